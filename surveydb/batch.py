@@ -1,0 +1,59 @@
+"""Many scans with their readings in columns: the form in which the survey file moves them."""
+
+from collections.abc import Iterable, Iterator
+from itertools import islice, repeat
+from typing import Self
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from surveydb.records import Reading, Scan
+
+
+class Batch(Struct):
+    """The readings of scan `i` are the next `counts[i]` entries of the last four columns."""
+
+    heads: list[Scan]
+    """Everything about each scan but its readings, which are ignored here."""
+    counts: list[int]
+    aps: list[str]
+    ssids: list[str | None]
+    """One for each of `aps`."""
+    ap: list[int]
+    """An index into `aps`."""
+    rssi: list[float]
+    frequency: list[int | None] | None = None
+    """None where no reading has one; likewise `age`."""
+    age: list[float | None] | None = None
+
+    @classmethod
+    def of(cls, scans: Iterable[Scan]) -> Self:
+        heads = list(scans)
+        readings = [reading for scan in heads for reading in scan.readings]
+        index: dict[str, int] = {}
+        ap = [index.setdefault(reading.bssid, len(index)) for reading in readings]
+        ssids = {reading.bssid: reading.ssid for reading in readings if reading.ssid}
+        frequency = [reading.frequency for reading in readings]
+        age = [reading.age for reading in readings]
+        return cls(
+            heads,
+            [len(scan.readings) for scan in heads],
+            list(index),
+            [ssids.get(bssid) for bssid in index],
+            ap,
+            [reading.rssi for reading in readings],
+            frequency if any(frequency) else None,
+            age if age.count(None) < len(age) else None,
+        )
+
+    def __iter__(self) -> Iterator[Scan]:
+        readings = map(
+            Reading,
+            map(self.aps.__getitem__, self.ap),
+            self.rssi,
+            self.frequency or repeat(None),
+            self.age or repeat(None),
+            map(self.ssids.__getitem__, self.ap),
+        )
+        for head, count in zip(self.heads, self.counts, strict=True):
+            yield replace(head, readings=list(islice(readings, count)))

@@ -1,0 +1,5 @@
+"""The one kind of error that a user can mend."""
+
+
+class UserError(Exception):
+    """A mistake in input or set-up. The message is one line: the cause, then the next step."""

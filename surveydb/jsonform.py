@@ -1,0 +1,47 @@
+"""A scan as one line of JSON."""
+
+import msgspec
+
+from surveydb.errors import UserError
+from surveydb.records import Reading, Scan
+from surveydb.text import ap_id
+
+MAX_LINE_BYTES = 2**21
+"""Room for the most readings that a scan may hold, each with a long SSID."""
+
+_decode = msgspec.json.Decoder(Scan, strict=False).decode
+_encode = msgspec.json.Encoder().encode
+
+
+def dump_scan(scan: Scan) -> bytes:
+    """Return the scan as a line of JSON, with its newline."""
+    return _encode(scan) + b"\n"
+
+
+def parse_scan(text: bytes | str) -> Scan:
+    """Read and check one scan. Unknown keys are ignored."""
+    if len(text) > MAX_LINE_BYTES:
+        raise UserError(f"a scan is longer than the limit of {MAX_LINE_BYTES:,} bytes.")
+    try:
+        return tidy(_decode(text))
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise UserError(
+            f"not a scan: {error}. The least is "
+            '{"readings": [{"bssid": "02:00:00:00:00:01", "rssi": -61}]}'
+        ) from None
+
+
+def tidy(scan: Scan) -> Scan:
+    """Mend a scan from outside, in place: one spelling and one reading for each AP.
+
+    Of two readings of an AP the newer stays. 0 dBm is how drivers say "not measured".
+    """
+    newest: dict[str, Reading] = {}
+    for reading in scan.readings:
+        reading.bssid = ap_id(reading.bssid)
+        if reading.rssi and reading.bssid:
+            other = newest.setdefault(key := reading.bssid.lower(), reading)
+            if other is not reading and (reading.age or 0) < (other.age or 0):
+                newest[key] = reading
+    scan.readings = list(newest.values())
+    return scan

@@ -1,0 +1,121 @@
+"""Scans and places. These records are also the JSON form, key for key."""
+
+from typing import Annotated, Self
+
+from msgspec import Meta, Struct
+
+from surveydb.errors import UserError
+
+MAX_READINGS = 4096
+"""Readings in one scan. The kernel lists at most 1,000; the busiest real sites give 500."""
+MAX_TEXT = 256
+"""Characters in a name or an id."""
+MAX_METRES = 1e8
+"""Size of a coordinate: room for any projection of the Earth."""
+MAX_FLOOR = 1000
+WEAKEST_DBM = -150
+
+Text = Annotated[str, Meta(min_length=1, max_length=MAX_TEXT)]
+Metres = Annotated[float, Meta(ge=-MAX_METRES, le=MAX_METRES)]
+Floor = Annotated[int, Meta(ge=-MAX_FLOOR, le=MAX_FLOOR)]
+Megahertz = Annotated[int, Meta(ge=1, le=100_000)]
+Seconds = Annotated[float, Meta(ge=-1e15, le=1e15)]
+
+
+class Reading(Struct, omit_defaults=True, gc=False):
+    """One access point (AP), heard once. An AP that was not heard has no reading."""
+
+    bssid: Text
+    rssi: Annotated[float, Meta(ge=WEAKEST_DBM, le=0)]
+    """In dBm."""
+    frequency: Megahertz | None = None
+    """The AP's own channel."""
+    age: Annotated[float, Meta(ge=0, le=1e9)] | None = None
+    """Seconds from when it was heard to the scan's time."""
+    ssid: Annotated[str, Meta(max_length=MAX_TEXT)] | None = None
+    """As :func:`surveydb.text.ssid_text` spells it."""
+
+
+class Point(Struct, frozen=True, omit_defaults=True, gc=False):
+    """A place: a name, or x and y in metres (y points up), or both."""
+
+    name: Text | None = None
+    x: Metres | None = None
+    y: Metres | None = None
+    floor: Floor | None = None
+    building: Text | None = None
+    zone: Text | None = None
+
+    def __post_init__(self) -> None:
+        if (self.x is None) != (self.y is None) or (self.x is None and not self.name):
+            raise ValueError("a point needs a name, or both x and y")
+
+    @property
+    def label(self) -> str:
+        """The name, or else the coordinates, as ``--point`` takes them."""
+        return self.name or ",".join(f"{round(v or 0, 2) + 0.0:.12g}" for v in (self.x, self.y))
+
+    def __str__(self) -> str:
+        floor = "" if self.floor is None else f", floor {self.floor}"
+        return self.label + floor + (f", building {self.building}" if self.building else "")
+
+    @classmethod
+    def parse(
+        cls,
+        text: str,
+        floor: int | None = None,
+        building: str | None = None,
+        zone: str | None = None,
+    ) -> Self:
+        """Read ``12.5,3``, ``kitchen`` or ``kitchen=12.5,3``."""
+        name, equals, place = (part.strip() for part in text.rpartition("="))
+        try:
+            numbers = [float(part) for part in place.replace(";", ",").split(",")]
+        except ValueError:
+            numbers = []
+        if not equals and len(numbers) < 2 and 0 < len(place) <= MAX_TEXT:
+            return cls(place, None, None, floor, building, zone)
+        if (
+            len(numbers) == 2
+            and len(name) <= MAX_TEXT
+            and all(abs(v) <= MAX_METRES for v in numbers)
+        ):
+            return cls(name or None, numbers[0], numbers[1], floor, building, zone)
+        raise UserError(
+            f"{text!r} is not a point. Write kitchen, 12.5,3 or kitchen=12.5,3 (no decimal commas)."
+        )
+
+
+class Waypoint(Struct, frozen=True, omit_defaults=True, gc=False):
+    """Where a walker was at one moment of the device's monotonic clock."""
+
+    monotonic: Seconds
+    x: Metres
+    y: Metres
+    floor: Floor | None = None
+    building: Text | None = None
+
+
+class Scan(Struct, omit_defaults=True, gc=False):
+    """What one device heard at one moment. A scan that heard nothing is still a scan."""
+
+    readings: Annotated[list[Reading], Meta(max_length=MAX_READINGS)]
+    id: Text | None = None
+    device: Text | None = None
+    time: Seconds | None = None
+    """Unix seconds. This clock may be wrong or jump; `boot` and `monotonic` give the order."""
+    boot: Text | None = None
+    monotonic: Seconds | None = None
+    frequencies: Annotated[tuple[Megahertz, ...], Meta(max_length=1024)] | None = None
+    """The channels that it listened on; None means all."""
+    point: Point | None = None
+    """Where it was taken. On a walk, this lies between the waypoints."""
+    visit: Text | None = None
+    """The id of the stay or the walk that it belongs to."""
+    waypoints: Annotated[tuple[Waypoint, ...], Meta(max_length=1024)] = ()
+    """On a walk, the waypoints around it."""
+
+    @property
+    def clock(self) -> float | None:
+        """The best time for intervals between scans of one device and boot."""
+        return self.time if self.monotonic is None else self.monotonic

@@ -1,0 +1,41 @@
+"""Spell addresses one way, and keep users' text harmless."""
+
+import re
+from functools import lru_cache
+
+_MAC = re.compile(
+    r"[0-9a-f]{12}|(?:[0-9a-f]{2}[-:. _]){5}[0-9a-f]{2}|(?:[0-9a-f]{4}[-.]){2}[0-9a-f]{4}"
+)
+# Control codes, line separators, and the marks that reverse the direction of text.
+_CONTROLS = r"\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069"
+_UNPRINTABLE = re.compile(rf"[{_CONTROLS}\ud800-\udfff]")
+_NEEDS_ESCAPE = re.compile(rf"[{_CONTROLS}\udc80-\udcff]|\\(?=x[0-9a-f]{{2}})")
+_ESCAPE = re.compile(rb"\\x([0-9a-f]{2})")
+
+
+@lru_cache(maxsize=65536)
+def ap_id(text: str) -> str:
+    """Spell any MAC address as ``02:00:00:00:00:0a``; other ids are only trimmed."""
+    text = text.strip()
+    if not _MAC.fullmatch(lower := text.lower()):
+        return text
+    return bytes.fromhex(re.sub("[^0-9a-f]", "", lower)).hex(":")
+
+
+def ssid_text(raw: bytes) -> str:
+    r"""Turn an SSID into text without loss: control codes and stray bytes become ``\xNN``."""
+
+    def escape(match: re.Match[str]) -> str:
+        return "".join(f"\\x{byte:02x}" for byte in match[0].encode(errors="surrogateescape"))
+
+    return _NEEDS_ESCAPE.sub(escape, raw.decode(errors="surrogateescape"))
+
+
+def ssid_bytes(text: str) -> bytes:
+    """Undo :func:`ssid_text`."""
+    return _ESCAPE.sub(lambda match: bytes.fromhex(match[1].decode()), text.encode())
+
+
+def printable(text: object) -> str:
+    """Make text safe for one line of a terminal. (Rich needs ``Text`` or ``markup=False`` too.)"""
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], str(text))

@@ -1,0 +1,35 @@
+"""Positions between the waypoints of a walk. Waypoints are always in order of time."""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from operator import attrgetter
+
+from surveydb.records import Point, Scan, Waypoint
+
+LOOK_BACK_S = 10.0
+"""A scan carries the waypoints of this long before it, which places its older readings too."""
+
+_moment = attrgetter("monotonic")
+
+
+def position_at(waypoints: Sequence[Waypoint], monotonic: float) -> Point | None:
+    """Interpolate at constant speed. There is no position outside the walk, or on the stairs."""
+    index = bisect_left(waypoints, monotonic, key=_moment)
+    if index == len(waypoints):
+        return None
+    b = waypoints[index]
+    if b.monotonic == monotonic:
+        return Point(None, b.x, b.y, b.floor, b.building)
+    a = waypoints[index - 1]
+    if index == 0 or (a.floor, a.building) != (b.floor, b.building):
+        return None
+    share = (monotonic - a.monotonic) / (b.monotonic - a.monotonic)
+    return Point(None, a.x + share * (b.x - a.x), a.y + share * (b.y - a.y), a.floor, a.building)
+
+
+def place_on_walk(scan: Scan, waypoints: Sequence[Waypoint]) -> None:
+    """Give a scan its position on a walk, and the waypoints around it."""
+    if (clock := scan.clock) is not None:
+        first = max(bisect_left(waypoints, clock - LOOK_BACK_S, key=_moment) - 1, 0)
+        scan.waypoints = tuple(waypoints[first : bisect_left(waypoints, clock, key=_moment) + 1])
+        scan.point = position_at(scan.waypoints, clock)
