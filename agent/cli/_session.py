@@ -1,0 +1,80 @@
+"""What the recording commands do on the terminal: messages, progress and ways to stop."""
+
+import signal
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+
+from agent.recording import Recording, counted
+from surveydb.records import Scan
+from surveydb.text import printable
+
+
+def say(message: object) -> None:
+    with suppress(OSError):  # The terminal may be gone, as when an SSH connection drops.
+        print(printable(message), file=sys.stderr, flush=True)
+
+
+def ring() -> None:
+    if sys.stderr.isatty():
+        print("\a", end="", file=sys.stderr, flush=True)
+
+
+@contextmanager
+def signals_as_ctrl_c() -> Iterator[None]:
+    """Let `kill` and a hang-up end the run as Ctrl-C does, so that the card is given back."""
+    numbers = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    usual = [number for number in numbers if signal.getsignal(number) == signal.SIG_DFL]  # nohup
+    for number in usual:
+        signal.signal(number, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        for number in usual:
+            signal.signal(number, signal.SIG_DFL)
+
+
+@contextmanager
+def _progress(recording: Recording, samples: int | None) -> Iterator[Callable[[Scan], None]]:
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn
+
+    columns = BarColumn(), TextColumn("{task.description}", markup=False)
+    with Progress(
+        *columns,
+        console=Console(stderr=True, soft_wrap=True),
+        auto_refresh=False,
+        transient=True,
+        redirect_stdout=False,
+    ) as progress:
+        task = progress.add_task("", total=samples)
+
+        def show(scan: Scan) -> None:
+            done = recording.radio.samples
+            text = f"{done}/{samples}" if samples else counted(recording.scans, "scan")
+            text += f", {counted(len(scan.readings), 'access point')}"
+            if scan.readings:
+                text += f", the strongest {max(r.rssi for r in scan.readings):.0f} dBm"
+            progress.update(task, completed=done, description=text, refresh=True)
+
+        yield show
+
+
+def record(
+    recording: Recording, samples: int | None, duration: float | None = None, bar: bool = True
+) -> None:
+    """Run a recording, and say what came of it even if it fails."""
+    try:
+        if bar and recording.radio.live and sys.stderr.isatty():
+            with _progress(recording, samples) as show:
+                recording.listeners.append(show)
+                recording.run(samples, duration)
+        else:
+            recording.run(samples, duration)
+        if not recording.scans:
+            say("Nothing was recorded.")
+    finally:
+        if recording.scans:
+            say(recording.summary())
+        if warning := recording.warning():
+            say(f"Warning: {warning}")

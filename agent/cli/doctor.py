@@ -1,0 +1,72 @@
+"""``agent doctor``"""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import click
+
+from surveydb.text import printable
+
+if TYPE_CHECKING:
+    from agent.doctor import Problem, Report
+
+
+@click.command("doctor")
+@click.option("--json", "as_json", is_flag=True, help="Print the findings as JSON.")
+@click.pass_context
+def command(context: click.Context, as_json: bool) -> None:
+    """Show what each radio can do, and how to fix what it cannot.
+
+    The status is 1 if no radio is ready to scan.
+
+    \b
+    agent doctor
+    """
+    import msgspec
+
+    from agent.radios import require_linux
+
+    require_linux()
+    from agent.doctor import examine
+
+    report = examine()
+    if as_json:
+        click.echo(msgspec.json.format(msgspec.json.encode(report)))
+    else:
+        click.echo("\n".join(map(printable, _lines(report))))
+    context.exit(0 if report.usable else 1)
+
+
+def _lines(report: "Report") -> Iterator[str]:
+    for radio in report.radios:
+        timing = "not measured"
+        if time := radio.scan_time:
+            active = f"{time.active_ms:.0f} ms a channel active, " if time.active_ms else ""
+            timing = (
+                f"{active}{time.passive_ms:.0f} ms passive: {time.channels_per_second} a second"
+            )
+        state = "in use" if radio.in_use else "up" if radio.up else "down"
+        facts = {
+            "driver": radio.driver,
+            "device id": radio.device,
+            "state": f"{radio.mode}, {state}",
+            "bands": ", ".join(f"{band} ({n} channels)" for band, n in radio.bands.items()),
+            "monitor mode": "yes" if radio.monitor else "no",
+            "signal units": radio.signal_units or "unknown, as it has heard nothing yet",
+            "rfkill": f"blocked ({radio.rfkill})" if radio.rfkill else "not blocked",
+            "regulatory": radio.regulatory_domain,
+            "scan time": timing,
+        }
+        yield radio.interface
+        yield from (f"  {label:<14}{value}" for label, value in facts.items())
+        yield from _problems(radio.problems, "  ")
+        yield ""
+    allowed = (f"{what} {'yes' if may else 'no'}" for what, may in report.permissions.items())
+    yield f"permissions     {', '.join(allowed)}"
+    yield from _problems(report.problems)
+
+
+def _problems(problems: "list[Problem]", indent: str = "") -> Iterator[str]:
+    for problem in problems:
+        yield f"{indent}Problem: {problem.problem}"
+        yield f"{indent}    Fix: {problem.fix}"

@@ -1,0 +1,1 @@
+"""Lead a surveyor through a building: from point to point, or along a path."""

@@ -1,0 +1,60 @@
+"""Radios: everything that yields scans."""
+
+import sys
+from collections import Counter
+from collections.abc import Collection, Sequence
+from contextlib import ExitStack
+
+from agent.radios.base import Notify, Radio
+from surveydb.errors import UserError
+
+
+def require_linux() -> None:
+    if not sys.platform.startswith("linux"):
+        raise UserError("live scanning needs Linux. Here, read a capture: agent scan --from FILE")
+
+
+def open_radio(
+    interfaces: Sequence[str] = (),
+    *,
+    monitor: bool = False,
+    disconnect: bool = False,
+    frequencies: Collection[int] = (),
+    notify: Notify = lambda message: None,
+) -> Radio:
+    """Open the named Wi-Fi interfaces, or the only one, as one radio. Use it in a ``with``.
+
+    `monitor` listens to beacons instead of scanning, and with `disconnect` may take a card that
+    is in use. `frequencies` limits it to some channels.
+    """
+    require_linux()
+    from agent.radios import permissions
+    from agent.radios.borrowed import BorrowedScans
+    from agent.radios.cards import Card
+    from agent.radios.interfaces import choose_interfaces, device_id
+    from agent.radios.live import LiveRadio
+    from agent.radios.memory import load_memory, save_memory
+    from agent.radios.monitor import MonitorCard
+    from agent.radios.scanning import ScanningCard
+    from agent.radios.takeover import recovered_interfaces
+
+    chosen = choose_interfaces(interfaces, recovered_interfaces())
+    device, skipped = device_id(chosen), Counter[str]()
+    radio: Radio
+    with ExitStack() as stack:
+        if not monitor and not permissions.may_scan():
+            scanner = ScanningCard(chosen[0], skipped, frequencies, stack)
+            radio = BorrowedScans(scanner, device_id(chosen[:1]), skipped, notify)
+        else:
+            cards: list[Card] = [
+                MonitorCard(interface, skipped, frequencies, stack, disconnect)
+                if monitor
+                else ScanningCard(interface, skipped, frequencies, stack)
+                for interface in chosen
+            ]
+            key = f"{device}-{'monitor' if monitor else 'scan'}"
+            memory = load_memory(key)
+            stack.callback(save_memory, key, memory)
+            radio = LiveRadio(cards, device, skipped, notify, memory)
+        radio.resources.enter_context(stack.pop_all())
+    return radio
