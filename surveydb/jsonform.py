@@ -25,10 +25,20 @@ def parse_scan(text: bytes | str) -> Scan:
     try:
         return tidy(_decode(text))
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-        raise UserError(
-            f"not a scan: {error}. The least is "
-            '{"readings": [{"bssid": "02:00:00:00:00:01", "rssi": -61}]}'
-        ) from None
+        raise _not_a_scan(error) from None
+
+
+def convert_scan(value: object) -> Scan:
+    """Like :func:`parse_scan`, for JSON that is already dicts and lists."""
+    try:
+        return tidy(msgspec.convert(value, Scan, strict=False))
+    except msgspec.ValidationError as error:
+        raise _not_a_scan(error) from None
+
+
+def _not_a_scan(error: Exception) -> UserError:
+    least = '{"readings": [{"bssid": "02:00:00:00:00:01", "rssi": -61}]}'
+    return UserError(f"not a scan: {error}. The least is {least}")
 
 
 def tidy(scan: Scan) -> Scan:

@@ -1,0 +1,36 @@
+"""The algorithms, by name. Each is imported when it is first asked for."""
+
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from surveydb.errors import UserError
+
+if TYPE_CHECKING:
+    from collector.algorithms.base import Algorithm
+
+A = TypeVar("A", bound="type[Algorithm[Any]]")
+
+DEFAULT = "blend"
+
+_registry: "dict[str, str | type[Algorithm[Any]]]" = {
+    "blend": "collector.algorithms.blend:Blend",
+    "wknn": "collector.algorithms.neighbours:Weighted",
+    "knn": "collector.algorithms.neighbours:Unweighted",
+    "nn": "collector.algorithms.neighbours:Nearest",
+}
+
+
+def names() -> list[str]:
+    return list(_registry)
+
+
+def register(algorithm: A) -> A:
+    """Add an algorithm under its `name`. Use it as a class decorator."""
+    _registry[algorithm.name] = algorithm
+    return algorithm
+
+
+def find(name: str) -> "type[Algorithm[Any]]":
+    if (found := _registry.get(name.lower()) or _registry.get(name)) is None:
+        raise UserError(f"there is no algorithm {name!r}. Choose from {', '.join(names())}.")
+    return resolve_name(found) if isinstance(found, str) else found

@@ -1,0 +1,90 @@
+"""What every algorithm is. ``tests/algorithms/test_contract.py`` holds each one to it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
+
+import msgspec
+
+from collector.arrays import Array, Floats, Ints
+from collector.maps.queries import Queries
+from collector.maps.training import Training
+from surveydb.errors import UserError
+
+State = dict[str, Array]
+
+
+class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """An algorithm's parameters, with their defaults. Users set them by name."""
+
+
+S = TypeVar("S", bound=Settings)
+
+
+class Votes(NamedTuple):
+    """An algorithm's answer: for each scan, weights on a few reference points.
+
+    The level with the most weight wins, and the position is the weighted mean on it. A scan with
+    no weight at all is of unknown position.
+    """
+
+    points: Ints
+    """(scans, k) int32 rows of the fingerprints; -1 pads."""
+    weights: Floats
+    """(scans, k) float64, not negative, on any scale; 0 where `points` is -1."""
+    distance: Floats
+    """How far each scan is from its best match, in the algorithm's own measure."""
+    xy: Floats | None = None
+    """(scans, 2) positions to take in place of the mean, where they are not NaN."""
+
+
+class Algorithm(ABC, Generic[S]):
+    name: ClassVar[str]
+    defaults: S
+    paper: ClassVar[Mapping[str, Any]] = {}
+    """The settings that ``--preset paper`` changes."""
+
+    def __init__(self, training: Training, settings: S, state: State | None = None) -> None:
+        """Fit to `training`, unless `state` holds what an earlier fit returned."""
+        self.training = training
+        self.points = training.fingerprints
+        self.settings = settings
+        self.state = self.fit() if state is None else state
+
+    @classmethod
+    def configured(cls, changes: Mapping[str, Any]) -> S:
+        """The defaults with these changes, which may be text as typed on a command line."""
+        defaults = cls.defaults
+        try:
+            values = msgspec.structs.asdict(defaults) | dict(changes)
+            return msgspec.convert(values, type(defaults), strict=False)
+        except msgspec.ValidationError as error:
+            names = ", ".join(defaults.__struct_fields__) or "none"
+            raise UserError(f"bad setting for {cls.name}: {error}. It has: {names}.") from None
+
+    @classmethod
+    def tune(cls, training: Training) -> dict[str, Any]:
+        """Settings chosen from the survey, in place of the defaults. Run once for each map."""
+        return {}
+
+    def fit(self) -> State:
+        """Learn what is too slow to work out whenever the map is loaded. The map file keeps it."""
+        return {}
+
+    @abstractmethod
+    def locate(self, queries: Queries) -> Votes:
+        """Answer each scan on its own, and the same way every time. Threads may share this."""
+
+    def explain(self, query: Queries) -> dict[str, Any]:
+        """What each step kept for one scan, in order, as plain JSON values."""
+        return {}
+
+    def describe(self, rows: Ints, **columns: Array) -> list[dict[str, Any]]:
+        """Reference points for :meth:`explain`, each with its value of every column."""
+        described = []
+        for at, row in enumerate(rows.tolist()):
+            if row >= 0:
+                point = self.points.points[row]
+                place = {"point": point.label, "x": point.x, "y": point.y, "floor": point.floor}
+                described.append(place | {name: all_[at].item() for name, all_ in columns.items()})
+        return described

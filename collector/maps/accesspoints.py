@@ -1,0 +1,61 @@
+"""The APs that a map knows. Everywhere else an AP is its index here."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+from msgspec import Struct
+
+from collector.arrays import Bools, Ints, numbered
+from surveydb.text import ap_id
+
+STRANGER = -1
+"""The index of an AP that the survey never heard."""
+LEFT_OUT = -2
+"""The index of an AP that the map ignores."""
+
+
+class _Index(dict[str, int]):
+    """Exact spellings cost one look-up; others are tidied first."""
+
+    def __missing__(self, name: str) -> int:
+        return self.get(ap_id(str(name)).lower(), STRANGER)
+
+
+class AccessPoints(Struct, dict=True):
+    ids: list[str]
+    ssids: list[str | None]
+    frequency: Ints
+    """MHz, or 0 if unknown."""
+    left_out: dict[str, str] = {}
+    """The reason for each id that is no evidence of place. It has no fingerprint entries."""
+    weight: list[float] = []
+    """How much each AP counts: the BSSIDs of one radio share 1. Empty if all count in full."""
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    @cached_property
+    def index(self) -> dict[str, int]:
+        """From any spelling of an id to its index, or to STRANGER or LEFT_OUT."""
+        known = {name: at for at, name in enumerate(self.ids)} | dict.fromkeys(
+            self.left_out, LEFT_OUT
+        )
+        return _Index(known | {name.lower(): at for name, at in known.items()})
+
+    @cached_property
+    def channels(self) -> Ints:
+        """The distinct frequencies. The first is 0, "unknown", which is always listened on."""
+        return np.array(sorted({0, *self.frequency.tolist()}))
+
+    @cached_property
+    def channel(self) -> Ints:
+        """Each AP's index into `channels`."""
+        return np.searchsorted(self.channels, self.frequency)
+
+    def listened(self, frequencies: Sequence[tuple[int, ...] | None]) -> Bools:
+        """Which channels each scan covered, as (scans, channels)."""
+        kind, kinds = numbered(frequencies)
+        channels = self.channels.tolist()
+        rows = [[not mhz or some is None or mhz in some for mhz in channels] for some in kinds]
+        return np.array(rows, bool).reshape(-1, len(channels))[kind]

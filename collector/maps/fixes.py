@@ -1,0 +1,88 @@
+"""Where scans were taken, and how far to trust that."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, Self, overload
+
+import numpy as np
+from msgspec import Struct
+
+from collector.algorithms.base import Votes
+from collector.arrays import Floats, Ints
+from surveydb.records import Point
+
+Status = Literal["ok", "uncertain", "unknown"]
+STATUSES: tuple[Status, ...] = "ok", "uncertain", "unknown"
+OK, UNCERTAIN, UNKNOWN = range(3)
+
+
+class Fix(Struct, gc=False):
+    """The answer for one scan. Metres are None on a survey of names alone."""
+
+    x: float | None = None
+    y: float | None = None
+    floor: int | None = None
+    building: str | None = None
+    point: str | None = None
+    """The likeliest surveyed point: its name, or else its coordinates."""
+    probability: float | None = None
+    """That of `point`."""
+    radius: float | None = None
+    """The distance in metres that holds the truth 90% of the time."""
+    status: Status = "unknown"
+    """`uncertain`: the scan fits the map badly. `unknown`: it heard nothing that the map knows."""
+    zone: str | None = None
+
+
+@dataclass
+class Fixes(Sequence[Fix]):
+    """A sequence of fixes, kept as columns. Numbers that a fix lacks are NaN."""
+
+    points: list[Point]
+    point: Ints
+    """An index into `points`, which gives the floor and the building too; -1 if unknown."""
+    x: Floats
+    y: Floats
+    probability: Floats
+    radius: Floats
+    status: Ints
+    """An index into STATUSES."""
+    votes: Votes | None = None
+    """What the fixes were made from, where one call of an algorithm made them all."""
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        """Put end to end the fixes of one map."""
+        columns = zip(*(part._columns() for part in parts), strict=True)
+        return cls(parts[0].points, *map(np.concatenate, columns))  # type: ignore[arg-type]
+
+    def _columns(self) -> tuple[Ints, Floats, Floats, Floats, Floats, Ints]:
+        return self.point, self.x, self.y, self.probability, self.radius, self.status
+
+    def _fix(self, row: int, x: float, y: float, chance: float, radius: float, status: int) -> Fix:
+        if row < 0:
+            return Fix()
+        at = self.points[row]
+        fix = Fix(x, y, at.floor, at.building, at.label, chance, radius, STATUSES[status], at.zone)
+        if at.x is None:
+            fix.x = fix.y = None
+        if math.isnan(radius):
+            fix.radius = None
+        return fix
+
+    def __len__(self) -> int:
+        return len(self.point)
+
+    def __iter__(self) -> Iterator[Fix]:
+        return map(self._fix, *[column.tolist() for column in self._columns()])
+
+    @overload
+    def __getitem__(self, index: int) -> Fix: ...
+    @overload
+    def __getitem__(self, index: slice | Ints) -> "Fixes": ...
+    def __getitem__(self, index: int | slice | Ints) -> "Fix | Fixes":
+        if isinstance(index, slice | np.ndarray):
+            return Fixes(self.points, *[column[index] for column in self._columns()])  # type: ignore[arg-type]
+        values: list[Any] = [column.item(index) for column in self._columns()]
+        return self._fix(*values)

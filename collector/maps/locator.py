@@ -1,0 +1,67 @@
+"""One algorithm on one map, with its settings and its calibration."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from collector.algorithms.base import Algorithm
+from collector.maps.accesspoints import LEFT_OUT, STRANGER
+from collector.maps.fixes import Fixes
+from collector.maps.queries import Queries
+from collector.scans.table import Scans
+from collector.trust.calibration import Calibration
+from surveydb.records import Scan
+
+
+@dataclass
+class Locator:
+    algorithm: Algorithm[Any]
+    calibration: Calibration
+
+    @property
+    def settings(self) -> Mapping[str, Any]:
+        return msgspec.structs.asdict(self.algorithm.settings)
+
+    def locate(self, scans: Scans | Queries) -> Fixes:
+        """Locate scans as they are: completing partial ones is the caller's job."""
+        if isinstance(scans, Scans):
+            scans = Queries.of(self.algorithm.points.aps, scans)
+        return self.calibration.fixes(self.algorithm, scans)
+
+    def explain(self, scan: Scan) -> dict[str, Any]:
+        """How one scan was located, as plain JSON values: its APs, each step, and the fix."""
+        query = Queries.of(self.algorithm.points.aps, Scans.of([scan]))
+        fixes = self.locate(query)
+        return {
+            "algorithm": self.algorithm.name,
+            **self._compare(scan, query, int(fixes.point[0])),
+            **self.algorithm.explain(query),
+            "fix": msgspec.structs.asdict(fixes[0]),
+        }
+
+    def _compare(self, scan: Scan, query: Queries, row: int) -> dict[str, list[dict[str, Any]]]:
+        """Set the scan's APs beside those of the point that was chosen."""
+        points, aps = self.algorithm.points, self.algorithm.points.aps
+        entries = np.flatnonzero(points.row == row)
+        expected = dict(zip(points.ap[entries].tolist(), entries.tolist(), strict=True))
+        kinds = "matched_aps", "unexpected_aps", "missing_aps", "unknown_aps", "ignored_aps"
+        matched, unexpected, missing, unknown, ignored = lists = [[] for _ in kinds]  # type: ignore[var-annotated]
+
+        def surveyed(entry: int) -> dict[str, float]:
+            return {"surveyed": points.mean[entry].item(), "share": points.share[entry].item()}
+
+        for reading in sorted(scan.readings, key=lambda reading: -reading.rssi):
+            ap = aps.index[reading.bssid]
+            ssid = reading.ssid or (aps.ssids[ap] if ap >= 0 else None)
+            heard = {"bssid": reading.bssid, "ssid": ssid, "rssi": reading.rssi}
+            if ap in expected:
+                matched.append(heard | surveyed(expected.pop(ap)))
+            else:
+                {STRANGER: unknown, LEFT_OUT: ignored}.get(ap, unexpected).append(heard)
+        for ap, entry in sorted(expected.items(), key=lambda item: -points.mean[item[1]]):
+            if query.listened[0, aps.channel[ap]]:
+                missing.append({"bssid": aps.ids[ap], "ssid": aps.ssids[ap]} | surveyed(entry))
+        return dict(zip(kinds, lists, strict=True))

@@ -1,0 +1,131 @@
+"""Scans in a map's own terms, ready for an algorithm."""
+
+from collections.abc import Mapping, Sequence
+from itertools import chain
+from typing import Self
+
+import numpy as np
+from msgspec import Struct
+
+from collector.arrays import Array, Bools, Floats, Ints, starts_of, take_rows
+from collector.jit import kernel
+from collector.maps.accesspoints import STRANGER, AccessPoints
+from collector.scans.table import Scans
+from surveydb.errors import UserError
+from surveydb.records import MAX_READINGS, WEAKEST_DBM
+
+
+class Queries(Struct):
+    """Scan `i` heard the APs `ap[starts[i]:starts[i + 1]]`, which are in rising order."""
+
+    starts: Ints
+    ap: Ints
+    rssi: Floats
+    listened: Bools
+    """(scans, channels): an AP on another channel is neither heard nor unheard."""
+    strangers: Ints
+    """How many APs each scan heard that the survey never did."""
+    loudest_stranger: Floats
+    """In dBm, or -inf."""
+
+    @classmethod
+    def of(cls, aps: AccessPoints, scans: Scans) -> Self:
+        known = np.fromiter(map(aps.index.__getitem__, scans.aps), np.int32, len(scans.aps))
+        listened = aps.listened([head.frequencies for head in scans.heads])
+        return cls.of_columns(aps, scans.starts, known[scans.ap], scans.rssi, listened)
+
+    @classmethod
+    def of_mappings(cls, aps: AccessPoints, scans: Sequence[Mapping[str, float]]) -> Self:
+        """From scans as {BSSID: dBm}. None and NaN mean unheard."""
+        counts = list(map(len, scans))
+        if max(counts, default=0) > MAX_READINGS:
+            raise UserError(f"a scan has more than the limit of {MAX_READINGS} readings.")
+        starts = starts_of(counts)
+        size = int(starts[-1])
+        ap = np.fromiter(map(aps.index.__getitem__, chain.from_iterable(scans)), np.int32, size)
+        try:
+            levels = chain.from_iterable([scan.values() for scan in scans])
+            rssi = np.fromiter(levels, np.float64, size)
+        except (TypeError, ValueError) as error:
+            raise UserError(f"a scan must map each BSSID to a number of dBm: {error}.") from None
+        return cls.of_columns(aps, starts, ap, rssi)
+
+    @classmethod
+    def of_columns(
+        cls, aps: AccessPoints, starts: Ints, ap: Ints, rssi: Floats, listened: Bools | None = None
+    ) -> Self:
+        """From ragged rows of indices into `aps`, in any order and with strangers among them."""
+        scans = len(starts) - 1
+        if listened is None:
+            listened = np.ones((scans, len(aps.channels)), bool)
+        out = cls(
+            np.empty(scans + 1, np.int64),
+            np.empty(len(ap), np.int32),
+            np.empty(len(ap), np.float32),
+            listened,
+            np.empty(scans, np.int32),
+            np.empty(scans, np.float32),
+        )
+        given = starts, ap.astype(np.int32, copy=False), rssi.astype(np.float64, copy=False)
+        kept = out.starts, out.ap, out.rssi
+        bad = _sort_known(*given, aps.channel, *kept, listened, out.strangers, out.loudest_stranger)
+        if bad >= 0:
+            raise UserError(
+                f"{rssi[bad]:g} is not a signal level. Give dBm, from {WEAKEST_DBM} to 0, "
+                "and leave out the APs that were not heard."
+            )
+        out.ap, out.rssi = out.ap[: out.starts[-1]], out.rssi[: out.starts[-1]]
+        return out
+
+    def __len__(self) -> int:
+        return len(self.strangers)
+
+    def take(self, rows: Array) -> Self:
+        """The scans chosen by indices or a mask."""
+        starts, entries = take_rows(self.starts, rows)
+        per_scan = self.listened[rows], self.strangers[rows], self.loudest_stranger[rows]
+        return type(self)(starts, self.ap[entries], self.rssi[entries], *per_scan)
+
+
+@kernel
+def _sort_known(
+    starts: Ints,
+    ap: Ints,
+    rssi: Floats,
+    channel: Ints,
+    out_starts: Ints,
+    out_ap: Ints,
+    out_rssi: Floats,
+    listened: Bools,
+    strangers: Ints,
+    loudest: Floats,
+) -> int:
+    """Fill the outputs. Return the first entry whose level is impossible, or -1."""
+    end = 0
+    out_starts[0] = 0
+    for scan in range(len(starts) - 1):
+        first = end
+        strangers[scan], loudest[scan] = 0, -np.inf
+        for entry in range(starts[scan], starts[scan + 1]):
+            level = rssi[entry]
+            if level > 0 or level < WEAKEST_DBM:
+                return entry
+            if not level < 0:  # 0 and NaN: not measured.
+                continue
+            if ap[entry] == STRANGER:
+                strangers[scan] += 1
+                loudest[scan] = max(loudest[scan], level)
+            elif ap[entry] >= 0:
+                at = end
+                while at > first and out_ap[at - 1] > ap[entry]:
+                    at -= 1
+                if at > first and out_ap[at - 1] == ap[entry]:
+                    continue
+                for later in range(end, at, -1):
+                    out_ap[later], out_rssi[later] = out_ap[later - 1], out_rssi[later - 1]
+                out_ap[at], out_rssi[at] = ap[entry], level
+                end += 1
+                # An AP may have changed channel since the survey. Heard is heard.
+                listened[scan, channel[ap[entry]]] = True
+        out_starts[scan + 1] = end
+    return -1

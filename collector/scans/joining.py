@@ -1,0 +1,97 @@
+"""Join a scan with those just before it: to complete its channels, or to average its levels."""
+
+from collections import deque
+from collections.abc import Hashable, Iterable, Iterator
+from statistics import fmean
+
+from msgspec.structs import replace
+
+from collector.scans.table import Scans
+from surveydb.records import Reading, Scan
+
+WINDOW_S = 4.0
+"""How long a reading says something about where its device is."""
+_JITTER_S = 0.25
+"""Keeps the scan of four seconds ago inside the window when ticks come a little late."""
+MAX_RECENT = 32
+"""Scans remembered for each device, which bounds the work when a clock stands still."""
+
+
+def stay_of(scan: Scan) -> Hashable:
+    """What must stay the same for one device's scans to be joined."""
+    return scan.boot, scan.visit or scan.point
+
+
+class Completer:
+    """Completes each scan from its device's previous four seconds, never across visits.
+
+    A scan that does not say what it listened on comes from a system's cache of past scans. It is
+    whole, but loses the readings that are four seconds older than its newest.
+    """
+
+    def __init__(self) -> None:
+        self._recent: dict[str | None, deque[Scan]] = {}
+
+    def __call__(self, scan: Scan) -> Scan:
+        if scan.frequencies is None:
+            return _without_stale(scan)
+        if (now := scan.clock) is None:
+            return scan
+        recent = self._recent.setdefault(scan.device, deque(maxlen=MAX_RECENT))
+        covered = set(scan.frequencies)
+        added: dict[str, Reading] = {}
+        for earlier in recent:
+            gap = now - (earlier.clock or 0)
+            if not 0 <= gap <= WINDOW_S + _JITTER_S or stay_of(earlier) != stay_of(scan):
+                break
+            if missing := set(earlier.frequencies or ()) - covered:
+                # A reading that names no channel is usable if all that scan's channels are.
+                wanted = {*missing, None} if missing == set(earlier.frequencies or ()) else missing
+                for reading in earlier.readings:
+                    if reading.frequency in wanted and reading.bssid not in added:
+                        added[reading.bssid] = replace(reading, age=(reading.age or 0) + gap)
+                covered |= missing
+        recent.appendleft(scan)
+        if len(covered) == len(scan.frequencies):
+            return scan
+        for reading in scan.readings:
+            added.pop(reading.bssid, None)
+        readings = [*scan.readings, *added.values()]
+        return replace(scan, readings=readings, frequencies=tuple(sorted(covered)))
+
+
+def _without_stale(scan: Scan) -> Scan:
+    ages = [reading.age for reading in scan.readings if reading.age is not None]
+    if not ages or max(ages) <= (oldest := min(ages) + WINDOW_S):
+        return scan
+    return replace(scan, readings=[r for r in scan.readings if (r.age or 0) <= oldest])
+
+
+def completed(chunks: Iterable[Scans]) -> Iterator[Scans]:
+    """Run a stream of scans through one :class:`Completer`."""
+    complete = Completer()
+    for chunk in chunks:
+        whole = chunk.age is None and all(head.frequencies is None for head in chunk.heads)
+        yield chunk if whole else Scans.of(map(complete, chunk))
+
+
+def averaged(chunks: Iterable[Scans], count: int) -> Iterator[Scans]:
+    """Replace each scan by the mean of its device's last `count`, never across visits."""
+    windows: dict[str | None, deque[Scan]] = {}
+
+    def average(scan: Scan) -> Scan:
+        window = windows.setdefault(scan.device, deque(maxlen=count))
+        if window and stay_of(window[-1]) != stay_of(scan):
+            window.clear()
+        window.append(scan)
+        heard: dict[str, list[Reading]] = {}
+        for earlier in window:
+            for reading in earlier.readings:
+                heard.setdefault(reading.bssid, []).append(reading)
+        readings = [replace(rs[-1], rssi=fmean([r.rssi for r in rs])) for rs in heard.values()]
+        lists = [earlier.frequencies for earlier in window]
+        union = None if None in lists else tuple(sorted({f for fs in lists for f in fs or ()}))
+        return replace(scan, readings=readings, frequencies=union)
+
+    for chunk in chunks:
+        yield chunk if count == 1 else Scans.of(map(average, chunk))

@@ -1,0 +1,102 @@
+"""Scans with their readings in NumPy columns. Inputs of any size stream as chunks of these."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from hashlib import blake2b
+from typing import Any, Self
+
+import numpy as np
+
+from collector.arrays import Array, Floats, Ints, starts_of, take_rows
+from surveydb.batch import Batch
+from surveydb.records import Scan
+
+
+@dataclass
+class Scans:
+    """The readings of scan `i` are entries `starts[i]:starts[i + 1]`, with no AP twice."""
+
+    heads: list[Scan]
+    """Everything about each scan but its readings, which are ignored here."""
+    starts: Ints
+    aps: list[str]
+    ssids: list[str | None]
+    """One for each of `aps`."""
+    ap: Ints
+    """An index into `aps`."""
+    rssi: Floats
+    frequency: Ints | None = None
+    """0 where unknown, or None if all are."""
+    age: Floats | None = None
+    """NaN where unknown, or None if all are."""
+
+    @classmethod
+    def of(cls, scans: Iterable[Scan] | Batch) -> Self:
+        batch = scans if isinstance(scans, Batch) else Batch.of(scans)
+        frequency = batch.frequency and [value or 0 for value in batch.frequency]
+        return cls(
+            batch.heads,
+            starts_of(batch.counts),
+            batch.aps,
+            batch.ssids,
+            np.array(batch.ap, np.int32),
+            np.array(batch.rssi, np.float64),
+            np.array(frequency, np.int32) if frequency else None,
+            np.array(batch.age, np.float64) if batch.age else None,
+        )
+
+    def batch(self) -> Batch:
+        """The form that a survey file stores."""
+
+        def listed(column: Array, unknown: Array) -> list[Any]:
+            values = column.astype(object)
+            values[unknown] = None
+            return list(values)
+
+        whole = self.rssi.astype(np.int64)
+        return Batch(
+            self.heads,
+            np.diff(self.starts).tolist(),
+            self.aps,
+            self.ssids,
+            self.ap.tolist(),
+            (whole if (whole == self.rssi).all() else self.rssi).tolist(),
+            None if self.frequency is None else listed(self.frequency, self.frequency == 0),
+            None if self.age is None else listed(self.age, np.isnan(self.age)),
+        )
+
+    def __len__(self) -> int:
+        return len(self.heads)
+
+    def __iter__(self) -> Iterator[Scan]:
+        """The scans as whole records."""
+        return iter(self.batch())
+
+    def take(self, rows: Array) -> Self:
+        """The scans chosen by indices or a mask."""
+        starts, entries = take_rows(self.starts, rows)
+        return replace(
+            self,
+            heads=[self.heads[row] for row in np.arange(len(self))[rows].tolist()],
+            starts=starts,
+            ap=self.ap[entries],
+            rssi=self.rssi[entries],
+            frequency=None if self.frequency is None else self.frequency[entries],
+            age=None if self.age is None else self.age[entries],
+        )
+
+    def reading_hashes(self) -> Array:
+        """64 bits for each scan's APs and levels, whatever their order and letter case."""
+        names = b"".join(blake2b(ap.lower().encode(), digest_size=8).digest() for ap in self.aps)
+        levels = np.rint(self.rssi * -1000).astype(np.uint64)
+        sums = np.zeros(len(self.ap) + 1, np.uint64)
+        mixed(np.frombuffer(names, "<u8")[self.ap] + levels).cumsum(out=sums[1:])
+        return np.diff(sums[self.starts])
+
+
+def mixed(bits: Array) -> Array:
+    """Scramble unsigned 64-bit numbers (SplitMix64's finaliser)."""
+    bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9
+    bits = (bits ^ bits >> 27) * 0x94D049BB133111EB
+    bits ^= bits >> 31
+    return bits
