@@ -1,0 +1,5 @@
+"""Fixes that draw on a device's other scans. ``docs/tracking.md`` explains the model."""
+
+from collector.tracking.tracker import Tracker, smooth
+
+__all__ = ["Tracker", "smooth"]
