@@ -1,0 +1,105 @@
+"""Values at reference points, spread into a grid over one floor for drawing."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from collector.arrays import Floats
+from collector.maps.fingerprints import LONE_SPACING_M, Fingerprints, Level
+
+UNHEARD_DBM = -100.0
+"""Where an AP is drawn on the scale at a point that listened for it in vain."""
+USABLE_DBM = -80.0
+"""A weaker AP comes and goes, so it does not count towards coverage."""
+LEAST_REACH_M, LEAST_REACH_SHARE = 1.5, 1 / 70
+"""A point colours at least this far around it, and this share of the floor's longer side."""
+
+
+class Surface(NamedTuple):
+    """A picture of numbers, placed in metres as a :class:`surveydb.site.Plan` is."""
+
+    left: float
+    bottom: float
+    width: float
+    height: float
+    values: Floats
+    """(rows, columns), the top row first. NaN away from the surveyed area."""
+
+
+def signal(
+    points: Fingerprints, floor: int | None, building: str | None, ap: int
+) -> Surface | None:
+    """The mean dBm of the AP with this index."""
+    dbm = np.where(points.listened[:, points.aps.channel[ap]] > 0, UNHEARD_DBM, np.nan)
+    entries = points.ap == ap
+    dbm[points.row[entries]] = points.mean[entries]
+    return surface(points, floor, building, dbm)
+
+
+def coverage(points: Fingerprints, floor: int | None, building: str | None) -> Surface | None:
+    """How many radios a scan hears at a usable level."""
+    return surface(points, floor, building, usable_radios(points))
+
+
+def expected_error(
+    points: Fingerprints, floor: int | None, building: str | None, point_errors: Floats
+) -> Surface | None:
+    """Metres, from cross-validation's `point_errors`. One point's is mostly luck: blur more."""
+    return surface(points, floor, building, point_errors, blur=1.0)
+
+
+def usable_radios(points: Fingerprints) -> Floats:
+    """For each point, how many radios a scan there hears at USABLE_DBM or more."""
+    weight = np.array(points.aps.weight)[points.ap] if points.aps.weight else 1.0
+    heard = (points.mean >= USABLE_DBM) * points.share * weight
+    return np.bincount(points.row, heard, len(points)).astype(np.float64)
+
+
+def surface(
+    points: Fingerprints,
+    floor: int | None,
+    building: str | None,
+    values: Floats,
+    blur: float = 0.45,
+    cells: int = 240,
+) -> Surface | None:
+    """Smooth `values`, one for each of `points`, over a floor. None if it has no finite value.
+
+    `blur` is the smoothing as a share of a point's reach; `cells` is for the longer side.
+    """
+    from scipy.ndimage import distance_transform_edt, gaussian_filter
+
+    here = np.array([level == Level(building, floor, True) for level in points.levels])
+    known = here[points.level] & np.isfinite(values)
+    if not known.any():
+        return None
+    xy = points.xy[known]
+    reach = _reach(xy)
+    corner, size = xy.min(axis=0) - reach, np.ptp(xy, axis=0) + 2 * reach
+    cell = size.max() / cells
+    columns, rows = np.ceil(size / cell).astype(int).tolist()
+    column, row = ((xy - corner) / cell).astype(int).T
+
+    def summed(weights: Floats) -> Floats:
+        return np.bincount(row * columns + column, weights, rows * columns).reshape(rows, columns)
+
+    count, total = summed(np.ones(len(xy))), summed(values[known])
+    near = distance_transform_edt(count == 0) <= reach / cell
+    weight, total = (
+        gaussian_filter(a, blur * reach / cell, mode="constant") for a in (count, total)
+    )
+    grid = np.divide(total, weight, out=np.full(near.shape, np.nan), where=near & (weight > 0))
+    left, bottom = corner.tolist()
+    return Surface(left, bottom, float(columns * cell), float(rows * cell), grid[::-1])
+
+
+def _reach(xy: Floats) -> float:
+    """How far a point speaks for its surroundings: enough to close the gaps of a grid."""
+    from scipy.spatial import KDTree
+
+    places = np.unique(xy, axis=0)
+    if len(places) < 2:
+        return LONE_SPACING_M
+    span = np.ptp(places, axis=0).max()
+    gap = min(np.quantile(KDTree(places).query(places, 2)[0][:, 1], 0.8), span / 2)
+    return float(max(gap, LEAST_REACH_M, span * LEAST_REACH_SHARE))
