@@ -1,0 +1,37 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test test-radio lint bench clean
+
+demo: .venv/.product  ## The whole job on a simulated building, with no Wi-Fi card
+	$(BIN)/collector demo --out build/demo
+
+test: .venv/.dev
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --dist loadfile
+
+# The guest is slow, and cannot keep the bytecode that it compiles.
+test-radio: .venv/.dev  ## On a real kernel with virtual radios; needs Debian 12 on x86-64
+	$(BIN)/python -m compileall -q agent collector surveydb
+	tests/rig/radio-vm --timeout 1800 -- $(BIN)/python -m pytest tests/radio -p no:cacheprovider
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+bench: .venv/.dev  ## Speed beside scikit-learn, on one thread each
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m benchmarks.speed
+
+clean:
+	rm -rf .venv build dist
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/.product: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+.venv/.dev: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@ .venv/.product

@@ -1,0 +1,56 @@
+"""Score algorithms on a test set."""
+
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+
+from collector.evaluation.scoring import Trial
+from collector.locating.stream import Method, locate_stream
+from collector.maps.fixes import Fixes
+from collector.maps.gathering import digests
+from collector.maps.locator import Locator
+from collector.maps.radiomap import RadioMap
+from collector.scans.joining import completed
+from collector.scans.table import Scans
+from collector.workers import ALONE, Workers
+from surveydb.errors import UserError
+from surveydb.records import Point
+
+
+def evaluate(
+    radio_map: RadioMap,
+    chunks: Iterable[Scans],
+    locators: Mapping[str, Locator],
+    method: Method = Method(),  # noqa: B008
+    workers: Workers = ALONE,
+) -> dict[str, Trial]:
+    """Locate the scans with each of `locators`, and keep those whose place is known."""
+    seen = own = 0
+
+    def counted() -> Iterable[Scans]:
+        nonlocal seen, own
+        for chunk in completed(chunks):
+            seen += len(chunk)
+            if len(known := radio_map.digests):
+                wanted = digests(chunk)
+                own += int((known[known.searchsorted(wanted) % len(known)] == wanted).sum())
+            yield chunk
+
+    truth: list[Point] = []
+    parts: list[list[Fixes]] = []
+    for chunk, answers in locate_stream(list(locators.values()), counted(), method, workers):
+        rows = np.flatnonzero([head.point is not None for head in chunk.heads])
+        truth += [head.point for head in chunk.heads if head.point]
+        parts.append([fixes[rows] for fixes in answers])
+    if not truth:
+        raise UserError(
+            f"none of the {seen:,} test scans says where it was taken. "
+            "Record them with `agent scan --point`, or use `collector locate`."
+        )
+    if own > len(truth) / 2:
+        raise UserError(
+            f"{own:,} of the {len(truth):,} test scans are those that the map was built from, so "
+            "the score would flatter it. Leave out TEST to cross-validate instead."
+        )
+    joined = map(Fixes.joined, zip(*parts, strict=True))
+    return {name: Trial(truth, fixes) for name, fixes in zip(locators, joined, strict=True)}

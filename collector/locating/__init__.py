@@ -1,0 +1,1 @@
+"""Locate streams of scans, on one core or many, and write the answers."""
