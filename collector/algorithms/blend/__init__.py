@@ -1,0 +1,5 @@
+"""The default algorithm. ``docs/blend.md`` explains the model."""
+
+from collector.algorithms.blend.algorithm import Blend, BlendSettings
+
+__all__ = ["Blend", "BlendSettings"]

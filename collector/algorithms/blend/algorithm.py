@@ -1,0 +1,135 @@
+"""`blend`: a likelihood on the smoothed field, blended with kriging on the raw fingerprints."""
+
+from functools import cached_property
+from itertools import product
+from typing import Annotated, Any, NamedTuple
+
+import numpy as np
+from msgspec import Meta
+
+from collector.algorithms.base import Algorithm, Settings, State, Votes
+from collector.algorithms.blend.field import Field, fit_field, places_of, rows_from
+from collector.algorithms.blend.kriging import Rows, scan_weights
+from collector.algorithms.blend.likelihood import likeliest
+from collector.algorithms.tally import tally
+from collector.arrays import Floats, Ints
+from collector.jit import kernel
+from collector.maps.queries import Queries
+from collector.maps.radios import weights_of
+from collector.maps.training import Training
+from collector.trust.holdout import folds, shrink
+
+KRIGING_POWER, KRIGING_SHARPNESS = 1.4, 0.6
+"""Kriging weights are raised to this power, which prunes the small ones, and are leant this far
+towards the likelier places."""
+
+SHARPNESSES = {2.0: -2, 3.0: -1, 4.5: 0, 7.0: 1, 10.0: 2}
+KRIGING_SHARES = {0.0: -2, 0.25: -1, 0.5: 0, 0.75: 1}
+"""What tuning chooses from, each with its steps from the default."""
+CAUTION, GAP_CAUTION = 0.002, 0.15
+"""Leaving the defaults must gain this share of the error for each step squared: more where much of
+the held-out error is only the gap that a held-out point leaves, which favours blurring."""
+NEGLIGIBLE = 0.01
+"""A mean loss too small to choose by."""
+
+
+class BlendSettings(Settings, frozen=True, kw_only=True):
+    sharpness: Annotated[float, Meta(gt=0, le=100)] = 4.5
+    """The power of the likelihood, over the root of the number of radios heard."""
+    kriging: Annotated[float, Meta(ge=0, le=1)] = 0.5
+    """The share of the weight that kriging gives out."""
+    smoothing: Annotated[float, Meta(ge=0.001, le=100)] = 0.45
+    """The noise in a fingerprint of one scan, against the variation across the site."""
+    shortlist: Annotated[int, Meta(ge=1, le=200)] = 16
+    """How many of the likeliest places get a weight."""
+
+
+class _Evidence(NamedTuple):
+    """(scans, shortlist) of reference points, log likelihoods and kriging weights."""
+
+    points: Ints
+    scores: Floats
+    kriged: Floats
+    offset: Floats
+    """Of each scan from the survey, in dB."""
+
+    def votes(self, sharpness: float, kriging: float) -> Votes:
+        weights = _mix(self.scores, self.kriged, sharpness, kriging)
+        return Votes(self.points, weights, np.abs(self.offset))
+
+
+class Blend(Algorithm[BlendSettings]):
+    """A probability over places, tuned on the survey itself."""
+
+    name = "blend"
+    defaults = BlendSettings()
+
+    @classmethod
+    def tune(cls, training: Training) -> dict[str, Any]:
+        """Locate the held-out scans once, then try each way of weighing that evidence."""
+        if not (parts := folds(training)):
+            return {}
+        choices = list(product(SHARPNESSES, KRIGING_SHARES))
+        loss = np.full(len(choices), NEGLIGIBLE)
+        scans = sum(len(fold.truth) for fold in parts)
+        for fold in parts:
+            blend = cls(fold.rest, cls.defaults)
+            evidence = blend._evidence(fold.scans)
+            tallies = (tally(blend.points, evidence.votes(*choice)) for choice in choices)
+            loss += [fold.loss(found) / scans for found in tallies]
+        steps = np.array(list(product(SHARPNESSES.values(), KRIGING_SHARES.values())))
+        caution = CAUTION + GAP_CAUTION * (1 - shrink(training, loss.min()))
+        sharpness, kriging = choices[np.argmin(np.log(loss) + caution * (steps**2).sum(axis=1))]
+        return {"sharpness": sharpness, "kriging": kriging}
+
+    def fit(self) -> State:
+        places, point = places_of(self.training)
+        rows = rows_from(places)
+        field = fit_field(places, rows, self.settings.smoothing)
+        return {"point": np.append(point, -1).astype(np.int32), **rows._asdict(), **field._asdict()}
+
+    @cached_property
+    def _model(self) -> tuple[Any, Any, Floats]:
+        field, rows = (tuple(self.state[name] for name in kind._fields) for kind in (Field, Rows))
+        return field, rows, weights_of(self.points.aps)
+
+    def _evidence(self, queries: Queries) -> _Evidence:
+        field, rows, ap_weight = self._model
+        scans = queries.starts, queries.ap, queries.rssi, queries.listened
+        places, scores, offset = likeliest(
+            field, self.state["channel"], ap_weight, *scans, self.settings.shortlist
+        )
+        kriged = scan_weights(rows, *scans, offset, places)
+        return _Evidence(self.state["point"][places], scores, kriged, offset)
+
+    def locate(self, queries: Queries) -> Votes:
+        return self._evidence(queries).votes(self.settings.sharpness, self.settings.kriging)
+
+    def explain(self, query: Queries) -> dict[str, Any]:
+        evidence, settings = self._evidence(query), self.settings
+        likelihood, kriging, weight = (
+            evidence.votes(settings.sharpness, share).weights[0]
+            for share in (0.0, 1.0, settings.kriging)
+        )
+        return {
+            "offset_db": evidence.offset.item(),
+            "neighbours": self.describe(
+                evidence.points[0], likelihood=likelihood, kriging=kriging, weight=weight
+            ),
+        }
+
+
+@kernel
+def _mix(scores: Floats, kriged: Floats, sharpness: float, share: float) -> Floats:
+    """Normalise both members and add them."""
+    weights, leant = np.zeros(scores.shape), np.empty(scores.shape[1])
+    for scan in range(len(scores)):
+        if scores[scan, 0] == 0:
+            for i, score in enumerate(scores[scan]):
+                weights[scan, i] = np.exp(np.float32(sharpness * score))
+                power = KRIGING_POWER * np.log(np.float32(max(kriged[scan, i], 1e-9)))
+                leant[i] = np.exp(np.float32(power + KRIGING_SHARPNESS * score))
+            likely, rebuilt = (1 - share) / weights[scan].sum(), share / leant.sum()
+            for i in range(len(leant)):
+                weights[scan, i] = likely * weights[scan, i] + rebuilt * leant[i]
+    return weights

@@ -1,0 +1,134 @@
+"""The signal field: what each AP is expected to do at each place, with the noise smoothed out."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from collector.algorithms.blend.kriging import Rows, loudness, smoothing_weights
+from collector.arrays import Array, Floats, Ints, rows_of, starts_of
+from collector.maps.devices import reconciled
+from collector.maps.fingerprints import LEVEL_GAP_M, Fingerprints
+from collector.maps.radios import weights_of
+from collector.maps.training import Training
+
+NEIGHBOURS = 24
+"""The places that each one is smoothed with."""
+LASTING_NOISE = 0.4
+"""The share of one scan's noise that more scans at the same spot do not average away."""
+STEP_M = 1.0
+"""How far apart to think of successive stays in a room that has only a name."""
+EDGE_QUANTILE, EDGE_DBM = 0.04, -88.0
+"""The edge of hearing: this quantile of the surveyed levels, and no more than this."""
+RARE, USUAL = 0.005, 0.9
+"""The chances of hearing an AP where it never was, and where it always was."""
+LOUD_DB = 30.0
+"""This far above the edge, any device should hear an AP, so that missing it counts in full."""
+PATCHY_VARIANCE, LOUD_VARIANCE = 0.4, 0.6
+"""How much more an AP's level varies where it is seldom heard, and for each LOUD_DB."""
+
+TILE = 32
+"""An AP's expectations are stored for this many adjacent places at a time, a byte for each."""
+BYTE_DB, BYTE_NATS = 0.4, 1 / 32
+UNHEARD_PRECISION = round(255 / (1 + PATCHY_VARIANCE))
+
+
+class Field(NamedTuple):
+    tile_starts: Ints
+    """AP `a` has the tiles `tile_starts[a]:tile_starts[a + 1]`. Elsewhere it is not expected."""
+    tile_block: Ints
+    """Tile `t` covers the places from `tile_block[t] * TILE`."""
+    tiles: Array
+    """Flat (tiles, 3, TILE): the level above `edge`, its precision, and the gain in log
+    likelihood from hearing the AP here."""
+    sums: Floats
+    """(2, channels + 1, places), with all channels last: the log likelihood of hearing none of
+    the loud APs, and how many radios are expected."""
+    deaf: Floats
+    """(channels, places): 1 where nothing is known of a channel. No rows if that is nowhere."""
+    edge: Floats
+    """One number, in dBm."""
+
+
+def places_of(training: Training) -> tuple[Fingerprints, Ints]:
+    """The fingerprints that scans are compared with, and the reference point of each.
+
+    A point with coordinates is one place. A room with only a name is too large for one
+    fingerprint, so each stay in it is a place.
+    """
+    stays, point = reconciled(training), training.stay_point
+    own = np.where(np.isnan(stays.xy[:, 0]), np.arange(len(stays)), 0)
+    _, first, place = np.unique(point * len(stays) + own, return_index=True, return_inverse=True)
+    return stays.merged(place, [stays.points[at] for at in first.tolist()]), point[first]
+
+
+def rows_from(places: Fingerprints) -> Rows:
+    values = loudness(places.mean) * places.share
+    return Rows(places.starts, places.ap, values, places.aps.channel, places.listened > 0)
+
+
+def fit_field(places: Fingerprints, rows: Rows, smoothing: float) -> Field:
+    aps, blocks = places.aps, -(-len(places) // TILE)
+    edge = min(np.quantile(places.mean, EDGE_QUANTILE) if len(places.mean) else 0, EDGE_DBM)
+    place, ap, chance, above, deaf = _smoothed(places, rows, smoothing, float(edge))
+    precision = 1 / (1 + PATCHY_VARIANCE * (1 - chance)) / (1 + LOUD_VARIANCE * above / LOUD_DB)
+    hearing = RARE + (USUAL - RARE) * chance
+    missing = np.log1p(-hearing) * np.minimum(above / LOUD_DB, 1)
+    gain = np.log(hearing / RARE) - missing
+
+    cells, cell = np.unique(ap.astype(np.int64) * blocks + place // TILE, return_inverse=True)
+    tiles = np.zeros((len(cells), 3, TILE), np.uint8)
+    tiles[:, 1] = UNHEARD_PRECISION
+    for plane, values in enumerate((above / BYTE_DB, precision * 255, gain / BYTE_NATS)):
+        tiles[cell, plane, place % TILE] = np.rint(values).clip(0, 255)
+
+    sums = np.zeros((2, len(aps.channels) + 1, blocks * TILE), np.float32)
+    where = aps.channel[ap] * blocks * TILE + place
+    for total, values in zip(sums, (missing, chance), strict=True):
+        total.flat = np.bincount(where, values * weights_of(aps)[ap], total.size)
+        total[-1] = total.sum(axis=0)
+    padded = np.pad(deaf.T, ((0, 0), (0, -len(places) % TILE))) if deaf.any() else sums[0, :0]
+    starts = starts_of(np.bincount(cells // blocks, minlength=len(aps)))
+    return Field(
+        *(starts, (cells % blocks).astype(np.int32), tiles.ravel(), sums),
+        *(np.ascontiguousarray(padded, np.float32), np.array([edge], np.float32)),
+    )
+
+
+def _smoothed(places: Fingerprints, rows: Rows, smoothing: float, edge: float) -> tuple[Array, ...]:
+    """Entries of place, AP, chance of hearing it and dB above `edge`; then the deaf channels."""
+    from scipy.sparse import csr_array
+
+    xy, near = _neighbours(places)
+    noise = smoothing * (LASTING_NOISE + (1 - LASTING_NOISE) / places.scans)
+    weights = smoothing_weights(tuple(rows), xy, noise, near).astype(np.float32)
+    starts = np.arange(len(near) + 1) * near.shape[1]
+    smoother = csr_array((weights.ravel(), near.ravel().clip(0), starts), (len(near),) * 2)
+    # One product of complex numbers smooths the share heard and the level, entry for entry.
+    both = places.share * (1 + 1j * (places.mean - edge)).astype(np.complex64)
+    field = smoother @ csr_array((both, places.ap, places.starts), (len(near), len(places.aps)))
+    covered = smoother @ rows.listened.astype(np.float32)
+    deaf = (covered < 0.1) & ~rows.listened
+    place, ap = rows_of(field.indptr), field.indices
+    channel = places.aps.channel[ap]
+    values = field.data / np.maximum(covered[place, channel], 0.1)
+    kept = (values.real > RARE) & ~deaf[place, channel]
+    chance, level = values.real[kept], values.imag[kept]
+    # Where an AP is seldom heard, it is probably near the edge.
+    above = np.maximum(level, 0) * 1.1 / (chance + 0.1)
+    return place[kept], ap[kept], np.minimum(chance, 1), above, deaf
+
+
+def _neighbours(places: Fingerprints) -> tuple[Floats, Ints]:
+    """Each place's x and y; and itself, then those nearest to it on its level or in its room."""
+    from scipy.spatial import KDTree
+
+    apart, named = places.apart.copy(), np.isnan(places.xy[:, 0])
+    apart[named, 0], apart[named, 1] = np.arange(named.sum()) * STEP_M, 0
+    apart[named, 2] = -LEVEL_GAP_M * (1 + places.name[named])
+    ranks = range(1, min(NEIGHBOURS, len(apart)) + 1)
+    near = KDTree(apart).query(apart, ranks, distance_upper_bound=LEVEL_GAP_M / 2)[1]
+    # Two names for one spot may come in either order.
+    own = np.arange(len(near))
+    near[own, (near == own[:, None]).argmax(axis=1)] = near[:, 0]
+    near[:, 0] = own
+    return apart[:, :2].copy(), np.where(near < len(near), near, -1).astype(np.int32)

@@ -1,0 +1,171 @@
+"""How likely a scan is at each place of the field, whatever the device's gain.
+
+Only the tiles of the APs that were heard are read, so a scan costs the same on a site of any size.
+"""
+
+import math
+
+import numpy as np
+
+from collector.algorithms.blend.field import BYTE_DB, BYTE_NATS, TILE, UNHEARD_PRECISION
+from collector.arrays import Array, Bools, Floats, Ints
+from collector.jit import helper, kernel
+
+f32 = np.float32
+
+SIGMA_DB = 5.5
+"""How far a faint reading strays from the field."""
+OUTLIER_DB = f32(18)
+"""Past this, a difference counts in proportion and not by its square (Huber): the AP has moved."""
+FREEDOM = f32(5)
+"""Of Student's t: the noise is itself uncertain, so a close match decides more sharply."""
+DRIFT_DB, OTHER_DEVICE = f32(2), f32(1.5)
+"""A small offset common to all readings costs (offset / DRIFT_DB)² of the squared error. No offset
+costs more than OTHER_DEVICE, because it may simply be another device."""
+HEARING = f32(0.5)
+"""The weight of which APs were heard, beside that of their levels."""
+CROWD, FEW = f32(0.7), f32(2)
+"""Devices differ in how many APs they report, so hearing one counts for less where many are
+expected: by CROWD * ln(FEW + how many)."""
+
+_PRECISION = f32(1 / (255 * SIGMA_DB**2))
+# Where a block's sums lie: Σ w, Σ w z, Σ w z² and the gains, for residuals z of precision w.
+_W, _WZ, _WZZ, _GAIN, _SUMS = (np.uint64(TILE * plane) for plane in range(5))
+_TILE = np.uint64(TILE)
+
+
+@helper
+def _log(x: np.float32) -> np.float32:
+    """Rises like ln x and is within 4% of it up to 200. Unlike ln, it has vector instructions."""
+    root = np.sqrt(np.sqrt(np.sqrt(x)))
+    return f32(16) * (root - f32(1)) / (root + f32(1))  # type: ignore[no-any-return]
+
+
+@helper
+def _terms(residual: np.float32, precision: np.float32) -> tuple[np.float32, np.float32]:
+    """What one reading adds to Σ w z and to Σ w z²."""
+    held = residual if residual < OUTLIER_DB else OUTLIER_DB
+    held = held if held > -OUTLIER_DB else -OUTLIER_DB
+    return precision * held, precision * held * (residual + residual - held)
+
+
+@helper
+def _offset(w: np.float32, wz: np.float32) -> tuple[np.float32, np.float32]:
+    """The offset in dB to believe in, and the squared error that allowing for one explains."""
+    best = wz / w
+    doubt = f32(1) / (f32(1) + w * DRIFT_DB * DRIFT_DB)
+    surprise = best * wz * doubt
+    same = OTHER_DEVICE / (OTHER_DEVICE + surprise)
+    return best * (f32(1) - same * same * doubt), best * wz - surprise * same
+
+
+@kernel
+def likeliest(
+    field: tuple[Ints, Ints, Array, Floats, Floats, Floats],
+    channel: Ints,
+    ap_weight: Floats,
+    starts: Ints,
+    ap: Ints,
+    rssi: Floats,
+    listened: Bools,
+    count: int,
+) -> tuple[Ints, Floats, Floats]:
+    """For each scan: the `count` likeliest places, best first and padded with -1; their log
+    likelihoods below the best, over the root of the radios heard; and its offset in dB."""
+    tile_starts, tile_block, tiles, by_channel, deaf, edge = field
+    scans, channels = listened.shape
+    places = np.full((scans, count), -1, np.int32)
+    scores, offsets = np.full((scans, count), -np.inf), np.zeros(scans, np.float32)
+    slot_of = np.zeros(by_channel.shape[2] // TILE, np.int32)  # From 1; 0 if not yet touched.
+    block_of = np.empty(len(slot_of) + 1, np.int32)
+    sums = np.empty(len(block_of) * 4 * TILE, np.float32)
+    # The sums at a place that expects none of the APs, and the radios heard; all channels last.
+    base = np.empty((channels + 1, 4), np.float32)
+    work = np.empty((4, TILE), np.float32)
+    silence, crowd, known, score = work[0], work[1], work[2], work[3]
+    for scan in range(scans):
+        base[:] = 0
+        used = 0
+        for entry in range(starts[scan], starts[scan + 1]):
+            a, level = ap[entry], rssi[entry] - edge[0]
+            unit, gain = ap_weight[a] * _PRECISION, ap_weight[a] * f32(BYTE_NATS)
+            w0 = unit * f32(UNHEARD_PRECISION)
+            wz0, wzz0 = _terms(level, w0)
+            for c in (channel[a], channels):
+                base[c, 0] += w0
+                base[c, 1] += wz0
+                base[c, 2] += wzz0
+                base[c, 3] += ap_weight[a]
+            for tile in range(tile_starts[a], tile_starts[a + 1]):
+                block = tile_block[tile]
+                if slot_of[block] == 0:
+                    used += 1
+                    slot_of[block], block_of[used] = used, block
+                    for j in range(_SUMS):
+                        sums[np.uint64(used) * _SUMS + np.uint64(j)] = 0
+                # Unsigned indices spare the test for negative ones, which would stop vectorising.
+                to, at = np.uint64(slot_of[block]) * _SUMS, np.uint64(tile * 3 * TILE)
+                for j in range(_TILE):
+                    w = unit * f32(tiles[at + _TILE + j])
+                    wz, wzz = _terms(level - f32(BYTE_DB) * f32(tiles[at + j]), w)
+                    sums[to + _W + j] += w - w0
+                    sums[to + _WZ + j] += wz - wz0
+                    sums[to + _WZZ + j] += wzz - wzz0
+                    sums[to + _GAIN + j] += gain * f32(tiles[at + _TILE + _TILE + j])
+
+        radios, found = base[channels, 3], 0
+        for slot in range(1, used + 1):
+            to, at = np.uint64(slot) * _SUMS, np.uint64(block_of[slot] * TILE)
+            for j in range(_TILE):
+                silence[j], crowd[j] = (
+                    by_channel[0, channels, at + j],
+                    by_channel[1, channels, at + j],
+                )
+                known[j] = radios
+            for plane in range(3):
+                for j in range(_TILE):
+                    sums[to + np.uint64(plane * TILE) + j] += base[channels, plane]
+            # A channel that either side did not listen on counts for neither.
+            for c in range(channels):
+                if not listened[scan, c]:
+                    for j in range(_TILE):
+                        silence[j] -= by_channel[0, c, at + j]
+                        crowd[j] -= by_channel[1, c, at + j]
+                elif len(deaf):
+                    for j in range(_TILE):
+                        known[j] -= deaf[c, at + j] * base[c, 3]
+                        for plane in range(3):
+                            sums[to + np.uint64(plane * TILE) + j] -= (
+                                deaf[c, at + j] * base[c, plane]
+                            )
+            for j in range(_TILE):
+                rest = radios / known[j]  # The channels that count speak for the others too.
+                squares = sums[to + _WZZ + j] - _offset(sums[to + _W + j], sums[to + _WZ + j])[1]
+                levels = (
+                    (radios + FREEDOM) * f32(-0.5) * _log(f32(1) + abs(squares) * rest / FREEDOM)
+                )
+                heard = (sums[to + _GAIN + j] + silence[j]) * rest
+                heard -= CROWD * radios * _log(FEW + crowd[j] * rest)
+                score[j] = levels + HEARING * heard if sums[to + _GAIN + j] > 0 else f32(-np.inf)
+            worst = scores[scan, count - 1]
+            for j in range(TILE):
+                if score[j] > worst:
+                    rank = min(found, count - 1)
+                    while rank > 0 and scores[scan, rank - 1] < score[j]:
+                        scores[scan, rank] = scores[scan, rank - 1]
+                        places[scan, rank] = places[scan, rank - 1]
+                        rank -= 1
+                    scores[scan, rank], places[scan, rank] = score[j], block_of[slot] * TILE + j
+                    found += 1
+                    worst = scores[scan, count - 1]
+
+        best, total = scores[scan, 0], 0.0
+        for rank in range(min(found, count)):
+            scores[scan, rank] = (scores[scan, rank] - best) / math.sqrt(radios)
+            place, weight = places[scan, rank], math.exp(scores[scan, rank])
+            to = np.uint64(slot_of[place // TILE]) * _SUMS + np.uint64(place % TILE)
+            total += weight
+            offsets[scan] += weight / total * (_offset(sums[to], sums[to + _WZ])[0] - offsets[scan])
+        for slot in range(1, used + 1):
+            slot_of[block_of[slot]] = 0
+    return places, scores, offsets

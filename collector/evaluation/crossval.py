@@ -1,0 +1,105 @@
+"""Predict the error of a survey that has no test set, by locating each part on the rest."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from collector.arrays import Floats
+from collector.maps.fingerprints import Fingerprints
+from collector.maps.fixes import Fixes
+from collector.maps.locator import Locator
+from collector.trust.holdout import AREA_M, folds, shrink, single_visits, standing
+from collector.trust.trials import Trials, run_trials
+from surveydb.errors import UserError
+from surveydb.records import Point
+
+
+@dataclass
+class CrossValidation:
+    """The held-out scans are the map's sample of the survey: all of them, up to a few thousand."""
+
+    locator: Locator
+    trials: Trials
+
+    @property
+    def points(self) -> Fingerprints:
+        return self.locator.algorithm.points
+
+    @property
+    def truth(self) -> list[Point]:
+        return [self.points.points[row] for row in self.trials.truth.tolist()]
+
+    @property
+    def fixes(self) -> Fixes:
+        """One for each of `truth`."""
+        _, found, misfit, radios, *_ = self.trials
+        judged = self.locator.calibration.judge(found, misfit, radios)
+        return Fixes(self.points.points, found.point, found.x, found.y, *judged)
+
+    @property
+    def errors(self) -> Floats:
+        """In metres, for each of `truth`; NaN if it has no coordinates or was not located."""
+        return self.trials.error
+
+    @property
+    def expected_error(self) -> float | None:
+        """The mean error to expect of real scans, which meet no gap where a point was held out."""
+        if np.isnan(self.errors).all():
+            return None
+        mean = float(np.nanmean(self.errors))
+        return mean * shrink(self.locator.algorithm.training, mean)
+
+    @property
+    def accuracy(self) -> float:
+        """The share of scans given the right name or, if it was held out, the nearest point."""
+        return float(self.trials.right.mean())
+
+    @property
+    def point_errors(self) -> Floats:
+        """The mean of `errors` for each of `points`; NaN where there is none."""
+        return self._by_point(self.errors)
+
+    @property
+    def point_hits(self) -> Floats:
+        """`accuracy` for each of `points`; NaN where nothing was held out."""
+        return self._by_point(self.trials.right.astype(float))
+
+    @property
+    def held_out(self) -> str:
+        """What was held out at a time, in words."""
+        if single_visits(self.locator.algorithm.training).all():
+            return "blocks of time"
+        if np.isnan(self.points.xy).all():
+            return "whole visits"
+        if standing(self.points).mean() < 0.5:
+            return f"whole walks, or areas of {AREA_M:g} m"
+        return "whole points, with all their visits"
+
+    @property
+    def caveat(self) -> str | None:
+        training = self.locator.algorithm.training
+        once = len(np.unique(training.stay_point[single_visits(training)]))
+        if not once:
+            return None
+        rooms = "Each room was" if once == len(self.points) else f"{once} of the rooms had been"
+        return (
+            f"{rooms} visited only once, so blocks of time were held out and the figure is "
+            "optimistic. A second visit to each room would mend that."
+        )
+
+    def _by_point(self, values: Floats) -> Floats:
+        known = ~np.isnan(values)
+        rows, count = self.trials.truth[known], len(self.points)
+        scans = np.bincount(rows, minlength=count)
+        return np.bincount(rows, values[known], count) / np.where(scans > 0, scans, np.nan)
+
+
+def cross_validate(locator: Locator) -> CrossValidation:
+    """The settings were tuned and the radius calibrated on these same folds."""
+    parts = folds(locator.algorithm.training, every=True)
+    if not parts:
+        raise UserError(
+            "the survey is too small to cross-validate: nothing is left once a point is held "
+            "out. Survey more points, or take more scans in each room."
+        )
+    return CrossValidation(locator, run_trials(locator.algorithm, parts))

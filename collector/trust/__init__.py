@@ -1,0 +1,1 @@
+"""How far to trust a fix: its radius, its probability and its status."""

@@ -1,0 +1,127 @@
+"""How badly a scan fits the map where an algorithm put it, whatever the device's gain.
+
+0 is a perfect match. Three things raise it: levels unlike those of the chosen points; loud APs that
+the survey never came near, as on a floor that it left out; and mostly APs that it never heard.
+"""
+
+import math
+
+import numpy as np
+
+from collector.algorithms.base import Votes
+from collector.arrays import Bools, Floats, Ints
+from collector.jit import kernel
+from collector.maps.fingerprints import Fingerprints
+from collector.maps.queries import Queries
+from collector.maps.radios import weights_of
+
+COMPARED = 3
+"""The heaviest votes, whose weighted mean is the fingerprint to expect."""
+FOLD_DB = 14.0
+"""Levels are compared on a scale that grows e-fold in this many dB."""
+LOUDEST_DBM = -30.0
+"""Right beside an AP, and on some phones anywhere, louder readings mean nothing more."""
+PER_STRAY_DB = 0.05
+"""For the root mean square difference in level, over the APs in common."""
+NEAR_DBM, PER_REMOTE_DB = -45.0, 0.025
+"""For each dB by which the survey fell short of hearing the scan's loud APs from nearby."""
+FEW = 2.0
+"""A scan of so few radios is half excused: it cannot show much."""
+USUAL_STRANGERS = 0.7
+"""Up to this share of a scan's APs may be new without suspicion, for sites change."""
+
+
+class Misfit:
+    def __init__(self, points: Fingerprints) -> None:
+        peak = np.full(len(points.aps), -np.inf, np.float32)
+        np.maximum.at(peak, points.ap, points.mean)
+        mean = np.minimum(points.mean, np.float32(LOUDEST_DBM))
+        level = np.exp(mean / np.float32(FOLD_DB)) * points.share
+        self._points = points.starts, points.ap, mean, points.share, level, points.listened > 0
+        self._aps = points.aps.channel, weights_of(points.aps), peak
+
+    @classmethod
+    def of(cls, points: Fingerprints) -> "Misfit":
+        """The one that every algorithm on these points shares."""
+        if "_misfit" not in points.__dict__:
+            points.__dict__["_misfit"] = cls(points)
+        return points.__dict__["_misfit"]  # type: ignore[no-any-return]
+
+    def __call__(self, queries: Queries, votes: Votes) -> Floats:
+        """(2, scans): the misfit, and how many of the map's radios were heard."""
+        scans = queries.starts, queries.ap, queries.rssi, queries.listened, queries.strangers
+        return _misfit(*self._points, *self._aps, *scans, votes.points, votes.weights)
+
+
+@kernel
+def _misfit(
+    row_starts: Ints,
+    row_ap: Ints,
+    row_mean: Floats,
+    row_share: Floats,
+    row_level: Floats,
+    row_listened: Bools,
+    channel: Ints,
+    ap_weight: Floats,
+    peak: Floats,
+    starts: Ints,
+    ap: Ints,
+    rssi: Floats,
+    listened: Bools,
+    strangers: Ints,
+    rows: Ints,
+    weights: Floats,
+) -> Floats:
+    out = np.zeros((2, len(rows)))
+    # For each AP: 1 if the scan heard it, its reading, and the level expected.
+    heard = np.zeros((len(channel), 3), np.float32)
+    left = np.empty(rows.shape[1])
+    for scan in range(len(rows)):
+        first, last = starts[scan], starts[scan + 1]
+        for entry in range(first, last):
+            a = np.uint32(ap[entry])
+            heard[a, 0], heard[a, 1], heard[a, 2] = 1, min(rssi[entry], LOUDEST_DBM), 0
+        for slot in range(len(left)):
+            left[slot] = weights[scan, slot]
+        top = rows[scan, left.argmax()]
+        mass = expected = louder = squares = common = 0.0
+        for _ in range(COMPARED):
+            slot = left.argmax()
+            row, vote, left[slot] = rows[scan, slot], left[slot], 0
+            if vote <= 0:
+                break
+            mass += vote
+            for at in range(np.uint64(row_starts[row]), np.uint64(row_starts[row + 1])):
+                a = np.uint32(row_ap[at])
+                heard[a, 2] += vote * row_level[at]
+                weight = vote * ap_weight[a]
+                expected += weight * row_level[at] * listened[scan, np.uint32(channel[a])]
+                weight *= row_share[at] * heard[a, 0]
+                louder += weight * (heard[a, 1] - row_mean[at])
+                squares += weight * (heard[a, 1] - row_mean[at]) ** 2
+                common += weight
+        offset = louder / (common + 0.1 * mass)
+        radios = own = overlap = remote = 0.0
+        new = strangers[scan]
+        for entry in range(first, last):
+            a = np.uint32(ap[entry])
+            heard[a, 0] = 0
+            if peak[a] == -np.inf:
+                new += 1
+            elif row_listened[top, channel[a]]:
+                dbm, weight = heard[a, 1] - offset, ap_weight[a]
+                level = mass * math.exp(np.float32(dbm * (1 / FOLD_DB)))
+                radios += weight
+                own += weight * level
+                overlap += weight * min(level, heard[a, 2])
+                remote += weight * level * max(NEAR_DBM - peak[a], 0.0)
+        if mass > 0:
+            unlike = 1 - 2 * overlap / (own + expected)
+            unlike += PER_STRAY_DB * math.sqrt(abs(squares - offset * louder) / (common + mass))
+            unlike += PER_REMOTE_DB * remote / (own + 1e-30)
+            foreign = (new / (last - first + strangers[scan]) - USUAL_STRANGERS) / (
+                1 - USUAL_STRANGERS
+            )
+            out[0, scan] = unlike * (radios + new) / (radios + new + FEW) + 2 * max(foreign, 0.0)
+            out[1, scan] = radios
+    return out
