@@ -1,5 +1,6 @@
 """Scans and places. These records are also the JSON form, key for key."""
 
+import re
 from typing import Annotated, Self
 
 from msgspec import Meta, Struct
@@ -14,6 +15,9 @@ MAX_METRES = 1e8
 """Size of a coordinate: room for any projection of the Earth."""
 MAX_FLOOR = 1000
 WEAKEST_DBM = -150
+
+_SLIP = re.compile(r"[-+.\d]*\s*[,;]\s*([-+.\d]+\w?)?|[-+.\d]+\s+[-+.\d]+")
+"""Mistyped coordinates, which must not pass as a name."""
 
 Text = Annotated[str, Meta(min_length=1, max_length=MAX_TEXT)]
 Metres = Annotated[float, Meta(ge=-MAX_METRES, le=MAX_METRES)]
@@ -73,7 +77,7 @@ class Point(Struct, frozen=True, omit_defaults=True, gc=False):
             numbers = [float(part) for part in place.replace(";", ",").split(",")]
         except ValueError:
             numbers = []
-        if not equals and len(numbers) < 2 and 0 < len(place) <= MAX_TEXT:
+        if not (equals or numbers[1:] or _SLIP.fullmatch(place)) and 0 < len(place) <= MAX_TEXT:
             return cls(place, None, None, floor, building, zone)
         if (
             len(numbers) == 2
