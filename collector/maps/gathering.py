@@ -20,10 +20,11 @@ from surveydb.records import Point, Scan
 from surveydb.site import Site
 
 MAX_SAMPLES = 4000
-MAX_STAYS = 12
-"""Rows for one device at one point. Further visits are pooled with earlier ones, in turn."""
-BLOCK_SCANS = 5
-"""At a point with only a name, the scans that make one block of time."""
+MAX_VISITS, MAX_ROOM_VISITS = 12, 200
+"""Visits kept apart for one device at one point, and in one room with only a name. Further ones
+are pooled with earlier ones, in turn."""
+BLOCK_SCANS, MAX_BLOCKS = 5, 60
+"""A visit to such a room is cut into blocks of this many scans. Past this many, the last grows."""
 _AP_BITS = 32
 
 
@@ -80,8 +81,8 @@ class _Gatherer:
         self.sums: list[tuple[Array, ...]] = []
         self.samples: list[_Sample] = []  # A heap that keeps the highest priorities.
         self.digests: list[Array] = []
-        self._at: dict[tuple[Point, str | None], list[int]] = {}
-        self._current: dict[str | None, tuple[Hashable, int, int]] = {}
+        self._blocks: dict[tuple[Point, str | None, int], list[int]] = {}
+        self._current: dict[str | None, tuple[Hashable, list[int], int]] = {}
         self._turns: Counter[tuple[Point, str | None]] = Counter()
         self._scans = 0
 
@@ -99,18 +100,18 @@ class _Gatherer:
     def _stay(self, head: Scan) -> int:
         point, device = head.point, head.device
         assert point is not None
-        before, stay, scans = self._current.get(device, (None, 0, 0))
-        if before != (head.visit, point) or (point.x is None and scans == BLOCK_SCANS):
-            same_visit = before == (head.visit, point)
-            visit = head.visit or (self.stays[stay].visit if same_visit else len(self.stays))
-            rows = self._at.setdefault((point, device), [])
-            if len(rows) < MAX_STAYS:
-                rows.append(len(self.stays))
-                self.stays.append(_Stay(point, device, visit))
-            stay, scans = rows[self._turns[point, device] % MAX_STAYS], 0
+        before, blocks, scans = self._current.get(device, (None, [], 0))
+        if before != (head.visit, point):
+            turn = self._turns[point, device] % (MAX_ROOM_VISITS if point.x is None else MAX_VISITS)
             self._turns[point, device] += 1
-        self._current[device] = (head.visit, point), stay, scans + 1
-        return stay
+            blocks, scans = self._blocks.setdefault((point, device, turn), []), 0
+        block = min(scans // BLOCK_SCANS, MAX_BLOCKS - 1) if point.x is None else 0
+        if block == len(blocks):
+            visit = self.stays[blocks[0]].visit if blocks else head.visit or len(self.stays)
+            blocks.append(len(self.stays))
+            self.stays.append(_Stay(point, device, visit))
+        self._current[device] = (head.visit, point), blocks, scans + 1
+        return blocks[block]
 
     def _ap_numbers(self, chunk: Scans) -> Ints:
         numbers = np.zeros(len(chunk.aps), np.int64)
