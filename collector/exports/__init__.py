@@ -1,0 +1,1 @@
+"""Write surveys in the forms that other tools read."""

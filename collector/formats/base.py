@@ -1,0 +1,70 @@
+"""The interface of a format."""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import ClassVar
+
+from collector.formats.files import InputFile
+from collector.formats.options import Options
+from collector.scans.table import Scans
+from surveydb.records import Scan
+from surveydb.site import Site
+
+CHUNK_SCANS = 8192
+CHUNK_READINGS = 2**17
+"""Bounds a chunk that is made of records, which take far more memory than columns."""
+
+
+class NotASurveyError(Exception):
+    """A file holds no scans in any form. That is a mistake, unless it merely lies in a folder."""
+
+
+class Reader(ABC):
+    """Reads one file. Bad content raises UserError, to which the source adds the file's name."""
+
+    name: str
+    """What the format is called in messages."""
+    in_degrees = False
+    """Whether its positions are latitudes and longitudes, which need the site's georeference."""
+    has_ids: ClassVar[bool] = False
+    """Whether the file's own grouping into visits, or lack of it, is final."""
+
+    def __init__(self, file: InputFile, options: Options) -> None:
+        self.file, self.options = file, options
+        self.skipped: Counter[str] = Counter()
+        """How many things were left out, by a plural that says what they are and why."""
+        self.notes: dict[str, None] = {}
+        """Remarks on how the file was understood, in order and each once."""
+
+    @classmethod
+    @abstractmethod
+    def recognises(cls, file: InputFile) -> bool: ...
+
+    @abstractmethod
+    def scans(self) -> Iterator[Scans]: ...
+
+    def site(self) -> Site:
+        return Site()
+
+    def companions(self) -> list[Path]:
+        """The other files that it reads."""
+        return []
+
+    def note(self, remark: str) -> None:
+        self.notes[remark] = None
+
+
+def chunked(scans: Iterable[Scan]) -> Iterator[Scans]:
+    scans = iter(scans)
+    while True:
+        chunk, readings = [], 0
+        for scan in islice(scans, CHUNK_SCANS):
+            chunk.append(scan)
+            if (readings := readings + len(scan.readings)) >= CHUNK_READINGS:
+                break
+        if not chunk:
+            return
+        yield Scans.of(chunk)

@@ -1,0 +1,61 @@
+"""Ids for imported scans, from their content: repeats are kept, and a second import adds nothing.
+
+Surveys remember what they hold by these ids, so the recipe is part of the survey format.
+"""
+
+from collections.abc import Iterable, Iterator
+from hashlib import blake2b
+
+import numpy as np
+
+from collector.arrays import Array, numbered
+from collector.scans.table import Scans, mixed
+from surveydb.records import Point, Scan
+
+
+def identified(chunks: Iterable[Scans]) -> Iterator[Scans]:
+    """Give an id to each scan of one file that has none, and its visit that of its first scan."""
+    seen = np.zeros(0, np.uint64)
+    visits: dict[str | None, tuple[str, str]] = {}
+    for chunk in chunks:
+        if not all(head.id for head in chunk.heads):
+            readings = chunk.reading_hashes()
+            content = mixed(readings + _circumstances(chunk.heads))
+            occurrence, seen = _occurrences(content, seen)
+            halves = np.column_stack([mixed(content + occurrence), readings])
+            ids = halves.astype(">u8").tobytes().hex(" ", 16).split()
+            for head, id_ in zip(chunk.heads, ids, strict=True):
+                if head.id is None:
+                    head.id = id_
+                    if head.visit is not None:
+                        if visits.get(head.device, ("",))[0] != head.visit:
+                            visits[head.device] = head.visit, id_
+                        head.visit = visits[head.device][1]
+        yield chunk
+
+
+def _circumstances(heads: list[Scan]) -> Array:
+    """64 bits for who took each scan, where (to the millimetre) and when (to the millisecond)."""
+    numbers, distinct = numbered((head.device, head.point or Point("-")) for head in heads)
+    names, words = numbered((device, p.name, p.floor, p.building) for device, p in distinct)
+    digests = (blake2b(ascii(word).encode(), digest_size=8).digest() for word in words)
+    bits = np.frombuffer(b"".join(digests), "<u8")[names]
+    bits = mixed(bits + _thousandths([point.x for _, point in distinct]))
+    bits = mixed(bits + _thousandths([point.y for _, point in distinct]))
+    return mixed(bits[numbers] + _thousandths([head.time for head in heads]))
+
+
+def _thousandths(values: list[float | None]) -> Array:
+    scaled = np.nan_to_num(np.array(values, np.float64)) * 1000
+    return np.rint(scaled).astype(np.int64).view(np.uint64)
+
+
+def _occurrences(content: Array, seen: Array) -> tuple[Array, Array]:
+    """How often each value came before, and the sorted values seen so far."""
+    order = np.argsort(content, kind="stable")
+    ordered = content[order]
+    at = np.searchsorted(seen, ordered)
+    earlier = np.searchsorted(seen, ordered, "right") - at
+    counts = np.empty(len(content), np.uint64)
+    counts[order] = earlier + np.arange(len(content)) - np.searchsorted(ordered, ordered)
+    return counts, np.insert(seen, at, ordered)

@@ -1,0 +1,60 @@
+"""A table as text: CSV, TSV and the like."""
+
+from collections.abc import Iterator
+from itertools import chain
+from typing import TextIO
+
+from collector.formats.base import NotASurveyError
+from collector.formats.files import MAX_LINE, InputFile, read_lines
+from collector.formats.tables.blocks import Block, blocks_of
+from collector.formats.tables.table import Table
+from surveydb.tables.header import Header, Row, split_rows
+
+_SAMPLE = 2**15
+"""Characters that are searched for the header, and again as many for rows below a long one."""
+
+
+class Delimited(Table):
+    @classmethod
+    def recognises(cls, file: InputFile) -> bool:
+        return True
+
+    def find_header(self) -> Header:
+        if self.file.head.count("\0") > 3:
+            raise NotASurveyError(
+                "it is in no format that is known. If it is UTF-16 text, give --encoding utf-16."
+            )
+        with self.file.text("replace") as file:
+            start = read_lines(file, _SAMPLE) + read_lines(file, _SAMPLE // 8)
+        return Header.find(start, self.options.columns, self.options.ignore)
+
+    def blocks(self) -> Iterator[Block]:
+        header = self.header
+        separator, width = header.separator, len(header.names)
+        # Quotes, padding and a repeated header need the careful way.
+        careful = ['"', f"{separator} ", separator.join(header.names)]
+        with self.file.text() as file:
+            for _ in range(before := header.line):
+                file.readline()
+            while text := read_lines(file):
+                text = text.removesuffix("\n") + "\n"
+                plain = separator != " " and width > 1 and not any(s in text for s in careful)
+                if plain and (block := Block.of_plain(text, separator, width, before)):
+                    yield block
+                    before += len(block)
+                else:
+                    rows = _whole_rows(text, file, separator, before)
+                    yield from blocks_of(header.data(rows), width)
+                    before = rows[-1][0]
+
+
+def _whole_rows(text: str, rest: TextIO, separator: str, before: int) -> list[Row]:
+    """The rows that begin in `text`. A quoted cell may carry the last one on into `rest`."""
+    lines = [line + "\n" for line in text.split("\n")[:-1]]
+    more = iter(lambda: rest.readline(MAX_LINE), "")
+    rows = []
+    for row in split_rows(chain(lines, more), separator, before):
+        rows.append(row)
+        if row[0] >= before + len(lines):
+            break
+    return rows

@@ -1,0 +1,1 @@
+"""Tables as people make them: the header, the cells, and the places that the cells name."""

@@ -1,0 +1,93 @@
+"""Read one cell. A cell that makes no sense raises ValueError, and the caller adds its line."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+
+from surveydb.records import MAX_FLOOR, MAX_TEXT
+
+MISSING = frozenset(["", "-", "--", "–", "—", "na", "n/a", "#n/a", "nan", "null", "none", "\\n"])
+"""What people and programs write for no number."""
+
+FORMULA = r"'*[=+\-@\t\r]"
+"""How text begins that a spreadsheet would run, with any apostrophes that already guard it."""
+
+_GUARDED = re.compile(f"'{FORMULA}")
+_PLAIN = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?", re.ASCII)
+_EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
+_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,' ])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
+_FRACTION = re.compile(r"[-+−]?[\d.,]{0,20}\d([.,])\d+")
+_FLOOR = re.compile(r"(?:(b|basement)|f|fl|floor|l|level|) ?(-?\d+)(?:f|st|nd|rd|th)?(?: floor)?")
+
+
+def shown(cell: str) -> str:
+    """A cell as a message quotes it."""
+    return repr(cell if len(cell) <= 40 else cell[:40] + "...")
+
+
+def decimal_mark(cells: Iterable[str], separator: str) -> str | None:
+    """The decimal mark that a sample of a table shows, or None if it shows both."""
+    marks = {
+        match[1]
+        for cell in cells
+        if (match := _FRACTION.fullmatch(cell))
+        and not _EITHER_WAY.fullmatch(cell)
+        and cell.count(match[1]) == 1
+    }
+    if not marks and separator == ";":  # Such files come from places that write 12,5.
+        return "," if any("," in cell for cell in cells) else "."
+    return None if len(marks) > 1 else next(iter(marks), ".")
+
+
+def number(cell: str, decimal: str | None = ".") -> float | None:
+    """Read 12.5, 12,5, −61 or 1 234,5. `decimal` settles 1,234; the other mark is not guessed."""
+    if decimal == "." and _PLAIN.fullmatch(cell):
+        return float(cell)
+    plain = unicodedata.normalize("NFKC", cell).strip().removeprefix("'").lower()
+    if plain in MISSING:
+        return None
+    plain = plain.replace("−", "-").replace("–", "-")
+    if either := _EITHER_WAY.fullmatch(plain):
+        if either[1] != decimal:
+            raise ValueError(
+                f"{shown(cell)} could be a fraction or thousands. "
+                f"Remove thousands separators, or give --decimal '{either[1]}'."
+            )
+    elif grouped := _GROUPED.fullmatch(plain):
+        plain = plain.replace(grouped[1], "")
+    if not _PLAIN.fullmatch(plain := plain.replace(",", ".")):
+        raise ValueError(f"{shown(cell)} is not a number. Correct it, or empty the cell.")
+    return float(plain)
+
+
+def text(cell: str) -> str | None:
+    """Read a name, without the apostrophe that kept a spreadsheet from running it."""
+    name = unicodedata.normalize("NFC", cell.replace("\0", "").strip())
+    if _GUARDED.match(name):
+        name = name[1:]
+    if len(name) > MAX_TEXT:
+        raise ValueError(f"{shown(name)} is longer than {MAX_TEXT} characters. Shorten it.")
+    return name or None
+
+
+def label(cell: str) -> str | None:
+    """Read a name that may be a number, which pandas writes as 2.0 once its column has a gap."""
+    return text(re.sub(r"^(\d+)[.,]0$", r"\1", cell))
+
+
+def floor(cell: str) -> int | None:
+    """Read 2, 2.0, F2, 2nd, B1 (which is −1) or G (which is 0)."""
+    plain = unicodedata.normalize("NFKC", cell).strip().lower()
+    if plain in ("g", "gf", "ground", "ground floor"):
+        return 0
+    value: float | None
+    if match := _FLOOR.fullmatch(plain):
+        value = -abs(float(match[2])) if match[1] else float(match[2])
+    else:
+        try:
+            value = number(cell)
+        except ValueError:
+            value = 0.5
+    if value is not None and not (value.is_integer() and abs(value) <= MAX_FLOOR):
+        raise ValueError(f"{shown(cell)} is not a floor. Write a whole number, or B1 for -1.")
+    return None if value is None else int(value)

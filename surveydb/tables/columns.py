@@ -1,0 +1,84 @@
+"""What a column's name says of its content."""
+
+import re
+import unicodedata
+from functools import lru_cache
+
+ROLES = {
+    "x": "x posx xpos positionx xposition coordx xcoord xcoordinate locx locationx easting",
+    "y": "y posy ypos positiony yposition coordy ycoord ycoordinate locy locationy northing",
+    "z": "z posz zpos positionz coordz zcoord",
+    "latitude": "latitude lat",
+    "longitude": "longitude lon lng long",
+    "floor": "floor floorid floornumber floorno storey story level",
+    "building": "building buildingid buildingname bldg",
+    "point": "point pointname pointid location locationname place label rp referencepoint name",
+    "zone": "zone room roomname area",
+    "device": "device deviceid devicename phone phoneid scanner",
+    "time": "time timestamp datetime unixtime scantime epoch ts",
+    "date": "date day",
+    "scan": "scan scanid scanno scannumber sample sampleid fingerprint fingerprintid",
+    "visit": "visit visitid",
+    "ap": "bssid mac macaddress apmac apbssid ap apid accesspoint apname",
+    "rssi": "rssi rss signal signalstrength signallevel dbm strength power",
+    "ssid": "ssid essid network",
+    "frequency": "frequency freq",
+    "channel": "channel chan",
+    "age": "age",
+    "boot": "boot",
+    "monotonic": "monotonic",
+    "frequencies": "frequencies",
+}
+"""The names of each kind of column, in order of preference, without case, spaces or unit."""
+
+METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001, "ft": 0.3048, "in": 0.0254, "yd": 0.9144}
+AP_PREFIX = "ap:"
+"""Marks a column as an AP's whatever the rest of its name."""
+
+_UNITS = {
+    spelling: names.split()[0]
+    for names in (
+        *("m metre metres meter meters", "ft foot feet", "px pixel pixels", "in inch inches"),
+        *("yd yard yards", "s sec seconds", "deg degrees °", "% percent"),
+        *("cm", "mm", "ms", "dbm", "db", "mhz", "ghz", "utc"),
+    )
+    for spelling in names.split()
+}
+_ROLE_OF = {
+    name: (role, rank) for role, names in ROLES.items() for rank, name in enumerate(names.split())
+}
+_WITH_UNIT = re.compile(r"(.+?)(?: in |[ _/(\[-])([a-z°%]+)[)\]]?")
+_MAC = re.compile(r"(?<![0-9a-f])(?:[0-9a-f]{2}[-:._]){5}[0-9a-f]{2}(?![0-9a-f])", re.IGNORECASE)
+_AP = re.compile(
+    r"(?:w?ap|bssid|mac|rssi?)[-_ ]?\d+|[0-9a-f]{12}|(?:[0-9a-f]{4}[-.]){2}[0-9a-f]{4}"
+    r"|(?:[0-9a-f]{2} ){5}[0-9a-f]{2}",
+    re.IGNORECASE,
+)
+
+
+def unit_of(cell: str) -> str | None:
+    return _UNITS.get(cell.strip("()[] ").lower())
+
+
+@lru_cache(maxsize=4096)
+def split_unit(name: str) -> tuple[str, str | None]:
+    """Turn ``Pos X (feet)`` into ``posx`` and ``ft``."""
+    name, unit = unicodedata.normalize("NFKC", name[:200]).casefold(), None
+    if (match := _WITH_UNIT.fullmatch(name)) and (unit := _UNITS.get(match[2])):
+        name = match[1]
+    return re.sub(r"[\W_]", "", name), unit
+
+
+def role_of(name: str) -> tuple[str, int] | None:
+    """The role of a column, and the rank of this name among the role's."""
+    return None if evident_ap(name) else _ROLE_OF.get(split_unit(name)[0])
+
+
+@lru_cache(maxsize=4096)
+def evident_ap(name: str) -> str | None:
+    """The id in a name that can only be an AP's: a MAC address, WAP001, or ``ap:lobby``."""
+    if name.startswith(AP_PREFIX):
+        return name.removeprefix(AP_PREFIX)
+    if _AP.fullmatch(bare := name.removesuffix("(dBm)").strip()):
+        return bare
+    return match[0] if (match := _MAC.search(name)) else None
