@@ -15,6 +15,14 @@ StrPath = str | PathLike[str]
 SQLITE_MAGIC = b"SQLite format 3\0"
 
 
+def is_database(path: StrPath) -> bool:
+    """Closing a file drops the process's locks on it: do not ask this of a survey that is open."""
+    if not Path(path).is_file():
+        return False
+    with Path(path).open("rb") as file:
+        return file.read(len(SQLITE_MAGIC)) == SQLITE_MAGIC
+
+
 def check_output(output: StrPath, *inputs: StrPath | None) -> None:
     """Refuse, before the work is done, an output that would destroy an input or a survey."""
     path = Path(output)
@@ -24,9 +32,8 @@ def check_output(output: StrPath, *inputs: StrPath | None) -> None:
         return
     if any(other and Path(other).exists() and path.samefile(other) for other in inputs):
         raise UserError(f"{path} is also an input, and would be lost. Choose another output name.")
-    with path.open("rb") as file:
-        if file.read(len(SQLITE_MAGIC)) == SQLITE_MAGIC:
-            raise UserError(f"{path} is a database, and would be lost. Choose another output name.")
+    if is_database(path):
+        raise UserError(f"{path} is a database, and would be lost. Choose another output name.")
 
 
 @contextmanager

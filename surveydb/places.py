@@ -54,6 +54,10 @@ class Places:
         )
         return [StoredVisit(*row) for row in rows]
 
+    def buildings(self) -> list[str | None]:
+        sql = "SELECT building FROM points WHERE NOT dropped UNION SELECT building FROM waypoints"
+        return [building for (building,) in self._file.rows(sql)]
+
     def matching(self, wanted: Point) -> dict[int, Point]:
         """The points, by key, that agree with all that `wanted` states."""
         stated = {f: v for f, v in zip(_FIELDS, astuple(wanted), strict=True) if v is not None}

@@ -174,17 +174,36 @@ class Survey:
                 return
             yield batch
 
+    def batches_in(self, building: str | None) -> Iterator[Batch]:
+        """The scans of the visits to one building, in order of arrival."""
+        rows = self.file.rows(
+            """SELECT id FROM scans WHERE visit IN (
+                SELECT visits.id FROM visits JOIN points ON points.id = point WHERE building IS ?
+                UNION SELECT visit FROM waypoints WHERE building IS ?
+            ) ORDER BY id""",
+            building,
+            building,
+        )
+        for start in range(0, len(rows), BATCH_SCANS):
+            keys = [key for (key,) in rows[start : start + BATCH_SCANS]]
+            yield self._read(f"scans.id {_IN_LIST}", _json(keys), len(keys))[0]
+
     def read(self, after: int, limit: int, *, labelled: bool = False) -> tuple[Batch, int]:
         """Up to `limit` scans with keys above `after`, and the key to go on from."""
+        batch, last = self._read(
+            "scans.id > ?" + " AND +visits.id NOT NULL" * labelled, after, limit
+        )
+        return batch, max(last, after)
+
+    def _read(self, condition: str, parameter: object, limit: int) -> tuple[Batch, int]:
         with self.file.transaction("DEFERRED"):
             rows = self.file.rows(
                 f"""SELECT scans.id, scans.uid, scans.device, time, boot, monotonic, frequencies,
                     visits.id, (SELECT count(*) FROM readings WHERE scan = scans.id)
                 FROM scans NOT INDEXED
                 LEFT JOIN visits ON visits.id = scans.visit AND NOT visits.dropped
-                WHERE scans.id > ? {"AND +visits.id IS NOT NULL" * labelled}
-                ORDER BY scans.id LIMIT ?""",
-                after,
+                WHERE {condition} ORDER BY scans.id LIMIT ?""",
+                parameter,
                 limit,
             )
             labels = self._labels({row[7] for row in rows})
@@ -197,7 +216,7 @@ class Survey:
                     place_on_walk(head, waypoints)
                 heads.append(head)
             columns = self._readings([row[0] for row in rows])
-        return Batch(heads, [row[8] for row in rows], *columns), rows[-1][0] if rows else after
+        return Batch(heads, [row[8] for row in rows], *columns), rows[-1][0] if rows else 0
 
     def _labels(self, keys: set[int | None]) -> dict[int, tuple[str, Point | None, list[Waypoint]]]:
         rows = self.file.rows(

@@ -39,6 +39,13 @@ def setting_options(command: F) -> F:
     return command
 
 
+def tracking_options(command: F) -> F:
+    """Adds the parameters `track` and `smooth`."""
+    track = click.option("--track", is_flag=True, help="Follow each device from scan to scan.")
+    smooth = click.option("--smooth", is_flag=True, help="Track a finished log, with hindsight.")
+    return track(smooth(command))
+
+
 def settings_for(names: Sequence[str], changes: Sequence[str]) -> dict[str, dict[str, str]]:
     """Share out `--set` among the algorithms named (all, if none is), by their proper names."""
     kinds = {kind.name: kind for kind in map(algorithms.find, names or algorithms.names())}

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from operator import attrgetter
 
 import numpy as np
 
@@ -35,34 +36,29 @@ class Trial:
         offsets = self.true_xy - np.column_stack([self.fixes.x, self.fixes.y])
         return np.hypot(offsets[:, 0], offsets[:, 1])  # type: ignore[no-any-return]
 
-    def _both(self, field: str) -> tuple[Array, Array]:
-        """A field of the true points and of the chosen ones."""
-        sides = self.truth, self.fixes.points
-        true, known = (np.array([getattr(p, field) for p in side], object) for side in sides)
-        return true, known[self.fixes.point]
+    @cached_property
+    def chosen(self) -> list[Point]:
+        """The point that each fix names; any point where there is no fix."""
+        return [self.fixes.points[row] for row in self.fixes.point.tolist()]
 
-    def _agree(self, field: str) -> float | None:
-        """A test set that leaves out what the map has is not scored on it."""
+    def _both(self, field: str) -> list[Array]:
+        """A field of the true points and of the chosen ones."""
+        sides = self.truth, self.chosen
+        return [np.array(list(map(attrgetter(field), side)), object) for side in sides]
+
+    def agrees(self, field: str) -> Floats:
+        """1 or 0 for each fix's floor or building. NaN if there is no fix, or the truth lacks it."""
         true, chosen = self._both(field)
-        stated = np.not_equal(true, None) | np.equal(chosen, None)  # type: ignore[call-overload]
-        return _mean((true == chosen)[self.located & stated])
+        stated = [a is not None or b is None for a, b in zip(true, chosen, strict=True)]
+        return np.where(self.located & np.array(stated, bool), true == chosen, np.nan)
 
     @cached_property
     def right_point(self) -> Bools:
         """Whether each fix names the true point or, if the map lacks that, the nearest to it."""
-        true, chosen = self._both("name")
         names = {point.name for point in self.fixes.points if point.name}
         by_name = np.array([p.name in names or p.x is None for p in self.truth], bool)
-        same_floor = np.array(
-            [
-                point.floor in (None, (at := self.fixes.points[row]).floor)
-                and point.building in (None, at.building)
-                for point, row in zip(self.truth, self.fixes.point.tolist(), strict=True)
-            ],
-            bool,
-        )
-        right = np.where(by_name, true == chosen, self._chose_nearest())
-        return right & same_floor & self.located  # type: ignore[no-any-return]
+        right: Bools = np.where(by_name, np.equal(*self._both("name")), self._chose_nearest())
+        return right & self.located & (self.agrees("floor") != 0) & (self.agrees("building") != 0)
 
     def _chose_nearest(self) -> Bools:
         from scipy.spatial import KDTree
@@ -95,8 +91,8 @@ class Trial:
             "p75": quantile(0.75),
             "p95": quantile(0.95),
             "max": quantile(1),
-            "floor_accuracy": self._agree("floor"),
-            "building_accuracy": self._agree("building"),
+            "floor_accuracy": _mean(self.agrees("floor")),
+            "building_accuracy": _mean(self.agrees("building")),
             "point_accuracy": _mean(self.right_point[self.located]),
             # Hazen's is the quantile of MATLAB, and so of the competition's own script.
             "ipin_score": float(np.quantile(penalised, 0.75, method="hazen"))
@@ -113,4 +109,5 @@ def _xy(points: list[Point]) -> Floats:
 
 
 def _mean(values: Array) -> float | None:
-    return float(values.mean()) if len(values) else None
+    known = values[~np.isnan(values)]
+    return float(known.mean()) if len(known) else None

@@ -1,11 +1,14 @@
-"""Score algorithms on a test set."""
+"""Score algorithms side by side: on a test set, or by cross-validation."""
 
 from collections.abc import Iterable, Mapping
+from typing import Any
 
 import numpy as np
 
+from collector.evaluation.advice import suggestions, suspects
+from collector.evaluation.crossval import cross_validate
 from collector.evaluation.scoring import Trial
-from collector.locating.stream import Method, locate_stream
+from collector.locating.stream import SINGLY, Method, locate_stream
 from collector.maps.fixes import Fixes
 from collector.maps.gathering import digests
 from collector.maps.locator import Locator
@@ -21,7 +24,7 @@ def evaluate(
     radio_map: RadioMap,
     chunks: Iterable[Scans],
     locators: Mapping[str, Locator],
-    method: Method = Method(),  # noqa: B008
+    method: Method = SINGLY,
     workers: Workers = ALONE,
 ) -> dict[str, Trial]:
     """Locate the scans with each of `locators`, and keep those whose place is known."""
@@ -54,3 +57,25 @@ def evaluate(
         )
     joined = map(Fixes.joined, zip(*parts, strict=True))
     return {name: Trial(truth, fixes) for name, fixes in zip(locators, joined, strict=True)}
+
+
+def cross_scores(
+    locators: Mapping[str, Locator], workers: Workers = ALONE
+) -> dict[str, dict[str, Any]]:
+    """The metrics of each locator on held-out scans. The first also gives advice on the survey."""
+    scores = workers.map(_cross_score, list(locators.values()), range(len(locators)))
+    return dict(zip(locators, scores, strict=True))
+
+
+def _cross_score(locators: list[Locator], index: int) -> dict[str, Any]:
+    result = cross_validate(locators[index])
+    score: dict[str, Any] = Trial(result.truth, result.fixes).metrics()
+    score |= {
+        "point_accuracy": result.accuracy,
+        "expected_error": result.expected_error,
+        "held_out": result.held_out,
+        "caveat": result.caveat,
+    }
+    if index == 0:
+        score |= {"suspects": suspects(result), "suggestions": suggestions(result)}
+    return score

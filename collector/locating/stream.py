@@ -4,12 +4,16 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from collector.maps.fixes import Fixes
 from collector.maps.locator import Locator
 from collector.maps.queries import Queries
 from collector.scans.joining import averaged, completed
 from collector.scans.table import Scans
 from collector.workers import ALONE, Workers
+
+Answers = Iterator[tuple[Scans, list[Fixes]]]
 
 
 @dataclass(frozen=True)
@@ -23,23 +27,58 @@ class Method:
     """Track with hindsight, which needs the whole input first."""
 
 
+SINGLY = Method()
+
+
 def locate_stream(
     locators: Sequence[Locator],
     chunks: Iterable[Scans],
-    method: Method = Method(),  # noqa: B008
+    method: Method = SINGLY,
     workers: Workers = ALONE,
-) -> Iterator[tuple[Scans, list[Fixes]]]:
-    """Yield each chunk, completed and averaged, with the fixes of each locator (all of one map)."""
+) -> Answers:
+    """Yield each chunk, completed and averaged, with the fixes of each locator (all of one map).
+
+    A track depends on all that came before it, so it is followed here and not by `workers`.
+    """
+    prepared = averaged(completed(chunks), method.average)
+    if method.smooth:
+        return _smoothed(locators, list(prepared))
+    return _tracked(locators, prepared) if method.track else _singly(locators, prepared, workers)
+
+
+def _singly(locators: Sequence[Locator], chunks: Iterable[Scans], workers: Workers) -> Answers:
+    points = locators[0].algorithm.points
     waiting: deque[Scans] = deque()
 
     def queries() -> Iterator[Queries]:
-        for chunk in averaged(completed(chunks), method.average):
+        for chunk in chunks:
             waiting.append(chunk)
-            yield Queries.of(locators[0].algorithm.points.aps, chunk)
+            yield Queries.of(points.aps, chunk)
 
     for answers in workers.map(_locate, locators, queries()):
+        for fixes in answers:
+            fixes.points = points.points
         yield waiting.popleft(), answers
 
 
 def _locate(locators: Sequence[Locator], queries: Queries) -> list[Fixes]:
-    return [locator.locate(queries) for locator in locators]
+    answers = [locator.locate(queries) for locator in locators]
+    for fixes in answers:
+        fixes.points, fixes.votes = [], None  # Too bulky to send back from a worker.
+    return answers
+
+
+def _tracked(locators: Sequence[Locator], chunks: Iterable[Scans]) -> Answers:
+    from collector.tracking import Tracker
+
+    trackers = [Tracker(locator) for locator in locators]
+    for chunk in chunks:
+        yield chunk, [tracker.update(chunk) for tracker in trackers]
+
+
+def _smoothed(locators: Sequence[Locator], chunks: list[Scans]) -> Answers:
+    from collector.tracking import smooth
+
+    tracks = [smooth(locator, chunks) for locator in locators if chunks]
+    for chunk, end in zip(chunks, np.cumsum([len(chunk) for chunk in chunks]), strict=True):
+        yield chunk, [fixes[end - len(chunk) : end] for fixes in tracks]

@@ -1,20 +1,35 @@
-"""Boil a stream of labelled scans down to a :class:`Training`, in memory set by the points."""
+"""Boil a stream of labelled scans down to a :class:`Training`, in memory set by the points.
 
-import heapq
-from collections import Counter
+Each building is gathered on its own, so the result is the same whether one process does them all
+or many share them out.
+"""
+
+import zlib
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from msgspec.structs import replace
 
-from collector.arrays import Array, Floats, Ints, numbered, rows_of, starts_of, sum_by_key
+from collector.arrays import (
+    Array,
+    Floats,
+    Ints,
+    numbered,
+    rows_of,
+    starts_of,
+    sum_by_key,
+    take_rows,
+)
+from collector.files import StrPath
 from collector.maps.accesspoints import AccessPoints
 from collector.maps.fingerprints import Fingerprints
 from collector.maps.queries import Queries
 from collector.maps.training import Training
 from collector.scans.joining import completed
 from collector.scans.table import Scans, mixed
+from collector.workers import Workers
 from surveydb.errors import UserError
 from surveydb.records import Point, Scan
 from surveydb.site import Site
@@ -40,28 +55,59 @@ def digests(scans: Scans) -> Array:
 
 def gather(chunks: Iterable[Scans], site: Site | None = None) -> tuple[Training, Array]:
     """Return the training data and the digests of its scans. Unlabelled scans are passed over."""
-    gatherer = _Gatherer()
+    return _join(*_by_building(chunks), site or Site())
+
+
+def gather_survey(path: StrPath, workers: Workers) -> tuple[Training, Array]:
+    """Like :func:`gather`, with each building of a survey file read by a worker."""
+    from surveydb.survey import Survey
+
+    with Survey(path) as survey:
+        site, names, seen = survey.site(), survey.places.buildings(), len(survey)
+        parts = workers.map(_one_building, survey.file.path.absolute(), names)
+    return _join({name: part for name, part in zip(names, parts, strict=True) if part}, seen, site)
+
+
+def _one_building(path: StrPath, name: str | None) -> "_Building | None":
+    from surveydb.survey import Survey
+
+    with Survey(path) as survey:
+        return _by_building(map(Scans.of, survey.batches_in(name)))[0].get(name)
+
+
+def _by_building(chunks: Iterable[Scans]) -> tuple[dict[str | None, "_Building"], int]:
+    buildings: dict[str | None, _Building] = defaultdict(_Building)
     seen = 0
     for chunk in completed(chunks):
         seen += len(chunk)
-        placed = np.array([head.point is not None for head in chunk.heads], bool)
-        gatherer.add(chunk if placed.all() else chunk.take(placed))
-    if not gatherer.aps:
-        placed_scans = sum(gatherer.listening.values())
-        raise UserError(
-            f"there is nothing to build a map from: of {seen:,} scans, {placed_scans:,} have a "
-            "position and none of those heard an AP. Survey with `agent scan --point`."
-        )
-    return gatherer.finish(site or Site()), np.sort(np.concatenate(gatherer.digests))
+        rows: dict[str | None, list[int]] = defaultdict(list)
+        for row, head in enumerate(chunk.heads):
+            if head.point is not None:
+                rows[head.point.building].append(row)
+        for name, chosen in rows.items():
+            whole = len(chosen) == len(chunk)
+            buildings[name].add(chunk if whole else chunk.take(np.array(chosen)), name)
+    return buildings, seen
 
 
-class _Sample(NamedTuple):
-    priority: int
-    order: int
-    stay: int
+class _Samples(NamedTuple):
+    """Single scans. Those with the lowest of their random priorities are kept."""
+
+    priority: Array
+    stay: Ints
+    frequencies: Array
+    counts: Ints
     ap: Ints
     rssi: Floats
-    frequencies: tuple[int, ...] | None
+
+    @classmethod
+    def best_of(cls, parts: Iterable[Self]) -> Self:
+        *per_scan, ap, rssi = map(np.concatenate, zip(*parts, strict=True))
+        priority, counts = per_scan[0], per_scan[-1]
+        heard = np.flatnonzero(counts)
+        rows = np.sort(heard[priority[heard].argsort()[:MAX_SAMPLES]])
+        entries = take_rows(starts_of(counts), rows)[1]
+        return cls._make([*(column[rows] for column in per_scan), ap[entries], rssi[entries]])
 
 
 class _Stay(NamedTuple):
@@ -70,7 +116,9 @@ class _Stay(NamedTuple):
     visit: Hashable
 
 
-class _Gatherer:
+class _Building:
+    """Running sums for one building, with its own numbers for APs and stays."""
+
     def __init__(self) -> None:
         self.aps: dict[str, int] = {}  # By lower-case id.
         self.ids: list[str] = []
@@ -79,23 +127,28 @@ class _Gatherer:
         self.stays: list[_Stay] = []
         self.listening: Counter[tuple[int, tuple[int, ...] | None]] = Counter()
         self.sums: list[tuple[Array, ...]] = []
-        self.samples: list[_Sample] = []  # A heap that keeps the highest priorities.
+        self.samples: list[_Samples] = []
         self.digests: list[Array] = []
+        self.scans = 0
         self._blocks: dict[tuple[Point, str | None, int], list[int]] = {}
         self._current: dict[str | None, tuple[Hashable, list[int], int]] = {}
         self._turns: Counter[tuple[Point, str | None]] = Counter()
-        self._scans = 0
 
-    def add(self, chunk: Scans) -> None:
+    def add(self, chunk: Scans, name: str | None) -> None:
         stays = [self._stay(head) for head in chunk.heads]
-        self.listening.update(zip(stays, (h.frequencies for h in chunk.heads), strict=True))
-        ap = self._ap_numbers(chunk)
-        keys = np.array(stays, np.int64)[rows_of(chunk.starts)] << _AP_BITS | ap
+        frequencies = np.fromiter((head.frequencies for head in chunk.heads), object)
+        self.listening.update(zip(stays, frequencies, strict=True))
+        stay, ap = np.array(stays, np.int64), self._ap_numbers(chunk)
+        keys = stay[rows_of(chunk.starts)] << _AP_BITS | ap
         self.sums.append(sum_by_key(keys, np.ones(len(keys)), chunk.rssi, chunk.rssi**2))
         if sum(len(part[0]) for part in self.sums) > 3 * len(self.sums[0][0]) + 2**20:
             self.sums = [sum_by_key(*map(np.concatenate, zip(*self.sums, strict=True)))]
         self.digests.append(digests(chunk))
-        self._sample(chunk, stays, ap)
+        seed = (zlib.crc32(repr(name).encode()) << 32) + self.scans
+        priority = mixed(np.arange(len(chunk), dtype=np.uint64) + seed)
+        fresh = _Samples(priority, stay, frequencies, np.diff(chunk.starts), ap, chunk.rssi)
+        self.samples = [_Samples.best_of([*self.samples, fresh])]
+        self.scans += len(chunk)
 
     def _stay(self, head: Scan) -> int:
         point, device = head.point, head.device
@@ -129,47 +182,52 @@ class _Gatherer:
             )
         return numbers[chunk.ap]
 
-    def _sample(self, chunk: Scans, stays: list[int], ap: Ints) -> None:
-        priority = mixed(np.arange(len(chunk), dtype=np.uint64) + self._scans + 1)
-        lowest = self.samples[0].priority if len(self.samples) == MAX_SAMPLES else 0
-        for at in np.flatnonzero((priority > lowest) & (np.diff(chunk.starts) > 0)).tolist():
-            part = slice(chunk.starts[at], chunk.starts[at + 1])
-            readings = ap[part].copy(), chunk.rssi[part].copy(), chunk.heads[at].frequencies
-            sample = _Sample(int(priority[at]), self._scans + at, stays[at], *readings)
-            push = heapq.heappush if len(self.samples) < MAX_SAMPLES else heapq.heappushpop
-            push(self.samples, sample)
-        self._scans += len(chunk)
 
-    def finish(self, site: Site) -> Training:
-        order = [number for _, number in sorted(self.aps.items())]
-        renumber = np.argsort(order)
-        aps = AccessPoints(
-            [self.ids[at] for at in order],
-            [self.ssids.get(at) for at in order],
-            np.array([self.frequency.get(at, 0) for at in order], np.int32),
+def _join(named: dict[str | None, _Building], seen: int, site: Site) -> tuple[Training, Array]:
+    parts = [named[name] for name in sorted(named, key=lambda name: name or "")]
+    aps = _catalogue(parts)
+    if not aps:
+        raise UserError(
+            f"there is nothing to build a map from: of {seen:,} scans, "
+            f"{sum(part.scans for part in parts):,} have a position and none of those heard an AP. "
+            "Survey with `agent scan --point`."
         )
-        listened = np.zeros((len(self.stays), len(aps.channels)), np.float32)
-        covered = aps.listened([frequencies for _, frequencies in self.listening])
-        counts = np.array(list(self.listening.values()), np.float32)
-        np.add.at(listened, [stay for stay, _ in self.listening], covered * counts[:, None])
-        points = [stay.point for stay in self.stays]
-        if site.rooms:
-            points = [replace(point, zone=site.zone(point)) for point in points]
-        keys, *sums = map(np.concatenate, zip(*self.sums, strict=True))
-        row, ap = keys >> _AP_BITS, renumber[keys & (1 << _AP_BITS) - 1]
-        samples = sorted(self.samples, key=lambda sample: sample.order)
-        queries = Queries.of_columns(
-            aps,
-            starts_of([len(sample.ap) for sample in samples]),
-            renumber[np.concatenate([sample.ap for sample in samples])],
-            np.concatenate([sample.rssi for sample in samples]),
-            aps.listened([sample.frequencies for sample in samples]),
-        )
-        return Training(
-            Fingerprints.of_sums(aps, points, listened, row, ap, *sums),
-            numbered(stay.visit for stay in self.stays)[0],
-            *numbered(stay.device for stay in self.stays),
-            queries,
-            np.array([sample.stay for sample in samples]),
-            site,
-        )
+    stays: list[_Stay] = []
+    listened, entries, samples = [], [], []
+    for part in parts:
+        first, renumber = len(stays), np.array([aps.index[ap] for ap in part.aps], np.int32)
+        stays += [stay._replace(visit=(first, stay.visit)) for stay in part.stays]
+        counts = np.array(list(part.listening.values()), np.float32)[:, None]
+        covered = aps.listened([frequencies for _, frequencies in part.listening])
+        listened.append(np.zeros((len(part.stays), len(aps.channels)), np.float32))
+        np.add.at(listened[-1], [stay for stay, _ in part.listening], covered * counts)
+        for keys, *sums in part.sums:
+            entries.append((first + (keys >> _AP_BITS), renumber[keys % 2**_AP_BITS], *sums))
+        samples += [s._replace(stay=first + s.stay, ap=renumber[s.ap]) for s in part.samples]
+    points = [stay.point for stay in stays]
+    if site.rooms:
+        points = [replace(point, zone=site.zone(point)) for point in points]
+    columns = map(np.concatenate, zip(*entries, strict=True))
+    sample = _Samples.best_of(samples)
+    covered = aps.listened(sample.frequencies.tolist())
+    training = Training(
+        Fingerprints.of_sums(aps, points, np.concatenate(listened), *columns),
+        numbered(stay.visit for stay in stays)[0],
+        *numbered(stay.device for stay in stays),
+        Queries.of_columns(aps, starts_of(sample.counts), sample.ap, sample.rssi, covered),
+        sample.stay,
+        site,
+    )
+    return training, np.sort(np.concatenate([each for part in parts for each in part.digests]))
+
+
+def _catalogue(parts: list[_Building]) -> AccessPoints:
+    ids, ssids, frequency = {}, {}, {}
+    for part in parts:
+        keys = list(part.aps)
+        ids.update(zip(keys, part.ids, strict=True))
+        ssids.update({keys[at]: ssid for at, ssid in part.ssids.items()})
+        frequency.update({keys[at]: mhz for at, mhz in part.frequency.items()})
+    order = sorted(ids)
+    channels = np.array([frequency.get(key, 0) for key in order], np.int32)
+    return AccessPoints([ids[key] for key in order], list(map(ssids.get, order)), channels)

@@ -9,7 +9,7 @@ import numpy as np
 
 from collector.algorithms.base import State
 from collector.arrays import Array
-from collector.files import SQLITE_MAGIC, StrPath, replacing
+from collector.files import StrPath, is_database, replacing
 from collector.maps.training import Training
 from collector.trust.calibration import Calibration
 from surveydb.errors import UserError
@@ -55,6 +55,14 @@ def write(path: StrPath, contents: Contents) -> None:
                 np.save(member, array, allow_pickle=False)
 
 
+def is_map(path: StrPath) -> bool:
+    """Whether a file starts as a map does. One that is missing is judged by its name."""
+    if not Path(path).is_file():
+        return Path(path).suffix == ".map"
+    with Path(path).open("rb") as file:
+        return _HEADER.encode() in file.read(64)
+
+
 def read(path: StrPath) -> Contents:
     if not Path(path).exists():
         raise UserError(f"there is no map {path}. Make one: collector build survey.db -o {path}")
@@ -62,11 +70,10 @@ def read(path: StrPath) -> Contents:
         with zipfile.ZipFile(path) as archive:
             return _unpack(archive, path)
     except (zipfile.BadZipFile, KeyError, ValueError, TypeError, EOFError, RuntimeError):
-        with Path(path).open("rb") as file:
-            if file.read(len(SQLITE_MAGIC)) == SQLITE_MAGIC:
-                raise UserError(
-                    f"{path} is a survey, not a map. Make one: collector build {path} -o site.map"
-                ) from None
+        if is_database(path):
+            raise UserError(
+                f"{path} is a survey, not a map. Make one: collector build {path} -o site.map"
+            ) from None
         raise UserError(
             f"{path} is not a wifiloc map, or is damaged. Make it again with `collector build`."
         ) from None

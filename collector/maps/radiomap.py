@@ -1,14 +1,15 @@
 """The radio map, as programs use it."""
 
 from collections.abc import Callable, Hashable, Iterable, Mapping
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import msgspec
 import numpy as np
 
 from collector import algorithms
+from collector.algorithms.base import Algorithm
 from collector.arrays import Array
-from collector.files import StrPath
+from collector.files import StrPath, is_database
 from collector.maps import mapfile
 from collector.maps.fingerprints import Fingerprints
 from collector.maps.fixes import Fix, Fixes
@@ -18,10 +19,14 @@ from collector.maps.training import Training
 from collector.scans.joining import Completer, completed
 from collector.scans.table import Scans
 from collector.trust.calibration import Calibration
+from collector.workers import ALONE, Workers
 from surveydb.errors import UserError
 from surveydb.jsonform import convert_scan, tidy
 from surveydb.records import Reading, Scan
 from surveydb.site import Site
+
+if TYPE_CHECKING:
+    from collector.formats import Options
 
 ScanLike = Scan | Mapping[str, Any]
 """A record, its JSON form as a dict, or just {BSSID: dBm}."""
@@ -48,13 +53,28 @@ class RadioMap:
         self._locators: dict[Hashable, Locator] = {}
 
     @classmethod
-    def build(cls, survey: StrPath, progress: Progress = quietly) -> Self:
-        """Build from a survey file, or from any file that can be imported."""
+    def build(
+        cls,
+        survey: StrPath,
+        progress: Progress = quietly,
+        reading: "Options | None" = None,
+        workers: Workers = ALONE,
+        watch: Callable[[Iterable[Scans]], Iterable[Scans]] = iter,
+        prepare: Iterable[str] | None = None,
+    ) -> Self:
+        """Build from a survey file, or from any file that can be imported with these `reading`
+        options. The scans pass through `watch`."""
         from collector.formats import open_source
+        from collector.maps.gathering import gather, gather_survey
+        from collector.maps.screening import screen
 
-        source = open_source(survey)
         progress("Reading the survey", 0.0)
-        return cls.from_scans(source.scans(), source.site(), progress)
+        if workers != ALONE and is_database(survey):
+            training, digests = gather_survey(survey, workers)
+        else:
+            source = open_source(survey, reading)
+            training, digests = gather(watch(source.scans()), source.site())
+        return cls(screen(training), digests).prepare(prepare, progress, workers)
 
     @classmethod
     def from_scans(
@@ -71,12 +91,18 @@ class RadioMap:
         training, digests = gather(chunks, site)
         return cls(screen(training), digests).prepare(prepare, progress)
 
-    def prepare(self, names: Iterable[str] | None = None, progress: Progress = quietly) -> Self:
+    def prepare(
+        self,
+        names: Iterable[str] | None = None,
+        progress: Progress = quietly,
+        workers: Workers = ALONE,
+    ) -> Self:
         """Tune, fit and calibrate now, so that a saved map answers at once."""
-        names = algorithms.names() if names is None else list(names)
-        for done, name in enumerate(names, 1):
-            progress(f"Fitting {name}", done / (len(names) + 1))
-            self.locator(name)
+        kinds = list(map(algorithms.find, algorithms.names() if names is None else names))
+        fits = workers.map(_fit, self.training, kinds)
+        for done, kind in enumerate(kinds, 1):
+            progress(f"Fitting {kind.name}", done / (len(kinds) + 1))
+            self._fitted[kind.name] = next(fits)
         return self
 
     @classmethod
@@ -147,18 +173,20 @@ class RadioMap:
         kind = algorithms.find(name)
         changes = {**(kind.paper if preset else {}), **changes}
         kind.configured(changes)  # A mistake shows before any slow work.
-        fitted = self._fitted.get(kind.name)
-        tuned = fitted.settings if fitted else kind.tune(self.training)
-        settings = kind.configured(tuned | changes)
-        usual = settings == kind.configured(tuned)
-        if fitted and usual:
+        if kind.name not in self._fitted:
+            self._fitted[kind.name] = _fit(self.training, kind)
+        fitted = self._fitted[kind.name]
+        settings = kind.configured(fitted.settings | changes)
+        if settings == kind.configured(fitted.settings):
             return Locator(kind(self.training, settings, fitted.state), fitted.calibration)
         algorithm = kind(self.training, settings)
-        calibration = Calibration.fit(algorithm)
-        if usual:
-            values = msgspec.structs.asdict(settings)
-            self._fitted[kind.name] = mapfile.Fitted(values, algorithm.state, calibration)
-        return Locator(algorithm, calibration)
+        return Locator(algorithm, Calibration.fit(algorithm))
+
+
+def _fit(training: Training, kind: type[Algorithm[Any]]) -> mapfile.Fitted:
+    algorithm = kind(training, kind.configured(kind.tune(training)))
+    settings = msgspec.structs.asdict(algorithm.settings)
+    return mapfile.Fitted(settings, algorithm.state, Calibration.fit(algorithm))
 
 
 def _record(scan: ScanLike) -> Scan:

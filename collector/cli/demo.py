@@ -1,0 +1,40 @@
+from pathlib import Path
+
+import click
+
+from collector.cli._scores import print_scores
+from collector.cli._terminal import progress_bar, say
+
+
+@click.command("demo")
+@click.option("--out", type=Path, default="wifiloc-demo", help="The folder for its files.")
+@click.option("--serve", is_flag=True, help="Open the page, with a simulated device walking.")
+def command(out: Path, serve: bool) -> None:
+    """Run the whole job on a simulated building. It needs no Wi-Fi card.
+
+    \b
+      collector demo
+      collector demo --serve
+    """
+    from collector.simulation.demo import Demo
+
+    demo = Demo(out)
+    say("The first run also compiles the algorithms, which takes a little while.")
+    with progress_bar() as progress:
+        radio_map = demo.build(progress)
+        trials = {} if serve else demo.compare(radio_map, progress)
+    if serve:
+        from collector.server.demo import serve_demo
+
+        serve_demo(demo.survey, demo.map, demo.building)
+        return
+    points, building = radio_map.fingerprints, demo.building
+    click.echo(
+        f"A simulated office: {building.width:g} × {building.depth:g} m, {len(building.floors)} "
+        f"floors, {len(points.aps)} APs, surveyed at {len(points)} points.\n"
+        "Error of single scans taken at other places:\n"
+    )
+    print_scores({name: trial.metrics() for name, trial in trials.items()})
+    say("")
+    say(f"Open the report: {demo.report}")
+    say(f"Then try: collector locate {demo.map} {demo.test} --algorithm wknn-sap --explain")

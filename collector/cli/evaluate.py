@@ -1,0 +1,102 @@
+from collections.abc import Mapping
+from typing import Any
+
+import click
+
+from collector.cli._choice import ALGORITHMS, setting_options, settings_for, tracking_options
+from collector.cli._effort import load_map, paced, worker_options
+from collector.cli._input import input_options
+from collector.cli._scores import print_scores
+from collector.cli._terminal import progress_bar
+from surveydb.errors import UserError
+from surveydb.text import printable
+
+SHOWN_SUSPECTS = 10
+
+
+@click.command("evaluate")
+@click.argument("subject", metavar="MAP|SURVEY")
+@click.argument("test", required=False)
+@click.option(
+    "--algorithm", "-a", "names", multiple=True, metavar="NAME", help=f"[default: {ALGORITHMS}]"
+)
+@setting_options
+@tracking_options
+@click.option("--json", "as_json", is_flag=True, help="Print an object keyed by algorithm.")
+@worker_options
+@input_options
+def command(
+    subject: str,
+    test: str | None,
+    names: tuple[str, ...],
+    preset: str | None,
+    changes: tuple[str, ...],
+    average: int,
+    track: bool,
+    smooth: bool,
+    as_json: bool,
+    jobs: int,
+    scheduler: str | None,
+    reading: Any,
+) -> None:
+    """Measure the error: on TEST, or without one by holding out parts of the survey.
+
+    \b
+      collector evaluate site.map test.csv --algorithm wknn-sap --algorithm wsknn
+      collector evaluate survey.db
+    """
+    import msgspec
+
+    from collector.evaluation.testing import cross_scores, evaluate
+    from collector.formats import open_source
+    from collector.locating.stream import SINGLY, Method
+    from collector.maps.mapfile import is_map
+    from collector.maps.radiomap import RadioMap
+    from collector.workers import Workers
+
+    chosen = settings_for(names, changes)
+    method, workers = Method(average, track, smooth), Workers(jobs, scheduler)
+    if not test and method != SINGLY:
+        raise UserError("cross-validation takes scans singly: --average and --track need a TEST.")
+    with progress_bar() as progress:
+        if is_map(subject):
+            radio_map = load_map(subject, reading)
+        else:
+            radio_map = RadioMap.build(subject, progress, reading, workers, paced, chosen)
+        locators = {name: radio_map.locator(name, preset, **chosen[name]) for name in chosen}
+        progress("Locating", 0.9)
+        if test:
+            chunks = paced(open_source(test, reading).scans(), radio_map)
+            trials = evaluate(radio_map, chunks, locators, method, workers)
+            scores: dict[str, Any] = {name: trial.metrics() for name, trial in trials.items()}
+        else:
+            scores = cross_scores(locators, workers)
+    for name, locator in locators.items():
+        scores[name] |= {"settings": locator.settings, **vars(method)}
+    if as_json:
+        click.echo(msgspec.json.format(msgspec.json.encode(scores)))
+    else:
+        _print(scores)
+
+
+def _print(scores: Mapping[str, Mapping[str, Any]]) -> None:
+    first = next(iter(scores.values()))
+    how = ", smoothed" if first["smooth"] else ", tracked" if first["track"] else ""
+    how += f", {first['average']} for each fix" if first["average"] > 1 else ""
+    how += f", holding out {first['held_out']}" if "held_out" in first else ""
+    click.echo(f"{first['scans']:,} scans{how}\n")
+    print_scores(scores)
+    suspects = first.get("suspects", [])
+    more = [f"and {len(suspects) - SHOWN_SUSPECTS} more (--json lists all)"]
+    sections = {
+        "Caution": [first["caveat"]] if first.get("caveat") else [],
+        "Suspect points": suspects[:SHOWN_SUSPECTS] + more * (len(suspects) > SHOWN_SUSPECTS),
+        "Where to survey next": first.get("suggestions", []),
+        "Settings": [
+            " ".join([f"{name}:", *(f"{key}={value}" for key, value in row["settings"].items())])
+            for name, row in scores.items()
+        ],
+    }
+    for title, lines in sections.items():
+        if lines:
+            click.echo("\n  ".join([f"\n{title}:", *map(printable, lines)]))

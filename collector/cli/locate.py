@@ -1,0 +1,123 @@
+import sys
+from collections.abc import Mapping
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+import click
+
+from collector import algorithms
+from collector.cli._choice import ALGORITHMS, setting_options, settings_for, tracking_options
+from collector.cli._effort import load_map, paced, worker_options
+from collector.cli._input import input_options
+from collector.cli._terminal import cell, print_table, say
+from surveydb.errors import UserError
+
+FORMATS = "table", "csv", "jsonl", "geojson", "parquet"
+
+
+@click.command("locate")
+@click.argument("map_path", metavar="MAP")
+@click.argument("source", metavar="INPUT")
+@click.option("--algorithm", "-a", default=algorithms.DEFAULT, metavar="NAME", help=ALGORITHMS)
+@setting_options
+@tracking_options
+@click.option("--explain", is_flag=True, help="Show what each step kept for one scan.")
+@click.option("--scan", type=click.IntRange(1), default=1, metavar="N", help="The scan to explain.")
+@click.option(
+    "--format", type=click.Choice(FORMATS), help="[default: by the ending of -o, or table]"
+)
+@click.option("--output", "-o", metavar="PATH", help="A file, or a folder for a folder of inputs.")
+@worker_options
+@input_options
+def command(
+    map_path: str,
+    source: str,
+    algorithm: str,
+    preset: str | None,
+    changes: tuple[str, ...],
+    average: int,
+    track: bool,
+    smooth: bool,
+    explain: bool,
+    scan: int,
+    format: str | None,
+    output: str | None,
+    jobs: int,
+    scheduler: str | None,
+    reading: Any,
+) -> None:
+    """Say where scans were taken, and how far to trust that.
+
+    INPUT is a survey, any file that can be imported, or - for JSON lines on standard input.
+
+    \b
+      agent scan --json | collector locate site.map - --track
+      collector locate site.map scans.csv --algorithm wknn-sap --format csv
+    """
+    from collector.files import check_output, replacing
+    from collector.formats import open_source
+    from collector.locating.files import Job
+    from collector.locating.stream import Method
+    from collector.scans.joining import averaged, completed
+    from collector.workers import ALONE, Workers
+
+    (settings,) = settings_for([algorithm], changes).values()
+    radio_map = load_map(map_path, reading)
+    locator = radio_map.locator(algorithm, preset, **settings)
+    ending = Path(output or "").suffix[1:].lower()
+    format = format or (ending if ending in FORMATS else "csv" if output else "table")
+    job = Job(locator, format, Method(average, track, smooth))
+    workers = ALONE if source == "-" else Workers(jobs, scheduler)  # They would hold lines back.
+    if explain and (output or track or smooth or format not in ("table", "jsonl")):
+        raise UserError("--explain prints a table or jsonl for one scan: leave out -o and --track.")
+    if output and (Path(output).is_dir() or (Path(source).is_dir() and not ending)):
+        say(f"Saved {job.write_parts(source, output, reading, workers):,} files in {output}.")
+        return
+    chunks = open_source(source, reading).scans()
+    if explain:
+        records = chain.from_iterable(averaged(completed(chunks), average))
+        if (chosen := next(islice(records, scan - 1, None), None)) is None:
+            raise UserError(f"{source} has no scan {scan}. Choose another with --scan.")
+        _print_explanation(locator.explain(chosen), format)
+    elif output:
+        check_output(output, map_path, source)
+        with replacing(output) as file:
+            job.write(paced(chunks, radio_map), file, workers)
+    elif format == "parquet" and sys.stdout.isatty():
+        raise UserError("Parquet is not for a terminal. Name a file with -o.")
+    else:
+        job.write(paced(chunks, radio_map), sys.stdout.buffer, workers)
+
+
+def _print_explanation(steps: Mapping[str, Any], format: str) -> None:
+    import msgspec
+
+    if format == "jsonl":
+        click.echo(msgspec.json.encode(steps))
+        return
+    for key, value in steps.items():
+        _print_step(key.replace("_", " ").replace(" aps", " APs"), value, "")
+
+
+def _print_step(title: str, value: Any, indent: str) -> None:
+    def flat(item: Any) -> bool:
+        return isinstance(item, dict) and not any(isinstance(v, list | dict) for v in item.values())
+
+    if isinstance(value, list) and value and all(map(flat, value)):
+        click.echo(f"{indent}{title} ({len(value)}):")
+        columns = list(dict.fromkeys(chain.from_iterable(value)))
+        print_table(columns, (list(map(row.get, columns)) for row in value), indent + "  ")
+    elif isinstance(value, dict) or (isinstance(value, list) and "{" in repr(value[:1])):
+        click.echo(f"{indent}{title}:")
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value, 1):
+            _print_step(str(key).replace("_", " "), item, indent + "  ")
+    else:
+        click.echo(f"{indent}{title}: {_inline(value)}")
+
+
+def _inline(value: Any) -> str:
+    if not isinstance(value, list):
+        return cell(value)
+    parts = (f"({_inline(item)})" if isinstance(item, list) else cell(item) for item in value)
+    return ", ".join(parts) or "none"

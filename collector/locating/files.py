@@ -1,0 +1,64 @@
+"""Locate the scans of a file, or of each file in a folder."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+from collector.files import StrPath, check_output, replacing
+from collector.formats import Options, open_source
+from collector.locating.stream import SINGLY, Method, locate_stream
+from collector.locating.writers import write_fixes
+from collector.maps.locator import Locator
+from collector.scans.table import Scans
+from collector.workers import ALONE, Workers
+from surveydb.errors import UserError
+
+
+@dataclass(frozen=True)
+class Job:
+    locator: Locator
+    format: str = "csv"
+    method: Method = SINGLY
+
+    def write(self, chunks: Iterable[Scans], file: BinaryIO, workers: Workers = ALONE) -> None:
+        located = locate_stream([self.locator], chunks, self.method, workers)
+        tie = self.locator.algorithm.training.site.georeference
+        write_fixes(file, self.format, ((scans, fixes) for scans, (fixes,) in located), tie)
+
+    def write_parts(
+        self,
+        folder: StrPath,
+        output: StrPath,
+        reading: Options | None = None,
+        workers: Workers = ALONE,
+    ) -> int:
+        """Mirror a folder of inputs, such as partitioned Parquet, and return how many there were.
+
+        Each worker reads and writes its parts itself, so all must see both folders. Parts are
+        independent: keep a device's scans in one, if they are to be completed or tracked.
+        """
+        source, target = Path(folder).resolve(), Path(output).resolve()
+        if not source.is_dir():
+            raise UserError(f"{folder} is not a folder, so -o must name a file.")
+        if target.is_relative_to(source) or source.is_relative_to(target):
+            raise UserError(f"{output} and {folder} overlap. Choose another folder for the output.")
+        suffix = ".txt" if self.format == "table" else f".{self.format}"
+        names = sorted(path.relative_to(source) for path in source.rglob("*") if path.is_file())
+        parts = [
+            (source / name, target / (str(name).removesuffix(suffix) + suffix), reading)
+            for name in names
+            if not any(step.startswith((".", "_")) for step in name.parts)  # Such as _SUCCESS.
+        ]
+        if not parts:
+            raise UserError(f"there are no files in {folder}.")
+        return sum(workers.map(_write_part, self, parts))
+
+
+def _write_part(job: Job, part: tuple[Path, Path, Options | None]) -> int:
+    path, output, reading = part
+    output.parent.mkdir(parents=True, exist_ok=True)
+    check_output(output)
+    with replacing(output) as file:
+        job.write(open_source(path, reading).scans(), file)
+    return 1

@@ -1,0 +1,156 @@
+"""Write fixes as they come: one row for each scan, in order."""
+
+import csv
+import io
+from collections.abc import Callable, Iterable, Iterator
+from itertools import starmap
+from typing import Any, BinaryIO
+
+import msgspec
+import numpy as np
+
+from collector.exports.spreadsheet import as_text
+from collector.maps.fixes import STATUSES, Fixes
+from collector.scans.table import Scans
+from surveydb.errors import UserError
+from surveydb.site import Georeference
+from surveydb.text import printable
+
+Columns = dict[str, list[Any]]
+
+FIELDS = {
+    "x": "double",
+    "y": "double",
+    "floor": "int32",
+    "building": "string",
+    "point": "string",
+    "probability": "double",
+    "radius": "double",
+    "status": "string",
+    "zone": "string",
+    "device": "string",
+    "time": "double",
+    "scan": "string",
+}
+"""The columns, with their Parquet types."""
+
+
+def write_fixes(
+    file: BinaryIO,
+    format: str,
+    located: Iterable[tuple[Scans, Fixes]],
+    georeference: Georeference | None = None,
+) -> None:
+    """`format` is table, csv, jsonl, geojson or parquet. Each chunk is flushed as it is done."""
+    chunks = starmap(_columns, located)
+    if format == "parquet":
+        return _parquet(file, chunks)
+    writers: dict[str, Callable[[Iterator[Columns]], Iterator[bytes]]] = {
+        "table": _table,
+        "csv": _csv,
+        "jsonl": _jsonl,
+        "geojson": lambda chunks: _geojson(chunks, georeference),
+    }
+    for part in writers[format](chunks):
+        file.write(part)
+        file.flush()
+    return None
+
+
+def _columns(scans: Scans, fixes: Fixes) -> Columns:
+    rows, row = np.unique(fixes.point, return_inverse=True)
+    points = [fixes.points[at] if at >= 0 else None for at in rows.tolist()]
+
+    def of_point(field: str) -> list[Any]:
+        values = np.array([point and getattr(point, field) for point in points], object)
+        return list(values[row])
+
+    def rounded(field: str) -> list[Any]:
+        numbers = getattr(fixes, field).astype(np.float64).round(3) + 0.0
+        values = numbers.astype(object)
+        values[np.isnan(numbers) | (fixes.point < 0)] = None
+        return list(values)
+
+    return {
+        "x": rounded("x"),
+        "y": rounded("y"),
+        "floor": of_point("floor"),
+        "building": of_point("building"),
+        "point": of_point("label"),
+        "probability": rounded("probability"),
+        "radius": rounded("radius"),
+        "status": [STATUSES[status] for status in fixes.status.tolist()],
+        "zone": of_point("zone"),
+        "device": [head.device for head in scans.heads],
+        "time": [head.time for head in scans.heads],
+        "scan": [head.id for head in scans.heads],
+    }
+
+
+def _rows(columns: Columns) -> Iterator[dict[str, Any]]:
+    return (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
+
+
+def _table(chunks: Iterator[Columns]) -> Iterator[bytes]:
+    """Fixed widths, since a live pipe has no last row to measure."""
+    line = "{:>10} {:>10} {:>5} {:>8} {:>7} {:>11}  {:9}  {}\n".format
+    header = line("x", "y", "floor", "building", "radius", "probability", "status", "point")
+    for columns in chunks:
+        numbers = [
+            ["-" if value is None else f"{value:.2f}" for value in columns[field]]
+            for field in ("x", "y", "radius", "probability")
+        ]
+        floor, building, point = (
+            ["-" if value is None else printable(value) for value in columns[field]]
+            for field in ("floor", "building", "point")
+        )
+        zones = zip(point, columns["zone"], strict=True)
+        places = [f"{name} ({printable(zone)})" if zone else name for name, zone in zones]
+        cells = *numbers[:2], floor, building, *numbers[2:], columns["status"], places
+        yield (header + "".join(map(line, *cells))).encode()
+        header = ""
+
+
+def _csv(chunks: Iterator[Columns]) -> Iterator[bytes]:
+    header = ",".join(FIELDS) + "\n"
+    for columns in chunks:
+        for field in ("building", "point", "zone", "device", "scan"):
+            safe = {text: text and as_text(text) for text in set(columns[field])}
+            columns[field] = [safe[text] for text in columns[field]]
+        text = io.StringIO()
+        csv.writer(text, lineterminator="\n").writerows(zip(*columns.values(), strict=True))
+        yield (header + text.getvalue()).encode()
+        header = ""
+    yield header.encode()
+
+
+def _jsonl(chunks: Iterator[Columns]) -> Iterator[bytes]:
+    return map(msgspec.json.Encoder().encode_lines, map(_rows, chunks))
+
+
+def _geojson(chunks: Iterator[Columns], tie: Georeference | None) -> Iterator[bytes]:
+    if tie is None:
+        raise UserError(
+            "GeoJSON needs latitude and longitude, and this site has no georeference. "
+            "Tie it down on the page of `collector serve` and build again, or use --format csv."
+        )
+    yield b'{"type": "FeatureCollection", "features": ['
+    separator = b"\n"
+    for columns in chunks:
+        for row in _rows(columns):
+            place = None if row["x"] is None else tie.to_geographic(row["x"], row["y"])[::-1]
+            geometry = place and {"type": "Point", "coordinates": place}
+            feature = {"type": "Feature", "geometry": geometry, "properties": row}
+            yield separator + msgspec.json.encode(feature)
+            separator = b",\n"
+    yield b"\n]}\n"
+
+
+def _parquet(file: BinaryIO, chunks: Iterator[Columns]) -> None:
+    import pyarrow as pa
+    from pyarrow.parquet import ParquetWriter
+
+    schema = pa.schema(FIELDS.items())
+    with ParquetWriter(file, schema) as writer:
+        for columns in chunks:
+            writer.write_table(pa.table(columns, schema))
