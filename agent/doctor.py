@@ -5,7 +5,6 @@ from contextlib import ExitStack, closing
 
 from msgspec import Struct
 
-from agent.channels import BANDS, band_of
 from agent.radios import permissions
 from agent.radios.base import RadioError
 from agent.radios.cards import Request
@@ -14,6 +13,7 @@ from agent.radios.live import MOST_LISTENING_S
 from agent.radios.nl80211 import Attribute, Command, Nl80211, attributes
 from agent.radios.scanning import SIGNAL_MBM, SIGNAL_UNSPEC, ScanningCard
 from agent.radios.takeover import is_ours, recovered_interfaces
+from surveydb.channels import BANDS, band_of
 from surveydb.errors import UserError
 
 TIMED_CHANNELS = 6

@@ -6,8 +6,8 @@ from zlib import crc32
 
 from agent.capture.elements import parse_elements
 from agent.capture.radiotap import BAD_FCS, HAS_FCS, Layout, layout_of
-from agent.channels import band_of
 from agent.readings import CUT_ELEMENT, MAX_REMEMBERED, NO_SIGNAL, TOO_MANY, Readings
+from surveydb.channels import band_of
 from surveydb.records import MAX_READINGS, Reading
 
 BAD_CHECKSUM = "frames with a bad checksum"

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from agent.channels import BANDS, frequency_of
+from surveydb.channels import BANDS, frequency_of
 
 SSID, DS_PARAMETERS, HT_OPERATION, MULTIPLE_BSSID, BSSID_INDEX, EXTENSION = 0, 3, 61, 71, 85, 255
 HE_OPERATION = b"\x24"  # The first byte of an extension element.

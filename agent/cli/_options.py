@@ -24,7 +24,7 @@ def name(_context: object, _option: object, text: str | None) -> str | None:
 
 
 def _frequencies(_context: object, _option: object, text: str | None) -> set[int]:
-    from agent.channels import band_of, frequency_of
+    from surveydb.channels import band_of, frequency_of
 
     found = set()
     for part in text.replace(",", " ").split() if text else ():

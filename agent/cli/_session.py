@@ -3,10 +3,12 @@
 import signal
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 
+from agent.radios.base import Radio
 from agent.recording import Recording, counted
 from surveydb.records import Scan
+from surveydb.survey import Survey
 from surveydb.text import printable
 
 
@@ -32,6 +34,17 @@ def signals_as_ctrl_c() -> Iterator[None]:
     finally:
         for number in usual:
             signal.signal(number, signal.SIG_DFL)
+
+
+def start_upload(
+    url: str | None, survey: Survey | None, radio: Radio, stack: ExitStack
+) -> list[Callable[[Scan], object]]:
+    """Upload until `stack` closes. Returns the listeners that a recording needs for it."""
+    if url is None or survey is None:
+        return []
+    from agent.upload import uploading
+
+    return [stack.enter_context(uploading(url, survey.file.path, radio.device, say))]
 
 
 @contextmanager

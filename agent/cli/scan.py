@@ -72,7 +72,7 @@ def command(
     agent scan --from lobby.pcapng --point lobby
     agent scan --json | collector locate site.map -
     """
-    from agent.cli._session import record, say, signals_as_ctrl_c
+    from agent.cli._session import record, say, signals_as_ctrl_c, start_upload
     from agent.guided.walk import Route, Walk
     from agent.radios import open_radio
     from agent.radios.capture_file import CaptureFile
@@ -103,6 +103,7 @@ def command(
         radio.device = device or radio.device
         survey = stack.enter_context(open_survey(db)) if db else None
         recording = Recording(radio, survey, place, walk=walk is not None)
+        recording.listeners += start_upload(upload, survey, radio, stack)
         if as_json:
             recording.listeners.append(_print_json)
         if route:

@@ -46,7 +46,7 @@ def command(
     agent survey points.csv
     agent survey --grid 20x12 --step 2 --floor 1
     """
-    from agent.cli._session import record, ring, say, signals_as_ctrl_c
+    from agent.cli._session import record, ring, say, signals_as_ctrl_c, start_upload
     from agent.guided import points as plans
     from agent.guided.guide import Guide
     from agent.radios import open_radio
@@ -64,9 +64,11 @@ def command(
         radio = stack.enter_context(open_radio(notify=say, **card))
         radio.device = device or radio.device
         survey = stack.enter_context(open_survey(db or _options.DEFAULT_DB))
+        uploaders = start_upload(upload, survey, radio, stack)
 
         def visit(point: Point) -> Recording:
             recording = Recording(radio, survey, point)
+            recording.listeners += uploaders
             try:
                 record(recording, samples)
             finally:

@@ -3,8 +3,6 @@
 import re
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from surveydb.errors import UserError
 from surveydb.records import Point
 
@@ -14,11 +12,9 @@ MAX_GRID_POINTS = 10_000  # Over eighty hours of standing.
 def read_point_list(path: Path, floor: int | None, building: str | None) -> list[Point]:
     """Read a table of points. Those that state no floor or building get the given one."""
     from surveydb.pointlist import read_points
+    from surveydb.tables.places import Frame
 
-    return [
-        replace(p, floor=floor if p.floor is None else p.floor, building=p.building or building)
-        for p in read_points(path)
-    ]
+    return read_points(path, Frame(floor=floor, building=building))
 
 
 def grid(size: str, step: float, floor: int | None, building: str | None) -> list[Point]:

@@ -11,12 +11,12 @@ from typing import NamedTuple
 from pyroute2 import IPRoute
 from pyroute2.netlink.exceptions import NetlinkError
 
-from agent.channels import band_of
 from agent.radios.base import RadioError
 from agent.radios.nl80211 import Attribute, Attributes, Command, Nl80211, attributes, number
+from surveydb.channels import band_of
 from surveydb.errors import UserError
 
-STATION, MONITOR = 2, 6
+STATION, MONITOR, P2P_DEVICE = 2, 6, 10
 MODES = {1: "ad hoc", STATION: "managed", 3: "access point", MONITOR: "monitor", 7: "mesh"}
 BAND_FREQUENCIES = 1
 CHANNEL_MHZ, CHANNEL_DISABLED, CHANNEL_NO_IR, CHANNEL_RADAR = 1, 2, 3, 5

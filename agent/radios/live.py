@@ -48,7 +48,7 @@ class LiveRadio(Radio):
         self._chores_s = 0.0  # What our caller does with a scan.
         self._trouble: RadioError | None = None
         self._told: set[str] = set()
-        self._give_up = math.inf
+        self._stuck_s = 0.0  # Time lost to trouble since the last progress.
 
     def __exit__(self, *details: object) -> None:
         try:
@@ -64,8 +64,8 @@ class LiveRadio(Radio):
             card.begin_visit()
         start = due = clock.now()
         planner.begin_visit(due)
-        patience = PATIENCE_S if samples else math.inf
-        self.samples, self.sweep_s, self._give_up = 0, 0.0, due + patience
+        patient = not (samples or duration)
+        self.samples, self.sweep_s, self._stuck_s = 0, 0.0, 0.0
         end, first = due + (duration or math.inf), True
         while self.samples != samples and due < end:
             clock.sleep_until(due)
@@ -75,14 +75,14 @@ class LiveRadio(Radio):
             parts = [] if lost else self._hear(planner.plan(clock.now(), budget, until), until)
             if lost or (first and parts and not any(part.readings for part in parts)):
                 self.notify("Looking for the channels in use.")
-                parts += self._sweep()
+                parts += self._sweep(patient)
                 self.sweep_s = max(clock.now() - due - LEAST_LISTENING_S, 0)
                 start, due, end = (moment + self.sweep_s for moment in (start, due, end))
             due += PERIOD_S
             if parts:
                 first, heard = False, join(parts)
                 if planner.count(heard):
-                    self.samples, self._give_up = self.samples + 1, clock.now() + patience
+                    self.samples, self._stuck_s = self.samples + 1, 0.0
                 self.elapsed_s = max(due, heard.time) - start
                 if sweep and (self.samples == samples or max(due, heard.time) >= end):
                     heard, end = self._closing_sweep(heard), -math.inf
@@ -90,6 +90,8 @@ class LiveRadio(Radio):
                 yield make_scan(heard, self.device, clock)
                 chores = min(clock.now() - handed_over, 2 * self._chores_s + 0.1)
                 self._chores_s += 0.2 * (chores - self._chores_s)
+            if samples:
+                self._check_patience()
             if clock.now() > due + (CATCH_UP_S if parts else 0):
                 due = clock.now()
         if first and self._trouble:
@@ -103,20 +105,25 @@ class LiveRadio(Radio):
         """Extend a visit's last scan, so that the next floor's access points are not missed."""
         if len(self._planner.unvisited) > NOTICEABLE_CHANNELS:
             self.notify("Stay a moment for the remaining channels.")
-        whole = join([last, *self._sweep()])
+        whole = join([last, *self._sweep(patient=False)])
         self.sweep_s += whole.time - last.time
         return whole
 
-    def _sweep(self) -> list[Heard]:
+    def _sweep(self, patient: bool) -> list[Heard]:
         """Listen on every channel that this visit has not."""
         parts: list[Heard] = []
-        self._give_up = self._clock.now() + PATIENCE_S if self._give_up < math.inf else math.inf
         while self._planner.unvisited:
             start = self._clock.now()
             parts += self._hear(self._planner.plan_sweep(MOST_LISTENING_S), start)
             if self._trouble:
                 self._clock.sleep_until(start + PERIOD_S)
+            if not patient:
+                self._check_patience()
         return parts
+
+    def _check_patience(self) -> None:
+        if self._stuck_s > PATIENCE_S:
+            raise RadioError(f"gave up after {PATIENCE_S:g} s: {self._trouble}")
 
     def _hear(self, requests: list[Request], until: float) -> list[Heard]:
         """Let all cards listen at once. One that fails is tried again the next time."""
@@ -130,8 +137,7 @@ class LiveRadio(Radio):
         start, self._trouble, parts = self._clock.now(), None, []
         asked = [index for index, request in enumerate(requests) if request.frequencies]
         results = list(self._threads.map(attempt, asked) if asked[1:] else map(attempt, asked))
-        if self._clock.now() - start > SUSPENDED_S:
-            self._give_up += self._clock.now() - start
+        if (took := self._clock.now() - start) > SUSPENDED_S:
             return []
         for index, result in zip(asked, results, strict=True):
             if isinstance(result, Heard):
@@ -139,8 +145,7 @@ class LiveRadio(Radio):
                 parts.append(result)
                 continue
             self._trouble = result
-            if self._clock.now() > self._give_up:
-                raise RadioError(f"gave up after {PATIENCE_S:g} s: {result}")
+            self._stuck_s += max(took, PERIOD_S)
             if str(result) not in self._told:
                 self._told.add(str(result))
                 self.notify(f"Waiting: {result}")

@@ -16,7 +16,7 @@ from agent.radios import permissions
 from agent.radios.base import RadioError
 from agent.radios.cards import Heard, Request
 from agent.radios.interfaces import Interface, find_again, usable_channels
-from agent.radios.nl80211 import Command, Nl80211
+from agent.radios.nl80211 import Attribute, Command, Nl80211, number
 from agent.radios.takeover import monitoring
 from surveydb.errors import UserError
 
@@ -78,6 +78,7 @@ class MonitorCard:
             set[int](),
         )
         self._beacons = Beacons(skipped, frozenset(self.channels))
+        self._was_up = interface.up
         self._taken = resources.enter_context(ExitStack())
         self._socket: socket.socket | None = self._take()
 
@@ -87,6 +88,9 @@ class MonitorCard:
     def hear(self, request: Request, until: float) -> Heard:
         if self._socket is None:
             self._interface = find_again(self._interface)
+            with suppress(OSError):  # Unplugging and rfkill leave it down, which is not as it was.
+                if self._was_up:
+                    self._interface.change(state="up")
             self._socket = self._take()
         try:
             return self._hop(self._socket, request.frequencies, until)
@@ -110,7 +114,7 @@ class MonitorCard:
     def _failure(self, error: OSError) -> RadioError:
         if error.errno == errno.EBUSY:
             return RadioError(
-                f"another program keeps bringing {self.name} up."
+                f"{self.name} does not change channel, as another program uses the card."
                 f" Release it first: nmcli device set {self.name} managed no"
             )
         return RadioError(f"monitor mode failed on {self.name}: {error.strerror or error}.")
@@ -139,6 +143,9 @@ class MonitorCard:
                 raise
             self.channels.discard(frequency)  # The driver or the regulatory domain forbids it.
             return False
+        (state,) = self._netlink.call(Command.GET_INTERFACE, IFINDEX=self._monitor.index)
+        if number(state.get(Attribute.FREQUENCY, b"")) != frequency:
+            raise OSError(errno.EBUSY, "the channel did not change")
         return True
 
     def _collect(self, capture: socket.socket, until: float) -> None:

@@ -36,6 +36,8 @@ class Command(IntEnum):
     TRIGGER_SCAN = 33
     NEW_SCAN_RESULTS = 34
     SCAN_ABORTED = 35
+    START_P2P_DEVICE = 89
+    STOP_P2P_DEVICE = 90
     ABORT_SCAN = 114
 
 
@@ -52,6 +54,7 @@ class Attribute(IntEnum):
     SCAN_SSIDS = 45
     BSS = 47
     SSID = 52
+    WDEV = 153
     SPLIT_WIPHY_DUMP = 174
 
 
@@ -66,6 +69,7 @@ class _Request(genlmsg):  # type: ignore[misc]
             Attribute.FREQUENCY: "uint32",
             Attribute.SCAN_FREQUENCIES: "*uint32",
             Attribute.SCAN_SSIDS: "*string",
+            Attribute.WDEV: "uint64",
             Attribute.SPLIT_WIPHY_DUMP: "flag",
         }.items()
     )
@@ -138,7 +142,7 @@ class Nl80211:
         flags |= NLM_F_REQUEST
         request["header"].update(type=self._family, flags=flags, sequence_number=self._sequence)
         request.encode()
-        self._socket.sendto(request.data, (0, 0))
+        self._socket.send(request.data)
         replies: list[Attributes] = []
         while True:
             for kind, sequence, payload in _messages(self._socket.recv(DATAGRAM_BYTES)):

@@ -9,8 +9,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 
 from agent.radios.base import RadioError
-from agent.radios.interfaces import MONITOR, Interface, list_interfaces
-from agent.radios.nl80211 import Command, Nl80211
+from agent.radios.interfaces import MONITOR, P2P_DEVICE, Interface, list_interfaces
+from agent.radios.nl80211 import Attribute, Command, Nl80211, number
 
 PREFIX = "wifiloc"
 """Our monitor interfaces are called this, followed by the card's number."""
@@ -31,6 +31,17 @@ def is_ours(interface: Interface) -> bool:
     return interface.mode == MONITOR and interface.name == f"{PREFIX}{interface.phy}"
 
 
+def _tell_wifi_direct(command: Command, phy: int, netlink: Nl80211) -> None:
+    """wpa_supplicant runs a Wi-Fi Direct device, which has no network interface.
+
+    While that runs, a monitor accepts any channel and stays on the old one.
+    """
+    for reply in netlink.dump(Command.GET_INTERFACE, WIPHY=phy):
+        if number(reply[Attribute.IFTYPE]) == P2P_DEVICE:
+            with suppress(OSError):
+                netlink.call(command, WDEV=number(reply[Attribute.WDEV]))
+
+
 def _give_back(phy: int) -> None:
     on_card = [interface for interface in list_interfaces() if interface.phy == phy]
     for monitor in filter(is_ours, on_card):
@@ -41,6 +52,7 @@ def _give_back(phy: int) -> None:
                 with suppress(OSError):  # It is blocked, or was unplugged.
                     interface.change(state="up")
         with closing(Nl80211()) as netlink:
+            _tell_wifi_direct(Command.START_P2P_DEVICE, phy, netlink)
             netlink.call(Command.DEL_INTERFACE, IFINDEX=monitor.index)
 
 
@@ -96,5 +108,6 @@ def _add_monitor(phy: int, running: Sequence[Interface], netlink: Nl80211) -> In
     monitor.change(ifalias=" ".join(["restores", *(str(other.index) for other in running)]))
     for other in running:
         other.change(state="down")
+    _tell_wifi_direct(Command.STOP_P2P_DEVICE, phy, netlink)
     monitor.change(state="up")
     return monitor

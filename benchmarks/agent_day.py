@@ -1,0 +1,63 @@
+"""Does the agent's memory stay flat over a simulated day?
+
+Run ``python -m benchmarks.agent_day``. The real command, loop, beacon parser and survey file run
+on a simulated card and clock, among 60 access points and a new phone's hotspot every second.
+"""
+
+import os
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+import agent.radios
+from agent.cli import main as command
+
+HOURS = (1, 6, 12, 18, 24)
+CHANNELS = (2412, 2437, 2462, 5180, 5220, 5745)
+
+
+def resident_megabytes() -> float:
+    return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 1e6
+
+
+def main() -> None:
+    sizes: dict[int, float] = {}
+
+    def open_simulated(**_: object) -> agent.radios.Radio:
+        import agent.radios.scanning  # noqa: F401 (a real run has pyroute2 loaded)
+        from agent.capture.beacons import Beacons
+        from tests.agent.frames import beacon
+        from tests.agent.simulated import SimulatedRadio
+
+        beacons = Beacons(Counter())
+        frames = {
+            channel: [beacon(f"02{channel:06x}{n:04x}", frequency=channel) for n in range(10)]
+            for channel in CHANNELS
+        }
+
+        def air(frequency: int) -> list[tuple[str, float, str | None]]:
+            second = int(radio.clock.now() - start)
+            if second // 3600 + 1 in HOURS and second % 3600 == 3590:
+                sizes[second // 3600 + 1] = resident_megabytes()
+            for frame in frames.get(frequency, ()):
+                beacons.add(0, frame)
+            if frequency == CHANNELS[0]:
+                beacons.add(0, beacon(f"06{second:010x}", b"phone %d" % second))
+            return [(r.bssid, r.rssi, r.ssid) for r in beacons.take(0)[0]]
+
+        radio = SimulatedRadio(air)
+        start = radio.clock.now()
+        return radio
+
+    agent.radios.open_radio = open_simulated
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:  # No waiting for a disk.
+        arguments = ["scan", "--duration", "86400", "--db", f"{folder}/day.db"]
+        command(arguments, standalone_mode=False)
+        stored = Path(folder, "day.db").stat().st_size / 1e6
+    print(f"| after hours | {' | '.join(map(str, sizes))} |\n|---|{'--:|' * len(sizes)}")
+    print(f"| resident MB | {' | '.join(f'{size:.1f}' for size in sizes.values())} |")
+    print(f"\nThe day's survey file holds {stored:.0f} MB.")
+
+
+if __name__ == "__main__":
+    main()
