@@ -1,13 +1,17 @@
 """Join a scan with those just before it: to complete its channels, or to average its levels."""
 
-from collections import deque
-from collections.abc import Hashable, Iterable, Iterator
+from collections import OrderedDict, deque
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from statistics import fmean
+from typing import Generic, TypeVar
 
+import numpy as np
 from msgspec.structs import replace
 
+from collector.arrays import Floats
 from collector.scans.table import Scans
 from surveydb.records import Reading, Scan
+from surveydb.walks import position_at
 
 WINDOW_S = 4.0
 """How long a reading says something about where its device is."""
@@ -15,6 +19,27 @@ _JITTER_S = 0.25
 """Keeps the scan of four seconds ago inside the window when ticks come a little late."""
 MAX_RECENT = 32
 """Scans remembered for each device, which bounds the work when a clock stands still."""
+MAX_DEVICES = 20_000
+"""Devices remembered at once. Past this, the one that has been silent longest starts afresh."""
+
+T = TypeVar("T")
+
+
+class PerDevice(Generic[T]):
+    """Some state for each device, made on first use, in bounded memory."""
+
+    def __init__(self, make: Callable[[], T]) -> None:
+        self._make = make
+        self._states: OrderedDict[str | None, T] = OrderedDict()
+
+    def __getitem__(self, device: str | None) -> T:
+        if device in self._states:
+            self._states.move_to_end(device)
+        else:
+            self._states[device] = self._make()
+            if len(self._states) > MAX_DEVICES:
+                self._states.popitem(last=False)
+        return self._states[device]
 
 
 def stay_of(scan: Scan) -> Hashable:
@@ -30,14 +55,14 @@ class Completer:
     """
 
     def __init__(self) -> None:
-        self._recent: dict[str | None, deque[Scan]] = {}
+        self._recent = PerDevice[deque[Scan]](lambda: deque(maxlen=MAX_RECENT))
 
     def __call__(self, scan: Scan) -> Scan:
         if scan.frequencies is None:
             return _without_stale(scan)
         if (now := scan.clock) is None:
             return scan
-        recent = self._recent.setdefault(scan.device, deque(maxlen=MAX_RECENT))
+        recent = self._recent[scan.device]
         covered = set(scan.frequencies)
         added: dict[str, Reading] = {}
         for earlier in recent:
@@ -75,12 +100,33 @@ def completed(chunks: Iterable[Scans]) -> Iterator[Scans]:
         yield chunk if whole else Scans.of(map(complete, chunk))
 
 
+def lags(scans: Scans) -> Floats:
+    """The seconds by which each scan's readings trail its newest, on average."""
+    lag = np.zeros(len(scans))
+    if scans.age is not None:
+        counts, age = np.diff(scans.starts), np.nan_to_num(scans.age)
+        first, some = scans.starts[:-1][counts > 0], counts > 0
+        lag[some] = np.add.reduceat(age, first) / counts[some] - np.minimum.reduceat(age, first)
+    return lag
+
+
+def where_heard(scans: Scans) -> list[Scan]:
+    """The heads, with each scan of a walk moved back to where its readings were heard."""
+    heads = list(scans.heads)
+    for at, lag in enumerate(lags(scans).tolist()):
+        if lag and (head := heads[at]).waypoints and head.clock is not None:
+            heads[at] = replace(
+                head, point=position_at(head.waypoints, head.clock - lag) or head.point
+            )
+    return heads
+
+
 def averaged(chunks: Iterable[Scans], count: int) -> Iterator[Scans]:
     """Replace each scan by the mean of its device's last `count`, never across visits."""
-    windows: dict[str | None, deque[Scan]] = {}
+    windows = PerDevice[deque[Scan]](lambda: deque(maxlen=count))
 
     def average(scan: Scan) -> Scan:
-        window = windows.setdefault(scan.device, deque(maxlen=count))
+        window = windows[scan.device]
         if window and stay_of(window[-1]) != stay_of(scan):
             window.clear()
         window.append(scan)

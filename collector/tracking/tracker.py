@@ -1,12 +1,27 @@
-"""Follow each device through its scans."""
+"""Follow each device through its scans, as they come or with hindsight."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 
 import numpy as np
 
+from collector.arrays import Floats
 from collector.maps.fixes import Fixes
 from collector.maps.locator import Locator
+from collector.scans.joining import PerDevice, lags
 from collector.scans.table import Scans
+from collector.tracking.places import Place
+from collector.tracking.stays import Naming, Path, Sighting, radius_of
+from surveydb.records import Scan
+
+USUAL_GAP_S = 1.0
+"""Taken as the time between two scans that have no clock, or the same time."""
+LONG_GAP_S = 600.0
+"""After this long a device could be anywhere. Longer gaps count as this, and so does a reboot."""
+
+_Answer = tuple[int, complex, float, float]
+"""The point, position, probability and radius."""
 
 
 class Tracker:
@@ -14,24 +29,135 @@ class Tracker:
 
     def __init__(self, locator: Locator) -> None:
         self.locator = locator
-        self._last: dict[str | None, tuple[float, float, float, float]] = {}
+        self._tracks = PerDevice(_Track)
 
     def update(self, scans: Scans) -> Fixes:
         """One fix for each scan, which must be completed already, from it and those before."""
         fixes = self.locator.locate(scans)
-        for at, head in enumerate(scans.heads):
-            if np.isnan(fixes.x[at]):
-                continue
-            now, noise = head.clock or 0.0, fixes.radius[at] ** 2
-            then, x, y, variance = self._last.get(head.device, (now, 0.0, 0.0, 1e18))
-            variance += (3 * (abs(now - then) or 1)) ** 2
-            gain = variance / (variance + noise)
-            x, y = x + gain * (fixes.x[at] - x), y + gain * (fixes.y[at] - y)
-            fixes.x[at], fixes.y[at] = x, y
-            self._last[head.device] = now, x, y, gain * noise
-        return fixes
+        rows, sightings = _sightings(self.locator, fixes, lags(scans))
+        heads = (scans.heads[row] for row in rows)
+        answers = [
+            self._tracks[head.device].update(head, seen)
+            for head, seen in zip(heads, sightings, strict=True)
+        ]
+        return _revised(fixes, rows, answers)
+
+
+class _Clock:
+    """Seconds between one device's scans."""
+
+    __slots__ = "_boot", "_monotonic", "_time"
+
+    def __init__(self) -> None:
+        self._boot: str | None = None
+        self._monotonic: float | None = None
+        self._time: float | None = None
+
+    def elapsed(self, scan: Scan) -> float:
+        if scan.boot == self._boot and scan.monotonic is not None and self._monotonic is not None:
+            gap = scan.monotonic - self._monotonic
+        elif scan.time is not None and self._time is not None:
+            gap = scan.time - self._time
+        else:
+            gap = 0.0 if scan.boot == self._boot else LONG_GAP_S
+        self._boot, self._monotonic, self._time = scan.boot, scan.monotonic, scan.time
+        # A scan that comes late, or a log with the newest first, is as far away in time.
+        return min(abs(gap), LONG_GAP_S) or USUAL_GAP_S
+
+
+class _Track:
+    __slots__ = "_clock", "_naming", "_path", "_place", "_unseen"
+
+    def __init__(self) -> None:
+        self._clock, self._place, self._unseen = _Clock(), Place(), 0.0
+
+    def update(self, scan: Scan, seen: Sighting) -> _Answer:
+        elapsed = self._clock.elapsed(scan)
+        self._unseen += elapsed  # Since a scan last chose the current place.
+        if self._place.update(seen.place, elapsed):
+            self._path, self._naming, self._unseen = Path(seen), Naming(seen), 0.0
+        elif seen.place == self._place.current:
+            self._path.update(self._unseen, seen)
+            self._unseen = 0.0
+        position, variance, noise = self._path.estimate(self._unseen)
+        self._naming.update(elapsed, seen, position if not self._unseen else np.nan)
+        return self._naming.point, position, self._naming.probability, radius_of(variance, noise)
 
 
 def smooth(locator: Locator, chunks: Iterable[Scans]) -> Fixes:
-    """One fix for each completed scan of a finished log."""
-    return Tracker(locator).update(Scans.of(scan for chunk in chunks for scan in chunk))
+    """One fix for each completed scan of a finished log, from the scans before and after it."""
+    parts, ages, gaps, devices = [locator.locate(Scans.of([]))], [np.empty(0)], [], []
+    clocks: dict[str | None, _Clock] = defaultdict(_Clock)
+    for chunk in chunks:
+        parts.append(locator.locate(chunk)[:])
+        ages.append(lags(chunk))
+        for row in np.flatnonzero(parts[-1].point >= 0).tolist():
+            head = chunk.heads[row]
+            gaps.append(clocks[head.device].elapsed(head))
+            devices.append(head.device)
+    fixes = Fixes.joined(parts)
+    rows, sightings = _sightings(locator, fixes, np.concatenate(ages))
+    logs = defaultdict(list)
+    for at, device in enumerate(devices):
+        logs[device].append(at)
+    answers: list[_Answer] = []
+    for log in logs.values():
+        answers += _smoothed([gaps[at] for at in log], [sightings[at] for at in log])
+    return _revised(fixes, [rows[at] for log in logs.values() for at in log], answers)
+
+
+def _smoothed(gaps: list[float], sightings: list[Sighting]) -> Iterator[_Answer]:
+    """Cut one device's log where it moved to another place, and smooth each stay."""
+    place, arrivals = Place(), {}
+    for at, (elapsed, seen) in enumerate(zip(gaps, sightings, strict=True)):
+        if place.update(seen.place, elapsed):
+            arrivals[at + 1 - place.scans] = place.current
+    for start, end in pairwise([*arrivals, len(gaps)]):
+        yield from _smoothed_stay(arrivals[start], gaps[start:end], sightings[start:end])
+
+
+def _smoothed_stay(place: int, gaps: list[float], sightings: list[Sighting]) -> Iterator[_Answer]:
+    """Filter forwards and backwards, and weigh the two by their precision."""
+    times = np.cumsum(gaps)
+    here = [at for at, seen in enumerate(sightings) if seen.place == place]
+    steps, seen_here = np.diff(times[here]).tolist(), [sightings[at] for at in here]
+    reverse = [seen._replace(age=-seen.age) for seen in reversed(seen_here)]
+    ahead, back = _filtered(steps, seen_here), _filtered(steps[::-1], reverse)[:, ::-1]
+    share = back[1] / (ahead[1] + back[1])
+    with np.errstate(invalid="ignore"):
+        columns = share * ahead + (1 - share) * back
+    positions, variances, noises = (np.interp(times, times[here], column) for column in columns)
+    naming = Naming(seen_here[0])
+    for at, seen in enumerate(sightings):
+        position = positions.item(at)
+        naming.update(gaps[at], seen, position if seen.place == place else np.nan)
+        radius = radius_of(variances.item(at).real, noises.item(at).real)
+        yield naming.point, position, naming.probability, radius
+
+
+def _filtered(steps: list[float], sightings: list[Sighting]) -> Floats:
+    path = Path(sightings[0])
+    estimates = [path.estimate()]
+    for elapsed, seen in zip(steps, sightings[1:], strict=True):
+        path.update(elapsed, seen)
+        estimates.append(path.estimate())
+    return np.array(estimates).T
+
+
+def _sightings(locator: Locator, fixes: Fixes, ages: Floats) -> tuple[list[int], list[Sighting]]:
+    """The rows that have a position, and what each says."""
+    points, rows = locator.algorithm.points, np.flatnonzero(fixes.point >= 0)
+    point = fixes.point[rows]
+    spot = points.xy[point] @ (1, 1j)
+    place = np.where(np.isnan(spot), len(points.levels) + points.name[point], points.level[point])
+    own = fixes.x + 1j * fixes.y, fixes.probability, fixes.radius, ages
+    columns = point, place, spot, *(column[rows] for column in own)
+    return rows.tolist(), list(map(Sighting, *(column.tolist() for column in columns)))
+
+
+def _revised(fixes: Fixes, rows: Sequence[int], answers: Sequence[_Answer]) -> Fixes:
+    if answers:
+        point, position, probability, radius = map(np.array, zip(*answers, strict=True))
+        fixes.point[rows], fixes.x[rows], fixes.y[rows] = point, position.real, position.imag
+        fixes.probability[rows], fixes.radius[rows], fixes.votes = probability, radius, None
+    return fixes
