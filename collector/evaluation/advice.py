@@ -13,7 +13,7 @@ from collector.trust.trials import run_trials
 from surveydb.records import Point
 
 SUSPECT_TIMES, SUSPECT_SPACINGS = 4.0, 2.5
-"""A suspect is this many times the median held-out error, and this many spacings, from its label."""
+"""A suspect is this many median held-out errors, and this many spacings, from its label."""
 HEARD_SHARE = 0.5
 """A stay's typical scan has the APs that this share of its scans heard."""
 GOOD_FIT = 0.9
@@ -68,8 +68,8 @@ def suspects(result: CrossValidation) -> list[Suspect]:
     points, algorithm = result.points, result.locator.algorithm
     training = algorithm.training
     parts = (_EveryStay(training, fold.held) for fold in folds(training, every=True))
-    row, found, misfit, radios, metres, right = run_trials(algorithm, parts)
-    radius = result.locator.calibration.judge(found, misfit, radios)[1]
+    row, found, fit, metres, right = run_trials(algorithm, parts)
+    radius = result.locator.calibration.judge(found, fit)[1]
     usual = np.nanmedian(result.errors) if result.expected_error else 0.0
     far = max(SUSPECT_TIMES * usual, SUSPECT_SPACINGS * points.spacing)
     astray = metres > np.maximum(far, 2 * radius)
@@ -77,12 +77,12 @@ def suspects(result: CrossValidation) -> list[Suspect]:
     misplaced = (
         company & (points.level[found.point] != points.level[row]) & (found.level_share > SURE)
     )
-    renamed = np.isnan(metres) & ~right & (found.point_share > SURE)
+    renamed = np.isnan(metres) & (right == 0) & (found.point_share > SURE)
     renamed &= ~np.isin(row, training.stay_point[single_visits(training)])
-    fits = (found.point >= 0) & (misfit <= np.quantile(result.trials.misfit, GOOD_FIT))
+    fits = (found.point >= 0) & (fit.misfit <= np.quantile(result.trials.fit.misfit, GOOD_FIT))
     doubtful = np.flatnonzero(fits & (astray | misplaced | renamed))
     listed: dict[int, Suspect] = {}
-    for at in doubtful[np.lexsort((misfit[doubtful], -np.where(astray, metres, 0)[doubtful]))]:
+    for at in doubtful[np.lexsort((fit.misfit[doubtful], -np.where(astray, metres, 0)[doubtful]))]:
         likely, gap = points.points[found.point[at]], float(metres[at]) if astray[at] else None
         reason = f"its scans fit {likely}" + (f", {gap:.0f} m away" if gap else "")
         listed.setdefault(row[at], Suspect(points.points[row[at]], likely, gap, reason))

@@ -32,8 +32,8 @@ class CrossValidation:
     @property
     def fixes(self) -> Fixes:
         """One for each of `truth`."""
-        _, found, misfit, radios, *_ = self.trials
-        judged = self.locator.calibration.judge(found, misfit, radios)
+        found = self.trials.found
+        judged = self.locator.calibration.judge(found, self.trials.fit)
         return Fixes(self.points.points, found.point, found.x, found.y, *judged)
 
     @property
@@ -62,7 +62,7 @@ class CrossValidation:
     @property
     def point_hits(self) -> Floats:
         """`accuracy` for each of `points`; NaN where nothing was held out."""
-        return self._by_point(self.trials.right.astype(float))
+        return self._by_point(self.trials.right)
 
     @property
     def held_out(self) -> str:

@@ -1,4 +1,4 @@
-"""The BSSIDs of one radio rise and fall together. They are one witness, so they share one weight."""
+"""The BSSIDs of one radio rise and fall together. They are one witness, and share one weight."""
 
 import numpy as np
 

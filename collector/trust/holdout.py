@@ -21,7 +21,7 @@ STANDING_SCANS, AREA_M = 3, 4.0
 the move, and one device's visits within a square of this side are."""
 MAX_REFITTED = 50_000
 """Tuning and calibration use fewer folds where all would refit more stays than this."""
-GAP_SHARE, LEAST_SHRINK = 0.5, 0.78
+GAP_SHARE, LEAST_SHRINK = 0.5, 0.72
 """See :func:`shrink`. Thinned surveys give about 0.9 for the first. It is kept lower because real
 scans are also taken on another day, which no split of one survey shows."""
 

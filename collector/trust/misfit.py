@@ -5,6 +5,7 @@ the survey never came near, as on a floor that it left out; and mostly APs that 
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,8 +28,19 @@ NEAR_DBM, PER_REMOTE_DB = -45.0, 0.025
 """For each dB by which the survey fell short of hearing the scan's loud APs from nearby."""
 FEW = 2.0
 """A scan of so few radios is half excused: it cannot show much."""
-USUAL_STRANGERS = 0.7
-"""Up to this share of a scan's APs may be new without suspicion, for sites change."""
+USUAL_STRANGERS, PER_STRANGE, CONVINCING = 0.7, 10.0, 4.0
+"""Up to this share of a scan's APs may be new, for sites change. Any more is suspicious, though
+only half as much if this many known radios were heard too."""
+
+
+class Fit(NamedTuple):
+    """One value for each scan."""
+
+    misfit: Floats
+    unlike: Floats
+    """The misfit less the part for remote APs, which says "not here" but nothing of the error."""
+    radios: Floats
+    """How many of the map's radios were heard."""
 
 
 class Misfit:
@@ -47,10 +59,10 @@ class Misfit:
             points.__dict__["_misfit"] = cls(points)
         return points.__dict__["_misfit"]  # type: ignore[no-any-return]
 
-    def __call__(self, queries: Queries, votes: Votes) -> Floats:
-        """(2, scans): the misfit, and how many of the map's radios were heard."""
+    def __call__(self, queries: Queries, votes: Votes) -> Fit:
         scans = queries.starts, queries.ap, queries.rssi, queries.listened, queries.strangers
-        return _misfit(*self._points, *self._aps, *scans, votes.points, votes.weights)
+        out = _misfit(*self._points, *self._aps, *scans, votes.points, votes.weights)
+        return Fit(out[0], out[1], out[2])
 
 
 @kernel
@@ -72,7 +84,7 @@ def _misfit(
     rows: Ints,
     weights: Floats,
 ) -> Floats:
-    out = np.zeros((2, len(rows)))
+    out = np.zeros((3, len(rows)))
     # For each AP: 1 if the scan heard it, its reading, and the level expected.
     heard = np.zeros((len(channel), 3), np.float32)
     left = np.empty(rows.shape[1])
@@ -118,10 +130,9 @@ def _misfit(
         if mass > 0:
             unlike = 1 - 2 * overlap / (own + expected)
             unlike += PER_STRAY_DB * math.sqrt(abs(squares - offset * louder) / (common + mass))
-            unlike += PER_REMOTE_DB * remote / (own + 1e-30)
-            foreign = (new / (last - first + strangers[scan]) - USUAL_STRANGERS) / (
-                1 - USUAL_STRANGERS
-            )
-            out[0, scan] = unlike * (radios + new) / (radios + new + FEW) + 2 * max(foreign, 0.0)
-            out[1, scan] = radios
+            telling = (radios + new) / (radios + new + FEW)
+            strange = max(new / (last - first + strangers[scan]) - USUAL_STRANGERS, 0.0)
+            unlike = telling * unlike + PER_STRANGE * strange * CONVINCING / (CONVINCING + radios)
+            out[0, scan] = unlike + telling * PER_REMOTE_DB * remote / (own + 1e-30)
+            out[1, scan], out[2, scan] = unlike, radios
     return out

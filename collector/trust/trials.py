@@ -1,15 +1,15 @@
 """Locate each held-out scan on the rest of the survey."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from collector.algorithms.base import Algorithm
 from collector.algorithms.tally import Tally, tally
-from collector.arrays import Bools, Floats, Ints
+from collector.arrays import Floats, Ints
 from collector.trust.holdout import Fold
-from collector.trust.misfit import Misfit
+from collector.trust.misfit import Fit, Misfit
 
 
 class Trials(NamedTuple):
@@ -17,20 +17,25 @@ class Trials(NamedTuple):
 
     truth: Ints
     found: Tally
-    misfit: Floats
-    radios: Floats
+    fit: Fit
     error: Floats
     """In metres; NaN if there is no position, or no coordinates."""
-    right: Bools
-    """Whether the point found has the true name, or was as near to the truth as any left."""
+    right: Floats
+    """1 if the point found has the true name or is the nearest left to the truth, else 0. A point
+    held out of a grid has several nearest and a real scan only one, so those count in part."""
 
 
 def run_trials(algorithm: Algorithm[Any], folds: Iterable[Fold]) -> Trials:
     """Refit an algorithm, with its settings, on each fold. There must be at least one."""
     parts = [_trials(type(algorithm)(fold.rest, algorithm.settings), fold) for fold in folds]
-    truth, found, *others = zip(*parts, strict=True)
-    joined = Tally(*map(np.concatenate, zip(*found, strict=True)))
-    return Trials(np.concatenate(truth), joined, *map(np.concatenate, others))
+    return _joined(parts)  # type: ignore[no-any-return]
+
+
+def _joined(parts: Sequence[Any]) -> Any:
+    """Put arrays end to end, or named tuples of them."""
+    if isinstance(parts[0], tuple):
+        return type(parts[0])(*map(_joined, zip(*parts, strict=True)))
+    return np.concatenate(parts)
 
 
 def _trials(rest: Algorithm[Any], fold: Fold) -> Trials:
@@ -42,8 +47,10 @@ def _trials(rest: Algorithm[Any], fold: Fold) -> Trials:
     found = found._replace(point=fold.rows[found.point])
     x, y = points.xy[truth].T
     places = np.nan_to_num(points.apart)
-    nearest = KDTree(places[fold.rows[:-1]]).query(places[truth])[0]
-    near = np.linalg.norm(points.apart[found.point] - places[truth], axis=1) <= nearest + 1e-3
-    right = (near | (points.name[found.point] == points.name[truth])) & (found.point >= 0)
-    misfit, radios = Misfit.of(rest.points)(scans, votes)
-    return Trials(truth, found, misfit, radios, np.hypot(found.x - x, found.y - y), right)
+    gaps = KDTree(places[fold.rows[:-1]]).query(places[truth], 4)[0]
+    nearest = 1.01 * gaps[:, 0]
+    near = np.linalg.norm(points.apart[found.point] - places[truth], axis=1) <= nearest
+    credit = near / np.sqrt((gaps <= nearest[:, None]).sum(axis=1))
+    right = np.where(points.name[found.point] == points.name[truth], 1, credit) * (found.point >= 0)
+    fit = Misfit.of(rest.points)(scans, votes)
+    return Trials(truth, found, fit, np.hypot(found.x - x, found.y - y), right)

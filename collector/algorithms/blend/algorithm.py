@@ -89,16 +89,14 @@ class Blend(Algorithm[BlendSettings]):
         return {"point": np.append(point, -1).astype(np.int32), **rows._asdict(), **field._asdict()}
 
     @cached_property
-    def _model(self) -> tuple[Any, Any, Floats]:
+    def _model(self) -> tuple[Any, Any, tuple[Ints, Floats]]:
         field, rows = (tuple(self.state[name] for name in kind._fields) for kind in (Field, Rows))
-        return field, rows, weights_of(self.points.aps)
+        return field, rows, (self.state["channel"], weights_of(self.points.aps))
 
     def _evidence(self, queries: Queries) -> _Evidence:
-        field, rows, ap_weight = self._model
+        field, rows, aps = self._model
         scans = queries.starts, queries.ap, queries.rssi, queries.listened
-        places, scores, offset = likeliest(
-            field, self.state["channel"], ap_weight, *scans, self.settings.shortlist
-        )
+        places, scores, offset = likeliest(field, aps, *scans, self.settings.shortlist)
         kriged = scan_weights(rows, *scans, offset, places)
         return _Evidence(self.state["point"][places], scores, kriged, offset)
 

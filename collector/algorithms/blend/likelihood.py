@@ -19,9 +19,12 @@ OUTLIER_DB = f32(18)
 """Past this, a difference counts in proportion and not by its square (Huber): the AP has moved."""
 FREEDOM = f32(5)
 """Of Student's t: the noise is itself uncertain, so a close match decides more sharply."""
-DRIFT_DB, OTHER_DEVICE = f32(2), f32(1.5)
+DRIFT_DB, OTHER_DEVICE = f32(2), f32(1.25)
 """A small offset common to all readings costs (offset / DRIFT_DB)² of the squared error. No offset
 costs more than OTHER_DEVICE, because it may simply be another device."""
+SECOND_LOOK_DB = 4.0
+"""An offset this large makes good readings look like outliers, so it is taken off and the scan is
+scored again."""
 HEARING = f32(0.5)
 """The weight of which APs were heard, beside that of their levels."""
 CROWD, FEW = f32(0.7), f32(2)
@@ -32,6 +35,12 @@ _PRECISION = f32(1 / (255 * SIGMA_DB**2))
 # Where a block's sums lie: Σ w, Σ w z, Σ w z² and the gains, for residuals z of precision w.
 _W, _WZ, _WZZ, _GAIN, _SUMS = (np.uint64(TILE * plane) for plane in range(5))
 _TILE = np.uint64(TILE)
+
+_Field = tuple[Ints, Ints, Array, Floats, Floats, Floats]
+"""A :class:`Field` as a plain tuple, which Numba takes far quicker."""
+_Work = tuple[Ints, Ints, Floats, Floats, Floats]
+"""Each block's slot (0 if it has none); each slot's block; the slots' sums; for each channel and
+then for all, the first three sums where no AP is expected, and the radios heard; scratch."""
 
 
 @helper
@@ -50,20 +59,117 @@ def _terms(residual: np.float32, precision: np.float32) -> tuple[np.float32, np.
 
 
 @helper
-def _offset(w: np.float32, wz: np.float32) -> tuple[np.float32, np.float32]:
-    """The offset in dB to believe in, and the squared error that allowing for one explains."""
-    best = wz / w
+def _offset(w: np.float32, wz: np.float32, guess: np.float32) -> tuple[np.float32, np.float32]:
+    """The offset in dB to believe in, and the squared error that allowing for one explains.
+
+    `guess` was already taken off the readings.
+    """
+    best = wz / w + guess
     doubt = f32(1) / (f32(1) + w * DRIFT_DB * DRIFT_DB)
-    surprise = best * wz * doubt
+    surprise = w * best * best * doubt
     same = OTHER_DEVICE / (OTHER_DEVICE + surprise)
-    return best * (f32(1) - same * same * doubt), best * wz - surprise * same
+    return best * (f32(1) - same * same * doubt), wz * wz / w - surprise * same
+
+
+@helper
+def _add_readings(
+    field: _Field, aps: tuple[Ints, Floats], ap: Ints, rssi: Floats, guess: np.float32, work: _Work
+) -> int:
+    """Fill the sums of each block of places that expects one of the APs. Return how many do."""
+    tile_starts, tile_block, tiles, _, _, edge = field
+    channel, ap_weight = aps
+    slot_of, block_of, sums, base, _ = work
+    base[:] = 0
+    used = 0
+    for entry, a in enumerate(ap):
+        level = rssi[entry] - guess - edge[0]
+        unit, gain = ap_weight[a] * _PRECISION, ap_weight[a] * f32(BYTE_NATS)
+        w0 = unit * f32(UNHEARD_PRECISION)
+        wz0, wzz0 = _terms(level, w0)
+        for c in (np.int64(channel[a]), np.int64(-1)):
+            base[c, 0] += w0
+            base[c, 1] += wz0
+            base[c, 2] += wzz0
+            base[c, 3] += ap_weight[a]
+        for tile in range(tile_starts[a], tile_starts[a + 1]):
+            block = tile_block[tile]
+            if slot_of[block] == 0:
+                used += 1
+                slot_of[block], block_of[used] = used, block
+                for j in range(_SUMS):
+                    sums[np.uint64(used) * _SUMS + np.uint64(j)] = 0
+            # Unsigned indices spare the test for negative ones, which would stop vectorising.
+            to, at = np.uint64(slot_of[block]) * _SUMS, np.uint64(tile * 3 * TILE)
+            for j in range(_TILE):
+                w = unit * f32(tiles[at + _TILE + j])
+                wz, wzz = _terms(level - f32(BYTE_DB) * f32(tiles[at + j]), w)
+                sums[to + _W + j] += w - w0
+                sums[to + _WZ + j] += wz - wz0
+                sums[to + _WZZ + j] += wzz - wzz0
+                sums[to + _GAIN + j] += gain * f32(tiles[at + _TILE + _TILE + j])
+    return used
+
+
+@helper
+def _rank(
+    field: _Field,
+    listened: Bools,
+    guess: np.float32,
+    work: _Work,
+    used: int,
+    places: Ints,
+    scores: Floats,
+) -> None:
+    """Turn the sums into log likelihoods, and keep the best places in order."""
+    by_channel, deaf = field[3], field[4]
+    _, block_of, sums, base, block = work
+    silence, crowd, known, score = block[0], block[1], block[2], block[3]
+    radios, every, found = base[-1, 3], len(listened), 0
+    for rank in range(len(places)):
+        places[rank], scores[rank] = -1, -np.inf
+    for slot in range(1, used + 1):
+        to, at = np.uint64(slot) * _SUMS, np.uint64(block_of[slot] * TILE)
+        for j in range(_TILE):
+            silence[j], crowd[j] = by_channel[0, every, at + j], by_channel[1, every, at + j]
+            known[j] = radios
+        for plane in range(3):
+            for j in range(_TILE):
+                sums[to + np.uint64(plane * TILE) + j] += base[every, plane]
+        # A channel that either side did not listen on counts for neither.
+        for c in range(every):
+            if not listened[c]:
+                for j in range(_TILE):
+                    silence[j] -= by_channel[0, c, at + j]
+                    crowd[j] -= by_channel[1, c, at + j]
+            elif len(deaf):
+                for j in range(_TILE):
+                    known[j] -= deaf[c, at + j] * base[c, 3]
+                    for plane in range(3):
+                        sums[to + np.uint64(plane * TILE) + j] -= deaf[c, at + j] * base[c, plane]
+        for j in range(_TILE):
+            rest = radios / known[j]  # The channels that count speak for the others too.
+            explained = _offset(sums[to + _W + j], sums[to + _WZ + j], guess)[1]
+            squares = abs(sums[to + _WZZ + j] - explained) * rest
+            levels = f32(-0.5) * (radios + FREEDOM) * _log(f32(1) + squares / FREEDOM)
+            heard = (sums[to + _GAIN + j] + silence[j]) * rest
+            heard -= CROWD * radios * _log(FEW + crowd[j] * rest)
+            score[j] = levels + HEARING * heard if sums[to + _GAIN + j] > 0 else f32(-np.inf)
+        worst = scores[-1]
+        for j in range(TILE):
+            if score[j] > worst:
+                rank = min(found, len(places) - 1)
+                while rank > 0 and scores[rank - 1] < score[j]:
+                    scores[rank], places[rank] = scores[rank - 1], places[rank - 1]
+                    rank -= 1
+                scores[rank], places[rank] = score[j], block_of[slot] * TILE + j
+                found += 1
+                worst = scores[-1]
 
 
 @kernel
 def likeliest(
-    field: tuple[Ints, Ints, Array, Floats, Floats, Floats],
-    channel: Ints,
-    ap_weight: Floats,
+    field: _Field,
+    aps: tuple[Ints, Floats],
     starts: Ints,
     ap: Ints,
     rssi: Floats,
@@ -71,101 +177,34 @@ def likeliest(
     count: int,
 ) -> tuple[Ints, Floats, Floats]:
     """For each scan: the `count` likeliest places, best first and padded with -1; their log
-    likelihoods below the best, over the root of the radios heard; and its offset in dB."""
-    tile_starts, tile_block, tiles, by_channel, deaf, edge = field
+    likelihoods below the best, over the root of the radios heard; and its offset in dB.
+
+    `aps` has each AP's channel and weight.
+    """
     scans, channels = listened.shape
-    places = np.full((scans, count), -1, np.int32)
-    scores, offsets = np.full((scans, count), -np.inf), np.zeros(scans, np.float32)
-    slot_of = np.zeros(by_channel.shape[2] // TILE, np.int32)  # From 1; 0 if not yet touched.
-    block_of = np.empty(len(slot_of) + 1, np.int32)
-    sums = np.empty(len(block_of) * 4 * TILE, np.float32)
-    # The sums at a place that expects none of the APs, and the radios heard; all channels last.
-    base = np.empty((channels + 1, 4), np.float32)
-    work = np.empty((4, TILE), np.float32)
-    silence, crowd, known, score = work[0], work[1], work[2], work[3]
+    places, scores = np.empty((scans, count), np.int32), np.empty((scans, count))
+    offsets = np.zeros(scans, np.float32)
+    blocks = field[3].shape[2] // TILE
+    slot_of, block_of = np.zeros(blocks, np.int32), np.empty(blocks + 1, np.int32)
+    sums, base = np.empty((blocks + 1) * 4 * TILE, f32), np.empty((channels + 1, 4), f32)
+    work = slot_of, block_of, sums, base, np.empty((4, TILE), f32)
     for scan in range(scans):
-        base[:] = 0
-        used = 0
-        for entry in range(starts[scan], starts[scan + 1]):
-            a, level = ap[entry], rssi[entry] - edge[0]
-            unit, gain = ap_weight[a] * _PRECISION, ap_weight[a] * f32(BYTE_NATS)
-            w0 = unit * f32(UNHEARD_PRECISION)
-            wz0, wzz0 = _terms(level, w0)
-            for c in (channel[a], channels):
-                base[c, 0] += w0
-                base[c, 1] += wz0
-                base[c, 2] += wzz0
-                base[c, 3] += ap_weight[a]
-            for tile in range(tile_starts[a], tile_starts[a + 1]):
-                block = tile_block[tile]
-                if slot_of[block] == 0:
-                    used += 1
-                    slot_of[block], block_of[used] = used, block
-                    for j in range(_SUMS):
-                        sums[np.uint64(used) * _SUMS + np.uint64(j)] = 0
-                # Unsigned indices spare the test for negative ones, which would stop vectorising.
-                to, at = np.uint64(slot_of[block]) * _SUMS, np.uint64(tile * 3 * TILE)
-                for j in range(_TILE):
-                    w = unit * f32(tiles[at + _TILE + j])
-                    wz, wzz = _terms(level - f32(BYTE_DB) * f32(tiles[at + j]), w)
-                    sums[to + _W + j] += w - w0
-                    sums[to + _WZ + j] += wz - wz0
-                    sums[to + _WZZ + j] += wzz - wzz0
-                    sums[to + _GAIN + j] += gain * f32(tiles[at + _TILE + _TILE + j])
-
-        radios, found = base[channels, 3], 0
-        for slot in range(1, used + 1):
-            to, at = np.uint64(slot) * _SUMS, np.uint64(block_of[slot] * TILE)
-            for j in range(_TILE):
-                silence[j], crowd[j] = (
-                    by_channel[0, channels, at + j],
-                    by_channel[1, channels, at + j],
-                )
-                known[j] = radios
-            for plane in range(3):
-                for j in range(_TILE):
-                    sums[to + np.uint64(plane * TILE) + j] += base[channels, plane]
-            # A channel that either side did not listen on counts for neither.
-            for c in range(channels):
-                if not listened[scan, c]:
-                    for j in range(_TILE):
-                        silence[j] -= by_channel[0, c, at + j]
-                        crowd[j] -= by_channel[1, c, at + j]
-                elif len(deaf):
-                    for j in range(_TILE):
-                        known[j] -= deaf[c, at + j] * base[c, 3]
-                        for plane in range(3):
-                            sums[to + np.uint64(plane * TILE) + j] -= (
-                                deaf[c, at + j] * base[c, plane]
-                            )
-            for j in range(_TILE):
-                rest = radios / known[j]  # The channels that count speak for the others too.
-                squares = sums[to + _WZZ + j] - _offset(sums[to + _W + j], sums[to + _WZ + j])[1]
-                levels = (
-                    (radios + FREEDOM) * f32(-0.5) * _log(f32(1) + abs(squares) * rest / FREEDOM)
-                )
-                heard = (sums[to + _GAIN + j] + silence[j]) * rest
-                heard -= CROWD * radios * _log(FEW + crowd[j] * rest)
-                score[j] = levels + HEARING * heard if sums[to + _GAIN + j] > 0 else f32(-np.inf)
-            worst = scores[scan, count - 1]
-            for j in range(TILE):
-                if score[j] > worst:
-                    rank = min(found, count - 1)
-                    while rank > 0 and scores[scan, rank - 1] < score[j]:
-                        scores[scan, rank] = scores[scan, rank - 1]
-                        places[scan, rank] = places[scan, rank - 1]
-                        rank -= 1
-                    scores[scan, rank], places[scan, rank] = score[j], block_of[slot] * TILE + j
-                    found += 1
-                    worst = scores[scan, count - 1]
-
-        best, total = scores[scan, 0], 0.0
-        for rank in range(min(found, count)):
-            scores[scan, rank] = (scores[scan, rank] - best) / math.sqrt(radios)
-            place, weight = places[scan, rank], math.exp(scores[scan, rank])
-            to = np.uint64(slot_of[place // TILE]) * _SUMS + np.uint64(place % TILE)
-            total += weight
-            offsets[scan] += weight / total * (_offset(sums[to], sums[to + _WZ])[0] - offsets[scan])
-        for slot in range(1, used + 1):
-            slot_of[block_of[slot]] = 0
+        first, last = starts[scan], starts[scan + 1]
+        for _ in range(2):
+            guess = offsets[scan]
+            used = _add_readings(field, aps, ap[first:last], rssi[first:last], guess, work)
+            _rank(field, listened[scan], guess, work, used, places[scan], scores[scan])
+            best, total = scores[scan, 0], 0.0
+            for rank, place in enumerate(places[scan]):
+                if place >= 0:
+                    scores[scan, rank] = (scores[scan, rank] - best) / math.sqrt(base[-1, 3])
+                    to = np.uint64(slot_of[place // TILE]) * _SUMS + np.uint64(place % TILE)
+                    offset = _offset(sums[to + _W], sums[to + _WZ], guess)[0]
+                    weight = math.exp(scores[scan, rank])
+                    total += weight
+                    offsets[scan] += (offset - offsets[scan]) * weight / total
+            for slot in range(1, used + 1):
+                slot_of[block_of[slot]] = 0
+            if abs(offsets[scan]) < SECOND_LOOK_DB:
+                break
     return places, scores, offsets
