@@ -14,9 +14,14 @@ DEFAULT = "blend"
 
 _registry: "dict[str, str | type[Algorithm[Any]]]" = {
     "blend": "collector.algorithms.blend:Blend",
+    "wknn-sap": "collector.algorithms.sap:WknnSap",
+    "wsknn": "collector.algorithms.wsknn:Wsknn",
     "wknn": "collector.algorithms.neighbours:Weighted",
     "knn": "collector.algorithms.neighbours:Unweighted",
     "nn": "collector.algorithms.neighbours:Nearest",
+    "kmeans-wknn": "collector.algorithms.sap:KMeansWknn",
+    "gls-cf": "collector.algorithms.wsknn:GlsCf",
+    "els-cf": "collector.algorithms.wsknn:ElsCf",
 }
 
 

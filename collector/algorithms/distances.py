@@ -8,13 +8,21 @@ from msgspec import Meta
 from collector.algorithms import search
 from collector.algorithms.base import Settings
 from collector.arrays import Floats, Ints
+from collector.jit import helper
 from collector.maps.fingerprints import Fingerprints
 from collector.maps.queries import Queries
+from collector.maps.training import Training
 from surveydb.records import WEAKEST_DBM
 
 Count = Annotated[int, Meta(ge=1, le=1000)]
 Dbm = Annotated[float, Meta(ge=WEAKEST_DBM, le=0)]
+Share = Annotated[float, Meta(ge=0, le=1)]
+Power = Annotated[float, Meta(ge=0, le=32)]
+Epsilon = Annotated[float, Meta(gt=0, le=1000)]
+Metres = Annotated[float, Meta(ge=0, le=1e6)]
 
+USUAL_SPACING_M = 2.5
+"""A denser survey does not bring a scan's neighbours closer together: the signals set that."""
 _BARELY_HEARD = np.float32(2**-6)
 """The level of a reading at or under `unheard`: as good as 0, yet an AP in common."""
 
@@ -31,6 +39,14 @@ class DistanceSettings(Settings, frozen=True, kw_only=True):
     unheard: Dbm = -97.0
     by_share: bool = False
     """Where `unheard` is filled in, let a point's mean count the scans that missed the AP too."""
+    min_share: Share = 0.0
+    """A point's AP set leaves out those that less than this share of its scans heard."""
+
+
+def widened(defaults: Settings, training: Training, *lengths: str) -> dict[str, float]:
+    """These settings in metres, grown in step with a spacing of more than USUAL_SPACING_M."""
+    scale = max(training.fingerprints.spacing / USUAL_SPACING_M, 1)
+    return {name: round(getattr(defaults, name) * scale, 1) for name in lengths}
 
 
 class Distance:
@@ -38,6 +54,7 @@ class Distance:
 
     def __init__(self, points: Fingerprints, settings: DistanceSettings) -> None:
         self._settings = settings
+        self.points = points = _usual(points, settings.min_share) if settings.min_share else points
         self.metric = {
             "rfd": search.ADDITIVE if settings.form == "additive" else search.PRINTED,
             "common": search.ADDITIVE,
@@ -61,5 +78,23 @@ class Distance:
             levels[rssi <= self._settings.strong] = 0
         return levels
 
-    def nearest(self, queries: Queries, k: int) -> tuple[Ints, Floats]:
-        return self._index.nearest(queries, self.levels(queries.rssi), k)
+    def nearest(self, queries: Queries, k: int, within: Ints | None = None) -> tuple[Ints, Floats]:
+        return self._index.nearest(queries, self.levels(queries.rssi), k, within)
+
+
+@helper
+def relative_weight(distance: float, least: float, epsilon: float, power: float) -> float:
+    """1 / (distance + epsilon) ** power, on a scale on which the nearest point has 1."""
+    return float(((least + epsilon) / (distance + epsilon)) ** power)
+
+
+def _usual(points: Fingerprints, min_share: float) -> Fingerprints:
+    """Each point without the APs that it seldom hears. Every AP stays at the point that hears it
+    most often, and every point keeps the AP that it hears most often, so that all can match."""
+    keep = points.share >= min_share
+    rank = points.share + points.mean * 1e-4  # Of those heard equally often, the loudest.
+    for group in (points.ap, points.row):
+        best = np.full(group.max(initial=0) + 1, -np.inf, rank.dtype)
+        np.maximum.at(best, group, rank)
+        keep |= rank == best[group]
+    return points.keep(keep)

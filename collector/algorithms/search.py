@@ -23,6 +23,7 @@ PRINTED = 4  # L / (n + p ln sim)
 
 BLOCK = 32
 """Runs start and end at multiples of this many rows."""
+_ANYWHERE = np.empty((0, 2), np.int64)
 
 
 class _Runs(NamedTuple):
@@ -66,14 +67,19 @@ class Index:
         deaf[self._sizes > 0] = 0
         self._deaf = deaf if deaf.any() else deaf[:0]
 
-    def nearest(self, queries: Queries, values: Floats, k: int) -> tuple[Ints, Floats]:
+    def nearest(
+        self, queries: Queries, values: Floats, k: int, within: Ints | None = None
+    ) -> tuple[Ints, Floats]:
         """The `k` nearest rows for each scan and their distances, nearest first, padded with -1
-        and infinity. `values` lines up with `queries.rssi`. Of equals, the lower row wins."""
+        and infinity. `values` lines up with `queries.rssi`. Of equals, the lower row wins.
+
+        `within` gives each scan a first row and an end, outside which nothing is found.
+        """
         k = min(k, len(self._total))
         rows = np.empty((len(queries), k), np.int32)
         distances = np.empty((len(queries), k), np.float64)
         scans = queries.starts, queries.ap, values.astype(np.float32, copy=False), queries.listened
-        points = self._sizes, self._total, self._deaf
+        points = self._sizes, self._total, self._deaf, _ANYWHERE if within is None else within
         _search(*scans, self._channel, *self._runs, *points, *self._metric, rows, distances)
         return rows, distances
 
@@ -111,6 +117,7 @@ def _search(
     sizes: Floats,
     total: Floats,
     deaf: Floats,
+    within: Ints,
     metric: int,
     p: float,
     q: float,
@@ -118,6 +125,7 @@ def _search(
     out_distances: Floats,
 ) -> None:
     zero, one, two = np.float32(0), np.float32(1), np.float32(2)
+    third, penalty = np.float32(1 / 3), np.float32(2 * p if metric == ADDITIVE else 0)
     k = out_rows.shape[1]
     # For each point: a sum over the APs in common, their number, both sides' sizes, the distance.
     work = np.empty((4, len(total)), np.float32)
@@ -128,6 +136,7 @@ def _search(
         for c in range(len(own)):
             own[c] = 0
         own_total = zero
+        first, end = (within[scan, 0], within[scan, 1]) if len(within) else (0, len(total))
         for entry in range(starts[scan], starts[scan + 1]):
             a = value[entry]
             if a <= 0:
@@ -135,12 +144,15 @@ def _search(
             own[channel[ap[entry]]] += _size(a, metric)
             own_total += _size(a, metric)
             for run in range(run_starts[ap[entry]], run_starts[ap[entry] + 1]):
+                head = max(run_row[run], first // BLOCK * BLOCK)
+                tail = run_row[run] + run_offsets[run + 1] - run_offsets[run]
+                tail = min(tail, -(-end // BLOCK) * BLOCK)
+                if tail <= head:
+                    continue
                 # Unsigned indices spare the test for negative ones, which would stop vectorising.
-                row, at = np.uint64(run_row[run]), np.uint64(run_offsets[run])
-                length = np.uint64(run_offsets[run + 1] - run_offsets[run])
-                for block in range(
-                    run_row[run] // BLOCK, (run_row[run] + np.int64(length)) // BLOCK
-                ):
+                row, length = np.uint64(head), np.uint64(tail - head)
+                at = np.uint64(run_offsets[run] + head - run_row[run])
+                for block in range(head // BLOCK, tail // BLOCK):
                     if not touched[block]:
                         touched[block] = True
                         for j in range(np.uint64(block * BLOCK), np.uint64(block * BLOCK + BLOCK)):
@@ -171,11 +183,11 @@ def _search(
             if not touched[block]:
                 block += 1
                 continue
-            low = np.uint64(block * BLOCK)
+            low = np.uint64(max(block * BLOCK, first))
             while touched[block]:
                 touched[block] = False
                 block += 1
-            high = np.uint64(block * BLOCK)
+            high = np.uint64(min(block * BLOCK, end))
 
             # Channels that either side did not listen on count for neither.
             for j in range(low, high):
@@ -195,12 +207,19 @@ def _search(
             elif metric < ADDITIVE:
                 for j in range(low, high):
                     distance[j] = both[j] - two * shared[j] if shared[j] > 0 else np.inf
-            elif q == 2:  # L / n: never more than either RFD, so few points need a logarithm.
-                for j in range(low, high):
-                    distance[j] = np.sqrt(shared[j]) / common[j] if common[j] > 0 else np.inf
             else:
+                if q == 2:
+                    for j in range(low, high):
+                        shared[j] = np.sqrt(shared[j])
+                else:
+                    for j in range(low, high):
+                        shared[j] **= 1 / q
+                # A little under the RFD, so that few points need a logarithm: with
+                # t = (1 - sim) / (1 + sim), -ln sim = 2 (t + t³/3 + t⁵/5 + ...).
                 for j in range(low, high):
-                    distance[j] = shared[j] ** (1 / q) / common[j] if common[j] > 0 else np.inf
+                    t = one - two * common[j] / both[j]
+                    under = shared[j] / common[j] + penalty * t * (one + t * t * third)
+                    distance[j] = under if common[j] > 0 else np.inf
 
             for j in range(low, high):
                 if not distance[j] < worst:
@@ -208,7 +227,7 @@ def _search(
                 d = max(np.float64(distance[j]), 0.0)
                 if metric >= ADDITIVE:
                     n = np.float64(common[j])
-                    d = relative_distance(d * n, n, both[j] - n, metric, p)
+                    d = relative_distance(np.float64(shared[j]), n, both[j] - n, metric, p)
                 if d < worst:
                     slot = min(found, k - 1)
                     while slot > 0 and out_distances[scan, slot - 1] > d:

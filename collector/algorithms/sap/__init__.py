@@ -1,0 +1,5 @@
+"""WKNN-SAP: AP-set similarity and semi-supervised affinity propagation. See docs/algorithms.md."""
+
+from collector.algorithms.sap.algorithm import KMeansWknn, WknnSap
+
+__all__ = ["KMeansWknn", "WknnSap"]

@@ -1,0 +1,197 @@
+"""Steps 2 to 6, from a scan's nearest points to its position."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from collector.algorithms.distances import relative_weight
+from collector.algorithms.tally import heaviest_group
+from collector.algorithms.wsknn.curves import EXPLAINED, MEAN, VARIANCE, Curves, metres_at
+from collector.algorithms.wsknn.descent import (
+    AP_X,
+    AP_Y,
+    MAX_MOVES,
+    METRES,
+    WEIGHT,
+    Region,
+    gradient_step,
+    grid_minimum,
+    local_step,
+    objective,
+)
+from collector.algorithms.wsknn.start import holding, select, weighted_mean
+from collector.arrays import Floats, Ints
+from collector.jit import helper, kernel
+
+# The stages of a path, whose rows are a stage, x, y and J:
+ROUGH, START, GRADIENT, EXHAUSTIVE = range(4)
+STAGES = "rough", "start", "gradient", "exhaustive"
+
+
+class Rules(NamedTuple):
+    """The settings as the kernel takes them: a step that is off has values that do nothing."""
+
+    favour: float
+    epsilon: float
+    power: float
+    square_m: float
+    clamp: bool
+    by_variance: bool
+    stretch: bool
+    anchor: float
+    min_aps: int
+    reach_m: float
+    tolerance_m: float
+    max_steps: int
+    local: bool
+    whole: bool
+    step_m: float
+
+
+class Layout(NamedTuple):
+    level: Ints
+    xy: Floats
+    subarea: Ints
+    """These three are for each point."""
+    box: Floats
+    level_subareas: Ints
+    """Level `l` has the subareas `level_subareas[l]:level_subareas[l + 1]`."""
+
+
+@kernel
+def run_steps(
+    starts: Ints,
+    ap: Ints,
+    rssi: Floats,
+    rows: Ints,
+    distances: Floats,
+    subareas: Ints,
+    layout: Layout,
+    curves: Curves,
+    rules: Rules,
+    path: Floats,
+) -> tuple[Floats, Floats]:
+    """The weights of each scan's nearest `rows`, and its position.
+
+    `subareas` comes with those of step 1, or -1, and leaves with those that were searched.
+    The last scan's way is written to `path`, as far as there is room.
+    """
+    level, xy, subarea_of, box, level_subareas = layout
+    weights, found = np.zeros(rows.shape), np.empty((len(rows), 2))
+    sums = np.empty(len(level_subareas))
+    terms = np.empty((4, len(curves.ap_xy) + 1))
+    for scan in range(len(rows)):
+        mine, weight, distance = rows[scan], weights[scan], distances[scan]
+        found[scan, 0] = found[scan, 1] = np.nan
+        if mine[0] < 0:
+            continue
+        matched = subareas[scan]
+        for slot in range(len(mine)):
+            if mine[slot] >= 0:
+                weight[slot] = relative_weight(
+                    distance[slot], distance[0], rules.epsilon, rules.power
+                )
+                on = level[mine[slot]]
+                if level_subareas[on] <= matched < level_subareas[on + 1]:
+                    weight[slot] *= rules.favour
+        top = heaviest_group(mine, weight, level, level, -1, sums)[0]
+        for slot in range(len(mine)):
+            if level[mine[slot]] != level[top]:
+                weight[slot] = 0
+        if math.isnan(xy[top, 0]):
+            continue
+
+        x, y = weighted_mean(mine, weight, xy, top)
+        _note(path, 0, ROUGH, x, y, np.nan)
+        select(mine, weight, xy, x, y, rules.square_m)
+        x, y = weighted_mean(mine, weight, xy, top)
+        first, last = level_subareas[level[top]], level_subareas[level[top] + 1]
+        if rules.clamp:
+            at = matched if first <= matched < last else subarea_of[top]
+            x, y = min(max(x, box[at, 0]), box[at, 2]), min(max(y, box[at, 1]), box[at, 3])
+        else:
+            at = holding(box, first, last, x, y)
+        subareas[scan] = at
+
+        heard = slice(starts[scan], starts[scan + 1])
+        count = gather_terms(curves, at, ap[heard], rssi[heard], x, y, rules, terms)
+        left, bottom = min(box[at, 0] - x, 0.0), min(box[at, 1] - y, 0.0)
+        region = Region(
+            left, bottom, max(box[at, 2] - x, 0.0), max(box[at, 3] - y, 0.0), rules.reach_m
+        )
+        found[scan, 0], found[scan, 1] = _search(terms, count, region, x, y, rules, path)
+    return weights, found
+
+
+@helper
+def gather_terms(
+    curves: Curves,
+    subarea: int,
+    ap: Ints,
+    rssi: Floats,
+    x: float,
+    y: float,
+    rules: Rules,
+    terms: Floats,
+) -> int:
+    """Step 4: fill in the terms of J, in metres from (x, y), and count them.
+
+    The last is the anchor: the start, as an AP that should be no distance away.
+    """
+    starts, fitted, curve, ap_xy = curves
+    count, total, at, last = 0, 0.0, starts[subarea], starts[subarea + 1]
+    for entry in range(len(ap)):
+        while at < last and fitted[at] < ap[entry]:
+            at += 1
+        if at < last and fitted[at] == ap[entry]:
+            terms[AP_X, count] = ap_xy[ap[entry], 0] - x
+            terms[AP_Y, count] = ap_xy[ap[entry], 1] - y
+            metres = metres_at(curve, at, rssi[entry])
+            weight = 1.0 / curve[at, VARIANCE] if rules.by_variance else 1.0
+            if rules.stretch:
+                metres = curve[at, MEAN] + (metres - curve[at, MEAN]) / curve[at, EXPLAINED]
+                weight *= curve[at, EXPLAINED]
+            terms[METRES, count], terms[WEIGHT, count] = metres, weight
+            count, total = count + 1, total + weight
+    terms[AP_X, count] = terms[AP_Y, count] = terms[METRES, count] = 0
+    terms[WEIGHT, count] = rules.anchor * total
+    return count + 1
+
+
+@helper
+def _search(
+    terms: Floats, count: int, region: Region, x0: float, y0: float, rules: Rules, path: Floats
+) -> tuple[float, float]:
+    """Steps 5 and 6, from the start (x0, y0). A move is made only if it lowers J."""
+    x = y = 0.0
+    least = objective(terms, count, x, y)
+    noted = _note(path, 1, START, x0, y0, least)
+    if count - 1 < rules.min_aps:
+        return x0, y0
+    for stage in (GRADIENT, EXHAUSTIVE):
+        descending = stage == GRADIENT
+        for _ in range(
+            rules.max_steps if descending else MAX_MOVES if rules.local else rules.whole
+        ):
+            if descending:
+                u, v = gradient_step(terms, count, region, x, y, rules.tolerance_m)
+            elif rules.local:
+                u, v = local_step(terms, count, region, x, y, rules.step_m)
+            else:
+                u, v = grid_minimum(terms, count, region, rules.step_m)
+            value, moved = objective(terms, count, u, v), math.hypot(u - x, v - y)
+            if not value < least:
+                break
+            x, y, least = u, v, value
+            noted = _note(path, noted, stage, x0 + x, y0 + y, least)
+            if descending and moved < rules.tolerance_m:
+                break
+    return x0 + x, y0 + y
+
+
+@helper
+def _note(path: Floats, row: int, stage: int, x: float, y: float, value: float) -> int:
+    if row < len(path):
+        path[row, 0], path[row, 1], path[row, 2], path[row, 3] = stage, x, y, value
+    return row + 1

@@ -1,0 +1,96 @@
+"""Where the APs are: as the user gave them, or else as the survey's signals suggest."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from collector.arrays import Bools, Floats, Ints, rows_of, starts_of, sum_by_key
+from collector.maps.fingerprints import Fingerprints, Level
+from collector.maps.training import Training
+
+LOUDEST = 80
+"""An AP is fitted to this many of the points that hear it best."""
+HEIGHT_M = 2.0
+"""Between an AP and a receiver right under it."""
+EXPONENT, EXPONENT_SPREAD = 3.0, 0.7
+"""What path loss exponents are usual indoors."""
+SHADOWING_DB, STRAY_M = 5.0, 8.0
+"""How far levels stray from the model, and APs from where they are loudest."""
+ROUNDS, STRIDE_M = 12, 3.0
+
+
+class ApPositions(NamedTuple):
+    """One row for each of the map's APs."""
+
+    xy: Floats
+    """NaN if none was given and no point with coordinates heard it."""
+    level: Ints
+    """An index into the fingerprints' `levels`, or -1 if it is on none of them."""
+    given: Bools
+
+
+def ap_positions(training: Training) -> ApPositions:
+    """Worked out once for each survey. An estimate is on the level that hears the AP best, and
+    only marks where its signal seems to come from: the AP may be on a floor never surveyed."""
+    if "_ap_positions" not in training.__dict__:
+        points = training.fingerprints
+        found = ApPositions(*_estimate(points), np.zeros(len(points.aps), bool))
+        for name, place in training.site.ap_positions.items():
+            if (ap := points.aps.index[name]) >= 0 and place.x is not None:
+                found.xy[ap], found.given[ap] = (place.x, place.y), True
+                heard_on = points.levels[found.level[ap]]  # Lists of APs may name no building.
+                floor = heard_on.floor if place.floor is None else place.floor
+                level = Level(place.building or heard_on.building, floor, True)
+                found.level[ap] = points.levels.index(level) if level in points.levels else -1
+        training.__dict__["_ap_positions"] = found
+    return training.__dict__["_ap_positions"]  # type: ignore[no-any-return]
+
+
+def _estimate(points: Fingerprints) -> tuple[Floats, Ints]:
+    xy, home = np.full((len(points.aps), 2), np.nan), np.full(len(points.aps), -1)
+    entries = np.flatnonzero(~np.isnan(points.xy[points.row, 0]))
+    if not len(entries):
+        return xy, home
+    ap, level = points.ap[entries].astype(np.int64), points.level[points.row[entries]]
+    power = 10 ** (points.mean[entries] / np.float64(10)) * points.share[entries]
+    keys, total = sum_by_key(ap * len(points.levels) + level, power)
+    heard, on = np.divmod(keys[np.argsort(total, kind="stable")], len(points.levels))
+    home[heard] = on  # The last, which is the loudest, stays.
+
+    entries = entries[level == home[ap]]
+    entries = entries[np.lexsort((-points.mean[entries], points.ap[entries]))]
+    heard, counts = np.unique(points.ap[entries], return_counts=True)
+    entries = entries[np.arange(len(entries)) - starts_of(counts)[:-1].repeat(counts) < LOUDEST]
+    places, dbm = points.xy[points.row[entries]], points.mean[entries].astype(np.float64)
+    xy[heard] = _fit(starts_of(counts.clip(max=LOUDEST)), places, dbm, points.share[entries])
+    return xy, home
+
+
+def _fit(starts: Ints, places: Floats, dbm: Floats, weight: Floats) -> Floats:
+    """Fit dBm = P − 10 n log10(distance) to each AP's row of readings, all at once, by Gauss-Newton
+    steps. Priors on the position and on n keep an AP that few points hear from running away."""
+    row = rows_of(starts)
+
+    def summed(values: Floats) -> Floats:
+        return np.add.reduceat(values, starts[:-1], axis=-1)
+
+    pull = weight * 10 ** ((dbm - dbm[starts[:-1]][row]) / 10)
+    middle = summed(places.T * pull) / summed(pull)
+    offsets = places.T - middle[:, row]
+    weight = weight / SHADOWING_DB**2
+    mean_weight = weight / summed(weight)[row]
+    prior = np.array([STRAY_M, STRAY_M, EXPONENT_SPREAD]) ** -2
+    fit = np.zeros((3, len(starts) - 1))  # x and y from the middle, and n − EXPONENT
+    for done in range(ROUNDS):
+        away = offsets - fit[:2, row]
+        squared = away[0] ** 2 + away[1] ** 2 + HEIGHT_M**2
+        loss, n = 5 * np.log10(squared), EXPONENT + fit[2, row]
+        # The model's three slopes and its residual. Taking out their means accounts for P.
+        terms = np.stack([*away * (10 / np.log(10) * n / squared), -loss, dbm + n * loss])
+        terms -= summed(terms * mean_weight)[:, row]
+        products = np.stack([summed(terms * (slope * weight)) for slope in terms[:3]])
+        normal = products[:, :3].T + np.diag(prior)
+        step = np.linalg.solve(normal, (products[:, 3].T - prior * fit.T)[..., None])[..., 0].T
+        stride = STRIDE_M * (1 - done / ROUNDS)
+        fit += step * stride / np.maximum(np.hypot(step[0], step[1]), stride)
+    return (middle + fit[:2]).T
