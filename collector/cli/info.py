@@ -1,0 +1,60 @@
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from collector.cli._input import input_options
+from collector.cli._terminal import print_table
+from surveydb.text import printable
+
+if TYPE_CHECKING:
+    from collector.reports.summary import Summary
+
+
+@click.command("info")
+@click.argument("subject", metavar="[SURVEY|MAP]", default="survey.db")
+@click.option("--aps", is_flag=True, help="List every AP too.")
+@click.option("--json", "as_json", is_flag=True, help="Print everything as one object.")
+@input_options
+def command(subject: str, aps: bool, as_json: bool, reading: Any) -> None:
+    """Summarise a survey, a map, or any file that can be imported.
+
+    \b
+      collector info survey.db
+      collector info site.map --aps
+    """
+    import msgspec
+
+    from collector.reports.summary import summarise
+
+    summary = summarise(subject, reading)
+    if as_json:
+        click.echo(msgspec.json.format(msgspec.json.encode(summary)))
+        return
+    click.secho(printable(f"{subject}: {summary.kind}"), bold=True)
+    for name, text in summary.facts().items():
+        click.echo(f"  {name:<9}{printable(text)}")
+    _print_floors(summary)
+    if aps:
+        rows = [msgspec.structs.astuple(ap) for ap in summary.aps]
+        _print_filled(["AP", "SSID", "MHz", "scans", "strongest dBm"], rows)
+    if summary.notes:
+        click.echo("\n".join(["", *map(printable, summary.notes)]))
+
+
+def _print_floors(summary: "Summary") -> None:
+    rows = [
+        (
+            *(at.building, at.floor, at.points, at.scans, at.aps, at.width, at.depth),
+            *(at.rooms or None, "yes" if at.plan else None),
+        )
+        for at in summary.floors
+    ]
+    header = ["building", "floor", "points", "scans", "APs", "width m", "depth m", "rooms", "plan"]
+    _print_filled(header, rows)
+
+
+def _print_filled(header: list[str], rows: list[Any]) -> None:
+    """Print the columns that hold anything."""
+    if kept := [at for at in range(len(header)) if any(row[at] is not None for row in rows)]:
+        click.echo()
+        print_table([header[at] for at in kept], ([row[at] for at in kept] for row in rows), "  ")

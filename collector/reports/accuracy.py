@@ -1,0 +1,151 @@
+"""Charts of how well the algorithms do."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+
+from collector import algorithms
+from collector.evaluation.scoring import Trial
+from collector.maps.fingerprints import Level
+from collector.reports.drawing import BLUE, GREY, INK, SERIES, NothingToDraw, chart, label
+from collector.reports.study import Confusion, Study
+from collector.reports.words import capital, floor_name
+from collector.trust.calibration import COVERAGE
+
+MOST_PLACES = 30
+"""Rows of a confusion matrix. Of more places, those most often mistaken are shown."""
+BINS, LEAST_IN_BIN = 8, 25
+
+
+def cdf(study: Study) -> Figure:
+    _need_metres(study)
+    figure, axes = chart("Error (m)", "Scans within that error")
+    shares, widest = np.linspace(0, 1, 201), 0.1
+    for trial, style in _series(study):
+        if len(errors := trial.errors[np.isfinite(trial.errors)]):
+            axes.plot(np.quantile(errors, shares, method="inverted_cdf"), shares, **style)
+            widest = max(widest, float(np.quantile(errors, 0.95)))
+    axes.set(xlim=(0, 1.15 * widest), ylim=(0, 1.005))
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.legend(loc="lower right")
+    return figure
+
+
+def radius(study: Study) -> Figure:
+    """A radius is worth having if it holds 90% of scans both when it is small and when large."""
+    _need_metres(study)
+    trial = study.trial()
+    figure, axes = chart("Stated radius (m)", f"Error of {study.name} (m)")
+    known = np.isfinite(trial.errors)
+    stated, errors = trial.fixes.radius[known], trial.errors[known]
+    groups = _by_rank(stated)
+    middles = [np.median(stated[group]) for group in groups]
+    top = max(np.quantile(stated, 0.97), np.quantile(errors, 0.97)) * 1.1
+    shown = slice(None, None, len(errors) // 500 + 1)
+    axes.plot(stated[shown], errors[shown], ".", ms=2.5, mew=0, color=GREY, alpha=0.45)
+    axes.plot([0, top], [0, top], color=INK, lw=0.7, ls="--", label="error = radius")
+    within = [np.quantile(errors[group], COVERAGE) for group in groups]
+    axes.plot(middles, within, "o-", ms=3.5, color=BLUE, label=f"{COVERAGE:.0%} of the errors")
+    axes.set(xlim=(0, top), ylim=(0, top))
+    axes.legend(loc="upper left")
+    return figure
+
+
+def probability(study: Study) -> Figure:
+    trial = study.trial()
+    if not trial.located.any():
+        raise NothingToDraw("no scan was located. Check that TEST is of this site.")
+    figure, axes = chart("Stated probability", f"Named right by {study.name}")
+    stated, right = trial.fixes.probability[trial.located], trial.right_point[trial.located]
+    means = [(stated[group].mean(), right[group].mean()) for group in _by_rank(stated)]
+    axes.plot([0, 1], [0, 1], color=INK, lw=0.7, ls="--", label="as stated")
+    axes.plot(*zip(*means, strict=True), "o-", ms=3.5, color=BLUE, label="measured")
+    axes.set(xlim=(0, 1.03), ylim=(0, 1.03))
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_formatter(PercentFormatter(1))
+    axes.legend(loc="upper left")
+    return figure
+
+
+def floors(study: Study) -> Figure:
+    def name(level: Level) -> str:
+        both = level.building and level.floor is not None
+        return (
+            f"{label(level.building, 16)} / {level.floor}" if both else capital(floor_name(level))
+        )
+
+    confusion = study.floor_confusion
+    buildings = any(level.building for level in confusion.places)
+    what = "building / floor" if buildings else "floor"
+    return _matrix(confusion, [label(name(level)) for level in confusion.places], what)
+
+
+def rooms(study: Study) -> Figure:
+    if all(point.x is not None and not point.name for point in study.points.points):
+        raise NothingToDraw("the points of this map have no names. Try `cdf` or `errors`.")
+    confusion = study.room_confusion
+    names = [
+        label(name, 20) + ("" if level.floor is None else f" ({level.floor})")
+        for level, name in confusion.places
+    ]
+    return _matrix(confusion, names, "room")
+
+
+def _matrix(confusion: Confusion, names: list[str], what: str) -> Figure:
+    _, true, chosen = confusion
+    if len(names) < 2:
+        raise NothingToDraw(f"there is only one {what}, so none can be mistaken for another.")
+    wrong = np.bincount(np.r_[true[true != chosen], chosen[true != chosen]], minlength=len(names))
+    shown = np.sort(np.argsort(-wrong, kind="stable")[:MOST_PLACES])
+    counts = np.array([np.bincount(chosen[true == at], minlength=len(names)) for at in shown])
+    shares = counts[:, shown] / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    names = [names[at] for at in shown]
+    figure, axes = grid_chart(names, names, max(0.21, min(1.7 / len(shown), 0.6)))
+    axes.pcolormesh(np.sqrt(shares), cmap="Blues", vmin=0, vmax=1.1, ec="white", lw=0.5)
+    for row, column in np.argwhere(shares).tolist():
+        share = shares[row, column]
+        text = "<1" if share < 0.005 else f"{min(100 * share, 99 + (share == 1)):.0f}"
+        colour = "white" if share > 0.4 else INK
+        axes.text(column + 0.5, row + 0.5, text, color=colour, ha="center", va="center", size=6)
+    axes.set(xlabel=f"Located {what} (% of the row)", ylabel=f"True {what}")
+    return figure
+
+
+def grid_chart(rows: list[str], columns: list[str], cell: float) -> tuple[Figure, Axes]:
+    """Axes with a square of `cell` inches for each named row and column."""
+    left, below = (0.35 + 0.06 * max(map(len, names)) for names in (rows, columns))
+    slanted = below - 0.35 > cell
+    below = 0.75 * below + 0.2 if slanted else 0.42
+    left = max(left, below - 0.3)
+    width, height = cell * len(columns), cell * len(rows)
+    figure = Figure((left + width + 0.1, below + height + 0.05))
+    wide, high = figure.get_size_inches()
+    axes = figure.add_axes((left / wide, below / high, width / wide, height / high), frame_on=False)
+    slant: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+    axes.set_xticks(np.arange(len(columns)) + 0.5, columns, **(slant if slanted else {}))
+    axes.set_yticks(np.arange(len(rows)) + 0.5, rows)
+    axes.tick_params(length=0, labelcolor=INK)
+    axes.set(xlim=(0, len(columns)), ylim=(len(rows), 0))
+    return figure, axes
+
+
+def _series(study: Study) -> Iterator[tuple[Trial, dict[str, Any]]]:
+    """An algorithm keeps its colour from figure to figure, and can be told apart in grey."""
+    for name in study.names:
+        at = [*algorithms.names(), name].index(name)
+        style = {"color": SERIES[at % len(SERIES)], "ls": ("-", "--", "-.", ":")[at % 4]}
+        first = {"lw": 1.9, "zorder": 3, "ls": "-"} if name == study.name else {}
+        yield study.trial(name), {"label": label(name)} | style | first
+
+
+def _by_rank(values: Any) -> list[Any]:
+    return np.array_split(np.argsort(values), np.clip(len(values) // LEAST_IN_BIN, 1, BINS))
+
+
+def _need_metres(study: Study) -> None:
+    if not study.metric:
+        raise NothingToDraw("no scan has an error in metres. For named rooms, try `rooms`.")

@@ -1,0 +1,214 @@
+"""Lay out floors side by side, each to scale on its plan."""
+
+import io
+import math
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.collections import PolyCollection
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
+from PIL import Image, ImageOps
+
+from collector.arrays import Array, Floats
+from collector.maps.fingerprints import Level
+from collector.maps.surfaces import Surface
+from collector.reports.drawing import GREY, INK, PAGE_IN, PALE, label
+from collector.reports.study import Study
+from collector.reports.words import capital, floor_name
+from surveydb.site import Plan
+
+Box = tuple[float, float, float, float]
+"""Left, right, bottom and top in metres."""
+
+MOST_TICKED = 2
+"""More panels than this get a scale bar in place of axes."""
+KEY_IN, LINE_IN, GAP_IN = 0.42, 0.135, 0.1
+"""The room for the legend, for a line of a title, and between panels."""
+PLAN_DPI, PLAN_INK = 220, 0.5
+
+
+class Sheet:
+    """One panel for each of `floors`. `boxes` are what they show, by default the whole floor."""
+
+    def __init__(
+        self,
+        study: Study,
+        floors: Sequence[Level],
+        titles: Sequence[str] | None = None,
+        boxes: Sequence[Box] | None = None,
+        columns: int | None = None,
+    ) -> None:
+        self.study = study
+        titles = titles or [label(capital(floor_name(level)), 36) for level in floors]
+        boxes = boxes or [bounds(study, level) for level in floors]
+        ticked = len(floors) <= MOST_TICKED
+        left, under = (0.42, 0.34) if ticked else (0.0, 0.12)
+        over = LINE_IN * max(len(title.splitlines()) for title in titles) + 0.06
+        shape = float(np.clip(np.median([(t - b) / (r - x) for x, r, b, t in boxes]), 0.12, 2.5))
+        columns, self.inches = _grid(len(floors), shape, left + GAP_IN, columns)
+        self.shape = shape
+        step_x, step_y = self.inches + left + GAP_IN, self.inches * shape + over + under
+        height = math.ceil(len(floors) / columns) * step_y + KEY_IN
+        self.figure = Figure((PAGE_IN, height))
+        self.panels: list[Axes] = []
+        for at, (level, title, box) in enumerate(zip(floors, titles, boxes, strict=True)):
+            row, column = divmod(at, columns)
+            x = (PAGE_IN + GAP_IN) / 2 + (column - columns / 2) * step_x + left
+            y = height - (row + 1) * step_y + under
+            place = x / PAGE_IN, y / height, self.inches / PAGE_IN, self.inches * shape / height
+            axes = self.figure.add_axes(place, autoscale_on=False)
+            axes.set_title(title, fontsize=7.5 if self.inches > 2 else 6.5)
+            box = _stretched(box, shape)
+            axes.axis(box)
+            self._backdrop(axes, level)
+            (_ticks if ticked else _scale_bar)(axes, box)
+            self.panels.append(axes)
+
+    def _backdrop(self, axes: Axes, level: Level) -> None:
+        site = self.study.map.site
+        outlines: list[Any] = [r.outline for r in site.rooms if (r.building, r.floor) == level[:2]]
+        if plan := site.plan(level.floor, level.building):
+            x, right, y, top = _extent(plan)
+            zoom = plan.width / np.ptp(axes.get_xlim())
+            pixels = min(zoom * self.inches * PLAN_DPI, 2000)
+            if plan.image and (ink := _ink(plan.image, math.ceil(pixels))) is not None:
+                _picture(axes, ink, plan, zorder=2, interpolation="bilinear")
+            else:
+                outlines.append([(x, y), (right, y), (right, top), (x, top)])
+        if outlines:
+            walls = PolyCollection(outlines, fc="none", ec=GREY, lw=0.5, zorder=2)
+            axes.add_collection(walls, autolim=False)
+
+    def paint(self, surfaces: Sequence[Surface | None], scale: ScalarMappable, title: str) -> None:
+        """Colour each panel, and put the scale under them."""
+        for axes, surface in zip(self.panels, surfaces, strict=True):
+            if surface is not None:
+                colours = scale.to_rgba(surface.values, bytes=True)
+                _picture(axes, colours, surface, zorder=1, interpolation="bilinear")
+        height = self.figure.get_figheight()
+        place = self.figure.add_axes((0.7, 0.2 / height, 0.27, 0.08 / height))
+        self.figure.colorbar(scale, place, orientation="horizontal", ticks=MaxNLocator(5))
+        place.spines["outline"].set_visible(False)
+        place.set_title(title, fontsize=7, pad=2.5)
+
+    def legend(self, *entries: Artist) -> None:
+        self.figure.legend(
+            handles=entries, loc="lower left", ncols=8, columnspacing=1.1, handletextpad=0.3
+        )
+
+    def dot_size(self, count: int) -> float:
+        """The diameter in points at which this many dots stay apart in a panel."""
+        return float(np.clip(14 * self.inches / math.sqrt(count + 1), 0.7, 3.2))
+
+
+def key(text: str, marker: str, colour: str, **style: Any) -> Line2D:
+    """An entry for a legend."""
+    style = {"ls": "none", "ms": 4.5} | style
+    return Line2D([], [], label=text, marker=marker, color=colour, **style)
+
+
+def dots(axes: Axes, xy: Floats, like: Line2D, size: float | None = None) -> None:
+    """Mark places as an entry of the legend shows them."""
+    line = Line2D(xy[:, 0], xy[:, 1], zorder=3)
+    line.update_from(like)
+    line.set_transform(axes.transData)
+    line.set_markersize(size or like.get_markersize())
+    axes.add_line(line)
+
+
+def bounds(study: Study, level: Level, *more: Floats) -> Box:
+    """The floors of one building are drawn alike, so that they can be compared."""
+    points = study.points
+    alike = np.array([at.metric and at.building == level.building for at in points.levels])
+    xy = points.xy[alike[points.level]]
+    box = around(np.vstack([xy, *more]), min(max(points.spacing, 1.0), 3.0))
+    if plan := study.map.site.plan(level.floor, level.building):
+        corners = np.reshape(_extent(plan), (2, 2)).T
+        box = around(np.vstack([xy, *more, corners]), 0.0)
+    return box
+
+
+def around(xy: Floats, margin: float) -> Box:
+    margin += 0.025 * np.ptp(xy, axis=0).max()
+    (left, bottom), (right, top) = xy.min(axis=0) - margin, xy.max(axis=0) + margin
+    return left, right, bottom, top
+
+
+def _grid(count: int, shape: float, margin: float, columns: int | None) -> tuple[int, float]:
+    """The number of columns that makes panels largest on a page, and their width in inches."""
+    tallest = min(3.5 + 0.3 * count, 8.0)
+
+    def width(columns: int) -> float:
+        return min(PAGE_IN / columns - margin, tallest / math.ceil(count / columns) / shape)
+
+    columns = columns or max(range(1, count + 1), key=width)
+    return columns, width(columns)
+
+
+def _stretched(box: Box, shape: float) -> Box:
+    """Widen or heighten a box until a metre is as long across as up."""
+    left, right, bottom, top = box
+    x, y, half = (
+        (left + right) / 2,
+        (bottom + top) / 2,
+        max(right - left, (top - bottom) / shape) / 2,
+    )
+    return x - half, x + half, y - half * shape, y + half * shape
+
+
+def _extent(area: Plan | Surface) -> Box:
+    return area.left, area.left + area.width, area.bottom, area.bottom + area.height
+
+
+def _picture(axes: Axes, rgba: Array, area: Plan | Surface, **style: Any) -> None:
+    axes.imshow(rgba, extent=_extent(area), origin="upper", aspect="auto", **style)
+
+
+@lru_cache(maxsize=4)
+def _ink(image: bytes, width: int) -> Array | None:
+    """A plan's lines on a clear ground, to lie over colours. None if Pillow cannot read it."""
+    try:
+        picture = ImageOps.exif_transpose(Image.open(io.BytesIO(image))).convert("RGBA")
+    except (OSError, ValueError, Image.DecompressionBombError):
+        return None
+    picture.thumbnail((width, 2 * width))
+    paper = Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture)
+    ink = Image.new("RGBA", picture.size, INK)
+    ink.putalpha(paper.convert("L").point(lambda light: round((255 - light) * PLAN_INK)))
+    return np.asarray(ink)
+
+
+def _ticks(axes: Axes, box: Box) -> None:
+    axes.set(xlabel="x (m)", ylabel="y (m)")
+    axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+    axes.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+    axes.tick_params("y", labelrotation=90)
+    for text in axes.get_yticklabels():
+        text.set_verticalalignment("center")
+
+
+def _scale_bar(axes: Axes, box: Box) -> None:
+    left, right, bottom, top = box
+    power = 10 ** math.floor(math.log10((right - left) / 4))
+    length = max(step * power for step in (1, 2, 5) if step * power <= (right - left) / 3.99)
+    axes.set_axis_off()
+    frame = [left, right, right, left, left], [bottom, bottom, top, top, bottom]
+    axes.add_line(Line2D(*frame, color=PALE, lw=0.6, clip_on=False))
+    axes.add_line(Line2D([left, left + length], [bottom] * 2, color=INK, lw=1.3, clip_on=False))
+    axes.annotate(
+        f"{length:g} m",
+        (0, 0),
+        (0, -2),
+        "axes fraction",
+        "offset points",
+        va="top",
+        size=5.5,
+        color=GREY,
+    )

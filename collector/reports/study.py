@@ -1,0 +1,174 @@
+"""A map and the evidence on how well it works. Each part is worked out when first needed."""
+
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from collector import algorithms
+from collector.arrays import Floats, Ints, numbered
+from collector.evaluation import advice
+from collector.evaluation.crossval import CrossValidation, cross_validate
+from collector.evaluation.scoring import Trial
+from collector.evaluation.testing import evaluate
+from collector.locating.stream import Method
+from collector.maps.fingerprints import Level
+from collector.maps.locator import Locator
+from collector.maps.radiomap import RadioMap
+from collector.reports.intervals import Bootstrap, Interval
+from collector.reports.words import floor_order
+from collector.scans.table import Scans
+from collector.trust.holdout import folds
+from surveydb.errors import UserError
+
+
+class Score(NamedTuple):
+    value: float
+    interval: Interval | None = None
+
+
+class Confusion(NamedTuple):
+    """How many scans taken at each of `places` (rows) were put at each (columns)."""
+
+    places: list[Any]
+    true: Ints
+    chosen: Ints
+    """For each scan, an index into `places`."""
+
+
+class Study:
+    """`settings` names the algorithms to compare, by default all, each with its changes; the first
+    is the one described. Without a `test`, they are scored on held-out parts of the survey."""
+
+    def __init__(
+        self,
+        radio_map: RadioMap,
+        test: Iterable[Scans] | None = None,
+        settings: Mapping[str, Mapping[str, Any]] | None = None,
+        preset: str | None = None,
+        average: int = 1,
+    ) -> None:
+        if test is None and average > 1:
+            raise UserError("cross-validation takes scans singly: --average needs a TEST.")
+        self.map, self.points, self.average = radio_map, radio_map.fingerprints, average
+        self.test = None if test is None else list(test)
+        self.names = list(settings or algorithms.names())
+        self.name = self.names[0]
+        self._settings, self._preset = settings or {}, preset
+        self._trials: dict[str, Trial] = {}
+
+    def locator(self, name: str) -> Locator:
+        return self.map.locator(name, self._preset, **self._settings.get(name, {}))
+
+    @cached_property
+    def floors(self) -> list[Level]:
+        """Those that have coordinates, and so can be drawn."""
+        return sorted((level for level in self.points.levels if level.metric), key=floor_order)
+
+    def rows(self, level: Level) -> Ints:
+        return np.flatnonzero(self.points.level == self.points.levels.index(level))
+
+    @property
+    def splittable(self) -> bool:
+        return bool(folds(self.map.training))
+
+    @property
+    def scored(self) -> bool:
+        return self.test is not None or self.splittable
+
+    @cached_property
+    def validation(self) -> CrossValidation:
+        return cross_validate(self.locator(self.name))
+
+    @cached_property
+    def suspects(self) -> list[advice.Suspect]:
+        return advice.suspects(self.validation) if self.splittable else []
+
+    @cached_property
+    def suggestions(self) -> list[advice.Suggestion]:
+        return advice.suggestions(self.validation) if self.splittable else []
+
+    def trial(self, name: str | None = None) -> Trial:
+        name = name or self.name
+        if name not in self._trials:
+            locator = self.locator(name)
+            if self.test is not None:
+                self._trials |= evaluate(self.map, self.test, {name: locator}, Method(self.average))
+            else:
+                result = self.validation if name == self.name else cross_validate(locator)
+                self._trials[name] = Trial(result.truth, result.fixes)
+        return self._trials[name]
+
+    @cached_property
+    def metric(self) -> bool:
+        """Whether there are errors in metres, and not just right and wrong names."""
+        return bool(np.isfinite(self.trial().errors).any())
+
+    @cached_property
+    def bootstrap(self) -> Bootstrap:
+        return Bootstrap(self.trial().truth)
+
+    @cached_property
+    def scores(self) -> dict[str, dict[str, Score]]:
+        """For each algorithm, those metrics of `collector evaluate` that the data can tell."""
+        return {name: self._scores(self.trial(name)) for name in self.names}
+
+    def _scores(self, trial: Trial) -> dict[str, Score]:
+        resampled, errors = self.bootstrap, trial.errors
+        shares = {"median": 0.5, "p67": 0.67, "p75": 0.75, "p95": 0.95}
+        intervals = dict(zip(shares, resampled.quantiles(errors, [*shares.values()]), strict=True))
+        values = {
+            "mean": errors,
+            "radius_coverage": np.where(np.isnan(errors), np.nan, errors <= trial.fixes.radius),
+            "floor_accuracy": trial.agrees("floor"),
+            "building_accuracy": trial.agrees("building"),
+            "point_accuracy": np.where(trial.located, trial.right_point, np.nan),
+        }
+        intervals |= {key: resampled.mean(each) for key, each in values.items()}
+        metrics = trial.metrics().items()
+        return {key: Score(v, intervals.get(key)) for key, v in metrics if v is not None}
+
+    def losses(self, name: str) -> Floats:
+        """For each scan, metres; on names alone, 1 for a wrong name."""
+        trial = self.trial(name)
+        return trial.errors if self.metric else 1.0 - trial.right_point
+
+    @cached_property
+    def true_floor(self) -> list[Level]:
+        """For each scan. What a test set leaves unsaid is taken from the fix."""
+        floors = []
+        for true, found in zip(self.trial().truth, self.trial().chosen, strict=True):
+            floor = found.floor if true.floor is None else true.floor
+            floors.append(Level(true.building or found.building, floor, True))
+        return floors
+
+    def scans_on(self, level: Level) -> Ints:
+        """The scans of the trials that were taken on a floor."""
+        number, levels = self._true_floors
+        wanted = level._replace(metric=True)
+        return np.flatnonzero(number == (levels.index(wanted) if wanted in levels else -1))
+
+    @cached_property
+    def _true_floors(self) -> tuple[Ints, list[Level]]:
+        return numbered(self.true_floor)
+
+    @cached_property
+    def floor_confusion(self) -> Confusion:
+        """Its places are Levels."""
+        chosen = [Level(point.building, point.floor, True) for point in self.trial().chosen]
+        return self._confusion(self.true_floor, chosen, floor_order)
+
+    @cached_property
+    def room_confusion(self) -> Confusion:
+        """Its places are names, each with its floor."""
+        trial = self.trial()
+        true = [(at, point.label) for at, point in zip(self.true_floor, trial.truth, strict=True)]
+        chosen = [(Level(point.building, point.floor, True), point.label) for point in trial.chosen]
+        return self._confusion(true, chosen, lambda room: (floor_order(room[0]), room[1]))
+
+    def _confusion(self, true: list[Any], chosen: list[Any], order: Any) -> Confusion:
+        located = np.flatnonzero(self.trial().located).tolist()
+        both = [side[at] for side in (true, chosen) for at in located]
+        places = sorted(set(both), key=order)
+        return Confusion(places, *numbered([*places, *both])[0][len(places) :].reshape(2, -1))

@@ -1,0 +1,226 @@
+"""What a survey or a map holds."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from msgspec import Struct
+
+from collector.arrays import numbered
+from collector.files import StrPath
+from collector.maps.fingerprints import Level
+from collector.maps.mapfile import is_map
+from collector.reports.words import counted, floor_order, listed
+from collector.scans.table import Scans
+from surveydb.records import Point
+from surveydb.site import Site
+
+if TYPE_CHECKING:
+    from collector.maps.radiomap import RadioMap
+
+LAST_TIME = 2**35
+"""Later Unix times, like those before 1970, are not dates."""
+
+
+class FloorSummary(Struct):
+    building: str | None
+    floor: int | None
+    points: int
+    scans: int
+    aps: int
+    width: float | None
+    depth: float | None
+    """Of the surveyed area, in metres."""
+    plan: bool
+    rooms: int
+
+
+class ApSummary(Struct):
+    id: str
+    ssid: str | None
+    frequency: int | None
+    scans: int
+    strongest: float
+    """In dBm; on a map, the highest of the points' means."""
+
+
+class Summary(Struct, kw_only=True):
+    kind: str
+    """ "map", or the formats of a survey."""
+    scans: int
+    labelled: int
+    readings: int
+    points: int
+    names: list[str]
+    visits: int
+    devices: dict[str, int]
+    """The scans of each."""
+    start: str | None = None
+    end: str | None = None
+    spacing: float | None = None
+    georeferenced: bool
+    floors: list[FloorSummary]
+    aps: list[ApSummary]
+    """The most often heard first."""
+    notes: list[str]
+
+    def facts(self) -> dict[str, str]:
+        """The totals in words."""
+        unlabelled = f", {self.scans - self.labelled:,} with no place" * (
+            self.labelled < self.scans
+        )
+        each = f", {self.readings / max(self.scans, 1):.1f} APs in each"
+        bands = Counter(_band(ap.frequency) for ap in self.aps if ap.frequency)
+        devices = [f"{name} ({count:,})" for name, count in self.devices.items() if name]
+        facts = {
+            "Scans": f"{self.scans:,}{unlabelled}{each}",
+            "Points": f"{self.points:,} in {counted(self.visits, 'visit')}"
+            + (f", typically {self.spacing:.2g} m apart" if self.spacing else ""),
+            "Names": listed(self.names, 8),
+            "APs": f"{len(self.aps):,}"
+            + "".join(f", {count:,} on {band} GHz" for band, count in sorted(bands.items())),
+            "Devices": f"{len(devices):,}: {listed(devices)}" if devices else "",
+            "Taken": f"{self.start} to {self.end}" if self.start else "",
+            "On Earth": "georeferenced" if self.georeferenced else "",
+        }
+        return {name: text for name, text in facts.items() if text}
+
+
+def summarise(path: StrPath, reading: Any = None) -> Summary:
+    """Of a map file, a survey file, or anything that can be imported with these options."""
+    if is_map(path):
+        from collector.maps.radiomap import RadioMap
+
+        return of_map(RadioMap.load(path))
+    from collector.formats import open_source
+
+    source = open_source(path, reading)
+    kind = ", ".join(dict.fromkeys(reader.name for reader in source.readers))
+    summary = of_scans(source.scans(), source.site(), kind)
+    skipped = sum((reader.skipped for reader in source.readers), Counter[str]())
+    summary.notes += [f"Skipped {count:,} {what}." for what, count in skipped.items()]
+    return summary
+
+
+def of_map(radio_map: "RadioMap") -> Summary:
+    from collector.maps.screening import notes
+
+    training, points = radio_map.training, radio_map.fingerprints
+    aps, scans = points.aps, points.scans.astype(int)
+    heard, strongest = np.bincount(points.ap, points.heard, len(aps)), np.full(len(aps), np.nan)
+    np.fmax.at(strongest, points.ap, points.mean.astype(float))
+    on_level = np.zeros((len(points.levels), len(aps)), bool)
+    on_level[points.level[points.row], points.ap] = True
+    ids: dict[Level, set[int]] = defaultdict(set)
+    for level, row in zip(points.levels, on_level, strict=True):
+        ids[level._replace(metric=True)].update(np.flatnonzero(row).tolist())
+    by_device = np.bincount(training.device, training.stays.scans).astype(int).tolist()
+    columns = aps.frequency.tolist(), heard.astype(int).tolist(), strongest.round(1).tolist()
+    return _summary(
+        Counter(dict(zip(points.points, scans.tolist(), strict=True))),
+        ids,
+        radio_map.site,
+        [
+            ApSummary(name, ssid, mhz or None, count, dbm)
+            for name, ssid, mhz, count, dbm in zip(aps.ids, aps.ssids, *columns, strict=True)
+            if count
+        ],
+        Counter(dict(zip(training.devices, by_device, strict=True))),
+        kind="map",
+        visits=len(np.unique(training.visit)),
+        spacing=points.spacing if np.isfinite(points.xy[:, 0]).sum() > 1 else None,
+        notes=notes(training),
+    )
+
+
+def of_scans(chunks: Iterable[Scans], site: Site, kind: str = "scans") -> Summary:
+    """Memory grows with the points and the APs, not with the readings."""
+    points: Counter[Point] = Counter()
+    devices: Counter[str | None] = Counter()
+    silent: Counter[Point | None] = Counter()
+    aps: dict[str, ApSummary] = {}
+    ids: dict[Level, set[str]] = defaultdict(set)
+    visits, times = set(), []
+    for chunk in chunks:
+        heads, sizes = chunk.heads, np.diff(chunk.starts)
+        points.update(head.point for head in heads if head.point)
+        devices.update(head.device for head in heads)
+        visits.update(head.visit for head in heads if head.point)
+        silent.update(heads[at].point for at in np.flatnonzero(sizes == 0).tolist())
+        if dated := [head.time for head in heads if head.time and 0 < head.time < LAST_TIME]:
+            times += [min(dated), max(dated)]
+        _count_aps(chunk, aps)
+        level, levels = numbered(h.point and (h.point.building, h.point.floor) for h in heads)
+        on_level = np.zeros((len(levels), len(chunk.aps)), bool)
+        on_level[level.repeat(sizes), chunk.ap] = True
+        for place, row in zip(levels, on_level, strict=True):
+            if place:
+                ids[Level(*place, True)].update(
+                    chunk.aps[at] for at in np.flatnonzero(row).tolist()
+                )
+    notes = [f"{counted(silent.total(), 'scan')} heard nothing."] if silent else []
+    if deaf := [point for point, count in silent.items() if point and count == points[point]]:
+        notes.append(f"Nothing at all was heard at: {listed(deaf)}.")
+    if not points:
+        notes.append("No scan has a place, so no map can be built yet: `agent scan --point`.")
+    start, end = (_date(pick(times)) if times else None for pick in (min, max))
+    facts = {"kind": kind, "visits": len(visits), "start": start, "end": end, "notes": notes}
+    return _summary(points, ids, site, list(aps.values()), devices, **facts)
+
+
+def _count_aps(chunk: Scans, aps: dict[str, ApSummary]) -> None:
+    counts = np.bincount(chunk.ap, minlength=len(chunk.aps))
+    strongest, frequency = np.full(len(counts), -np.inf), np.zeros(len(counts), np.int32)
+    np.maximum.at(strongest, chunk.ap, chunk.rssi)
+    if chunk.frequency is not None:
+        np.maximum.at(frequency, chunk.ap, chunk.frequency)
+    for at in np.flatnonzero(counts).tolist():
+        dbm = strongest.item(at)
+        ap = aps.setdefault(chunk.aps[at], ApSummary(chunk.aps[at], None, None, 0, dbm))
+        ap.ssid, ap.frequency = chunk.ssids[at] or ap.ssid, frequency.item(at) or ap.frequency
+        ap.scans, ap.strongest = ap.scans + counts.item(at), max(ap.strongest, dbm)
+
+
+def _summary(
+    points: Counter[Point],
+    ids: Mapping[Level, set[Any]],
+    site: Site,
+    aps: list[ApSummary],
+    devices: Counter[str | None],
+    **facts: Any,
+) -> Summary:
+    on: dict[tuple[str | None, int | None], list[Point]] = defaultdict(list)
+    for point in points:
+        on[point.building, point.floor].append(point)
+    floors = []
+    for level in sorted((Level(*place, True) for place in on), key=floor_order):
+        here = on[level[:2]]
+        xy = [(point.x, point.y) for point in here if point.x is not None]
+        width, depth = np.ptp(np.array(xy), axis=0).round(2).tolist() if xy else (None, None)
+        counts = len(here), sum(map(points.__getitem__, here)), len(ids[level])
+        plan = site.plan(level.floor, level.building)
+        rooms = sum((room.building, room.floor) == level[:2] for room in site.rooms)
+        pictured = bool(plan and plan.image)
+        floors.append(FloorSummary(*level[:2], *counts, width, depth, pictured, rooms))
+    return Summary(
+        scans=devices.total(),
+        labelled=points.total(),
+        readings=sum(ap.scans for ap in aps),
+        points=len(points),
+        names=list(dict.fromkeys(point.name for point in points if point.name)),
+        devices={name or "": count for name, count in devices.most_common()},
+        georeferenced=site.georeference is not None,
+        floors=floors,
+        aps=sorted(aps, key=lambda ap: -ap.scans),
+        **facts,
+    )
+
+
+def _band(megahertz: int) -> str:
+    return "2.4" if megahertz < 3000 else "5" if megahertz < 5925 else "6"
+
+
+def _date(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%d %H:%M UTC")

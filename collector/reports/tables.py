@@ -1,0 +1,87 @@
+"""The report's tables."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from collector.maps.ap_positions import ap_positions
+from collector.maps.fingerprints import Level
+from collector.reports.markup import Html, table, tag
+from collector.reports.study import Score, Study
+from collector.reports.summary import Summary
+from collector.reports.words import capital, floor_name, percent
+
+MOST_APS = 300
+
+_METRES = {"mean": "Mean", "median": "Median", "p67": "67%", "p75": "75%", "p95": "95%"}
+_METRES |= {"max": "Largest", "ipin_score": "IPIN"}
+_SHARES = {"floor_accuracy": "Right floor", "building_accuracy": "Right building"}
+_SHARES |= {"point_accuracy": "Right room", "radius_coverage": "In radius"}
+
+
+def stated(score: Score, spell: Callable[[float], str]) -> tuple[str, Html]:
+    """The value, and its interval in small print."""
+    low, high = map(spell, score.interval or (0, 0))
+    interval = f"{low.rstrip('% m')}–{high}" if low != high else "\N{NO-BREAK SPACE}"
+    return spell(score.value), tag("small", interval)
+
+
+def metrics(study: Study) -> Html:
+    """The least of each error is bold."""
+    levels, scores = study.floor_confusion.places, study.scores
+    telling = {
+        "floor_accuracy": len({level.floor for level in levels}) > 1,
+        "building_accuracy": len({level.building for level in levels}) > 1,
+        "point_accuracy": not study.metric or np.isnan(study.points.xy).any(),
+    }
+    titles = {key: text for key, text in (_METRES | _SHARES).items() if telling.get(key, True)}
+    missed = any(row["located"].value < row["scans"].value for row in scores.values())
+
+    def cell(row: dict[str, Score], key: str) -> Html | None:
+        if key not in row:
+            return None
+        value, interval = stated(row[key], percent if key in _SHARES else "{:.2f}".format)
+        least = min(other[key].value for other in scores.values() if key in other)
+        best = key in _METRES and len(scores) > 1 and row[key].value == least
+        return tag("b" if best else "span", value, interval)
+
+    rows = (
+        [name, *(cell(row, key) for key in titles), f"{row['located'].value:,}" * missed]
+        for name, row in scores.items()
+    )
+    return table(["Algorithm", *titles.values(), "Located"], rows)
+
+
+def floors(study: Study, summary: Summary) -> Html:
+    rows = []
+    for floor in summary.floors:
+        level = Level(floor.building, floor.floor, True)
+        size = None if floor.width is None else f"{floor.width:,.0f} × {floor.depth:,.0f} m"
+        counts = (f"{count:,}" for count in (floor.points, floor.scans, floor.aps))
+        name = capital(floor_name(level)) or "The site"
+        rows.append([name, size, *counts, *_floor_scores(study, level)])
+    tried = "Test scans" if study.test is not None else "Held out"
+    header = "Floor", "Area", "Points", "Scans", "APs", tried, "Mean error", "Right floor"
+    return table(header, rows)
+
+
+def _floor_scores(study: Study, level: Level) -> list[str | None]:
+    if not study.scored or not len(scans := study.scans_on(level)):
+        return [None] * 3
+    errors, (places, true, chosen) = study.trial().errors[scans], study.floor_confusion
+    error = f"{np.nanmean(errors):.2f} m" if np.isfinite(errors).any() else None
+    put = chosen[true == places.index(level)] if level in places and len(places) > 1 else []
+    right = percent(np.mean(np.equal(put, places.index(level)))) if len(put) else None
+    return [f"{len(scans):,}", error, right]
+
+
+def aps(study: Study, summary: Summary) -> Html:
+    positions, rows = ap_positions(study.map.training), []
+    for ap in summary.aps[:MOST_APS]:
+        at = study.points.aps.index[ap.id]
+        (x, y), level = positions.xy[at], positions.level[at]
+        place = [f"{x:.1f}, {y:.1f}", floor_name(study.points.levels[level]) if level >= 0 else ""]
+        where = ", ".join(filter(None, place)) + " (given)" * bool(positions.given[at])
+        numbers = ap.frequency, f"{ap.scans:,}", f"−{-ap.strongest:.0f}"
+        rows.append([ap.id, ap.ssid, None if np.isnan(x) else where, *numbers])
+    return table(["AP", "SSID", "Position", "MHz", "Scans", "Strongest dBm"], rows, texts=3)

@@ -1,0 +1,225 @@
+"""In plain words: how accurate a site is, what is weak, and what to do about it."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from collector.maps.surfaces import USABLE_DBM, usable_radios
+from collector.reports.intervals import LEAST_PLACES
+from collector.reports.study import Confusion, Study
+from collector.reports.words import capital, counted, floor_name, listed, metres, percent
+from collector.trust.calibration import COVERAGE
+
+FEW_PLACES = 20
+"""Figures from fewer places than this are rough."""
+FEW_RADIOS, NOTABLE_SHARE = 3, 0.1
+"""A point that hears fewer radios well is thinly covered; that matters at this share of them."""
+GOOD_FLOORS, GOOD_ROOMS = 0.97, 0.9
+WORSE_TIMES, BETTER_SHARE = 1.3, 0.05
+"""A floor or a test is worse if its error is this many times the usual; an algorithm is better
+if it takes this share off the error, beyond doubt."""
+
+
+class Weakness(NamedTuple):
+    what: str
+    remedy: str
+
+
+def accuracy(study: Study) -> list[str]:
+    """Sentences, the main one first."""
+    if not study.scored:
+        return ["The survey is too small to tell: nothing is left once a point is held out."]
+    score = {key: each.value for key, each in study.scores[study.name].items()}
+    if not score["located"]:
+        return [f"None of the {counted(int(score['scans']), 'scan')} could be located."]
+    if study.metric:
+        said = [
+            f"Half of all fixes land within {metres(score['median'])} of the truth, "
+            f"and 19 in 20 within {metres(score['p95'])}."
+        ]
+    else:
+        said = [f"{percent(score['point_accuracy'])} of scans are put in the right room."]
+    if len(study.floor_confusion.places) > 1:
+        _, true, chosen = study.floor_confusion
+        said.append(f"{percent((true == chosen).mean())} are on the right floor.")
+    if study.metric:
+        said.append(
+            f"Each fix states a radius, {metres(score['mean_radius'])} on average, that should "
+            f"hold the truth {COVERAGE:.0%} of the time; here it does so "
+            f"{percent(score['radius_coverage'])} of the time."
+        )
+    return said
+
+
+def basis(study: Study) -> list[str]:
+    """Sentences on where the figures come from."""
+    if not study.scored:
+        return []
+    scans = f"{counted(len(study.trial().truth), 'scan')} at "
+    scans += counted(study.bootstrap.places, "place")
+    if study.test is not None:
+        each = f"the mean of up to {study.average} scans" if study.average > 1 else "one scan"
+        return [f"Measured with {study.name} on a test set of {scans}, with {each} for each fix."]
+    result = study.validation
+    said = [
+        f"There is no test set, so {scans} of the survey itself were located with {study.name}, "
+        f"holding out {result.held_out}. Settings and radius were fitted on the same splits."
+    ]
+    expected = result.expected_error
+    if expected and metres(expected) != metres(float(np.nanmean(result.errors))):
+        said.append(
+            "A held-out point leaves a gap that real scans do not meet: expect a mean error of "
+            f"about {metres(expected)} while the site stays as surveyed."
+        )
+    return said
+
+
+def weaknesses(study: Study) -> list[Weakness]:
+    """The gravest first."""
+    if not study.scored:
+        return [Weakness("There is too little to build on.", "Survey more points.")]
+    checks = _fit, _labels, _floors, _rooms, _worst_floor, _coverage, _radius, _rival, _evidence
+    return [weakness for check in checks for weakness in check(study)]
+
+
+def _fit(study: Study) -> Iterator[Weakness]:
+    score = study.scores[study.name]
+    scans, located = int(score["scans"].value), int(score["located"].value)
+    if located < 0.99 * scans:
+        yield Weakness(
+            f"{scans - located:,} of {counted(scans, 'scan')} heard nothing that the map knows.",
+            "Survey where they were taken, or add an AP there.",
+        )
+    if study.test is None or not located:
+        return
+    signs = []
+    if score["uncertain"].value > NOTABLE_SHARE:
+        signs.append(f"{percent(score['uncertain'].value)} of the test scans fit the map badly")
+    expected = study.validation.expected_error if study.splittable and study.metric else None
+    if expected and (score["mean"].interval or score["mean"])[0] > WORSE_TIMES * expected:
+        signs.append(
+            f"the test's mean error is {metres(score['mean'].value)}, where the survey alone "
+            f"predicts {metres(expected)}"
+        )
+    if signs:
+        yield Weakness(
+            capital(", and ".join(signs)) + ".",
+            "The APs may have changed, or the test used other devices or places. Run "
+            "`collector refresh` on recent scans, or survey again with the devices in use.",
+        )
+
+
+def _labels(study: Study) -> Iterator[Weakness]:
+    if suspects := study.suspects:
+        shown = listed([f"{each.point} ({each.reason})" for each in suspects], 2)
+        yield Weakness(
+            f"{counted(len(suspects), 'point')} may be mislabelled: {shown}.",
+            "Check them; mend them with `agent points move` or `drop`, and build again.",
+        )
+
+
+def _commonest(confusion: Confusion) -> tuple[Any, Any, float]:
+    """The most frequent mistake, and its share of the scans taken at that place."""
+    places, true, chosen = confusion
+    wrong = Counter(
+        zip(true[true != chosen].tolist(), chosen[true != chosen].tolist(), strict=True)
+    )
+    (taken, put), count = wrong.most_common(1)[0]
+    return places[taken], places[put], count / (true == taken).sum()
+
+
+def _floors(study: Study) -> Iterator[Weakness]:
+    _, true, chosen = study.floor_confusion
+    if len(true) and (true == chosen).mean() < GOOD_FLOORS:
+        taken, put, share = _commonest(study.floor_confusion)
+        yield Weakness(
+            f"{percent((true != chosen).mean())} of fixes are on the wrong floor. Most often, "
+            f"{floor_name(taken)} is taken for {floor_name(put)} ({percent(share)} of its scans).",
+            "Survey both floors alike, most of all by stairs and open wells. For a moving "
+            "device, `locate --track` steadies the floor.",
+        )
+
+
+def _rooms(study: Study) -> Iterator[Weakness]:
+    if study.metric:
+        return
+    _, true, chosen = study.room_confusion
+    if len(true) and (true == chosen).mean() < GOOD_ROOMS:
+        (_, taken), (_, put), share = _commonest(study.room_confusion)
+        yield Weakness(
+            f"Most often, {taken} is taken for {put} ({percent(share)} of its scans).",
+            "Scan both rooms again while moving around, or give them one name if no wall "
+            "divides them.",
+        )
+
+
+def _worst_floor(study: Study) -> Iterator[Weakness]:
+    if not study.metric:
+        return
+    errors, usual, means = study.trial().errors, study.scores[study.name]["mean"].value, {}
+    for level in study.floors:
+        here = np.full(len(errors), np.nan)
+        here[study.scans_on(level)] = errors[study.scans_on(level)]
+        interval = study.bootstrap.mean(here)
+        if interval and interval[0] > usual and np.nanmean(here) > WORSE_TIMES * usual:
+            means[level] = float(np.nanmean(here))
+    if means:
+        worst = sorted(means, key=means.__getitem__, reverse=True)
+        yield Weakness(
+            f"Against a mean error of {metres(usual)} overall, it is "
+            + listed([f"{metres(means[level])} on {floor_name(level)}" for level in worst])
+            + ".",
+            "Add points there first, where the map of expected error is darkest.",
+        )
+
+
+def _coverage(study: Study) -> Iterator[Weakness]:
+    points = study.points
+    thin = usable_radios(points).round() < FEW_RADIOS
+    if thin.mean() >= NOTABLE_SHARE:
+        level = points.levels[np.bincount(points.level[thin]).argmax()]
+        where = f", most of all on {floor_name(level)}" * (len(study.floors) > 1)
+        yield Weakness(
+            f"{percent(thin.mean())} of the points hear fewer than {FEW_RADIOS} radios at "
+            f"−{-USABLE_DBM:g} dBm or more{where}.",
+            "Add an AP where coverage is thinnest. It needs no network: only its beacons count.",
+        )
+
+
+def _radius(study: Study) -> Iterator[Weakness]:
+    held = study.scores[study.name].get("radius_coverage")
+    if held and held.interval and held.interval[1] < COVERAGE and held.value < COVERAGE - 0.05:
+        trial = study.trial()
+        times = np.nanquantile(trial.errors / trial.fixes.radius, COVERAGE)
+        yield Weakness(
+            f"The stated radius is too small: it holds {percent(held.value)} of the errors.",
+            f"Allow {times:.1f} times the radius, or add a survey from another day.",
+        )
+
+
+def _rival(study: Study) -> Iterator[Weakness]:
+    own, gains = study.losses(study.name), {}
+    for name in study.names[1:]:
+        gain = own - study.losses(name)
+        interval = study.bootstrap.mean(gain)
+        if interval and interval[0] > 0 and np.nanmean(gain) > BETTER_SHARE * np.nanmean(own):
+            gains[name] = float(np.nanmean(gain) / np.nanmean(own))
+    if gains:
+        best = max(gains, key=gains.__getitem__)
+        yield Weakness(
+            f"Here {best} errs {percent(gains[best])} less than {study.name}.",
+            f"Try `--algorithm {best}`, and confirm it on fresh scans.",
+        )
+
+
+def _evidence(study: Study) -> Iterator[Weakness]:
+    if study.test is None and (caveat := study.validation.caveat):
+        yield Weakness(caveat, "Scan each room again on another day.")
+    elif study.metric and (places := study.bootstrap.places) < FEW_PLACES:
+        rough = "rough" if places >= LEAST_PLACES else "little more than a guess"
+        yield Weakness(
+            f"With only {counted(places, 'place')}, these figures are {rough}.",
+            f"{'Survey' if study.test is None else 'Test'} at {FEW_PLACES} places or more.",
+        )

@@ -1,0 +1,39 @@
+"""Numbers and places as the summaries spell them."""
+
+from collections.abc import Sequence
+
+from collector.maps.fingerprints import Level
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def metres(value: float) -> str:
+    return f"{value:,.{int(value < 99.95)}f} m"
+
+
+def percent(share: float) -> str:
+    """Only everything is 100%, and only nothing is 0%."""
+    if 0.99 < share < 1 or 0 < share < 0.01:
+        return f"{min(max(share, 0.001), 0.999):.1%}"
+    return f"{share:.0%}"
+
+
+def listed(items: Sequence[object], most: int = 3) -> str:
+    more = f"; and {len(items) - most:,} more" * (len(items) > most)
+    return "; ".join(map(str, items[:most])) + more
+
+
+def floor_name(level: Level) -> str:
+    """Such as "building A, floor 2". Empty on a site that has neither."""
+    parts = ("building", level.building), ("floor", level.floor)
+    return ", ".join(f"{word} {value}" for word, value in parts if value is not None)
+
+
+def floor_order(level: Level) -> tuple[str, int, bool]:
+    return level.building or "", level.floor or 0, level.metric
+
+
+def capital(text: str) -> str:
+    return text[:1].upper() + text[1:]
