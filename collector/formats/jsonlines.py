@@ -18,7 +18,7 @@ class JsonLines(Reader):
 
     @classmethod
     def recognises(cls, file: InputFile) -> bool:
-        return file.head.startswith("{")
+        return file.head.startswith("{") and '"readings"' in file.head
 
     def scans(self) -> Iterator[Scans]:
         with self.file.binary() as file:

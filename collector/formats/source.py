@@ -15,16 +15,18 @@ from msgspec.structs import replace
 from collector.files import StrPath
 from collector.formats.base import CHUNK_SCANS, NotASurveyError, Reader
 from collector.formats.files import InputFile
+from collector.formats.find3 import Find3Dump
 from collector.formats.jsonlines import JsonLines, StandardInput
 from collector.formats.options import Options
 from collector.formats.surveyfile import SurveyFile
 from collector.formats.tables.delimited import Delimited
+from collector.formats.traces import Trace
 from collector.scans.table import Scans
 from surveydb.errors import UserError
 from surveydb.records import Point, Scan, Waypoint
 from surveydb.site import Plan, Site
 
-FORMATS: list[type[Reader]] = [SurveyFile, JsonLines, Delimited]
+FORMATS: list[type[Reader]] = [SurveyFile, Find3Dump, JsonLines, Trace, Delimited]
 """The first that recognises a file reads it."""
 
 
