@@ -8,7 +8,7 @@ from msgspec import Struct
 from collector.arrays import Floats, Ints
 from collector.evaluation.crossval import CrossValidation
 from collector.maps.queries import Queries
-from collector.trust.holdout import Fold, folds, single_visits
+from collector.trust.holdout import FOLDS, Fold, folds, single_visits
 from collector.trust.trials import run_trials
 from surveydb.records import Point
 
@@ -20,7 +20,7 @@ GOOD_FIT = 0.9
 """It must fit the other place as well as this share of the held-out scans fit theirs."""
 SURE = 0.97
 """The share of the votes that another floor or room needs to make a point suspect."""
-NEIGHBOURS, REACH_M, REACH_SPACINGS = 8, 10.0, 3.0
+NEIGHBOURS, REACH_M, REACH_SPACINGS = 32, 10.0, 4.0
 """New points are sought halfway to this many neighbours, within the longer of these distances.
 That keeps them inside the building."""
 GOOD_ROOM = 0.9
@@ -73,7 +73,7 @@ def suspects(result: CrossValidation) -> list[Suspect]:
     usual = np.nanmedian(result.errors) if result.expected_error else 0.0
     far = max(SUSPECT_TIMES * usual, SUSPECT_SPACINGS * points.spacing)
     astray = metres > np.maximum(far, 2 * radius)
-    company = np.bincount(points.level)[points.level[row]] > NEIGHBOURS
+    company = np.bincount(points.level)[points.level[row]] > FOLDS
     misplaced = (
         company & (points.level[found.point] != points.level[row]) & (found.level_share > SURE)
     )
@@ -121,7 +121,7 @@ def _gaps(result: CrossValidation, count: int) -> list[Suggestion]:
     tree = KDTree(places)
     reach = max(REACH_M, REACH_SPACINGS * points.spacing)
     near = tree.query(places, NEIGHBOURS + 1, distance_upper_bound=reach)[1][:, 1:]
-    one, rank = np.nonzero(near < len(rows))
+    one, rank = np.nonzero((near < len(rows)) & (near > np.arange(len(rows))[:, None]))
     middles = (places[one] + places[near[one, rank]]) / 2
     gap = tree.query(middles)[0]
     # The median, so that one mislabelled point does not draw every suggestion.

@@ -8,7 +8,7 @@ from collector.arrays import Floats
 from collector.maps.fingerprints import Fingerprints
 from collector.maps.fixes import Fixes
 from collector.maps.locator import Locator
-from collector.trust.holdout import AREA_M, folds, shrink, single_visits, standing
+from collector.trust.holdout import AREA_M, folds, single_visits, standing
 from collector.trust.trials import Trials, run_trials
 from surveydb.errors import UserError
 from surveydb.records import Point
@@ -46,8 +46,7 @@ class CrossValidation:
         """The mean error to expect of real scans, which meet no gap where a point was held out."""
         if np.isnan(self.errors).all():
             return None
-        mean = float(np.nanmean(self.errors))
-        return mean * shrink(self.locator.algorithm.training, mean)
+        return float(np.nanmean(self.errors)) * self.locator.calibration.shrink
 
     @property
     def accuracy(self) -> float:

@@ -10,10 +10,9 @@ from collector.algorithms.tally import Tally, tally
 from collector.arrays import Floats, Ints
 from collector.maps.fixes import OK, UNCERTAIN, UNKNOWN, Fixes
 from collector.maps.queries import Queries
-from collector.maps.training import Training
 from collector.trust.holdout import folds, shrink
 from collector.trust.misfit import Fit, Misfit
-from collector.trust.trials import Trials, run_trials
+from collector.trust.trials import Trials, own_error, run_trials
 
 COVERAGE = 0.9
 RADIUS_PRIOR = 0.4, 1.0, -0.1
@@ -47,27 +46,30 @@ class Calibration(Struct):
     chance: tuple[float, ...] = CHANCE_PRIOR
     worst_misfit: float = 1.0
     """Above this a fix is uncertain."""
+    shrink: float = 1.0
+    """Real errors over held-out ones."""
 
     @classmethod
     def fit(cls, algorithm: Algorithm[Any]) -> Self:
         calibration = cls(algorithm.points.spacing / 2)
         if parts := folds(algorithm.training):
-            calibration._learn(run_trials(algorithm, parts), algorithm.training)
+            calibration._learn(run_trials(algorithm, parts), algorithm)
         return calibration
 
-    def _learn(self, trials: Trials, training: Training) -> None:
+    def _learn(self, trials: Trials, algorithm: Algorithm[Any]) -> None:
         truth, found, fit, error, right = trials
         if not (located := found.point >= 0).any():
             return
         median, usual = np.quantile(fit.misfit[located], (0.5, USUAL_SHARE))
-        times = 1 if len(np.unique(training.device)) >= MANY_DEVICES else OTHER_DEVICE
+        times = 1 if len(np.unique(algorithm.training.device)) >= MANY_DEVICES else OTHER_DEVICE
         self.worst_misfit = float(max(usual, median + ALLOWANCE, median * times))
         # The scans of one point are near copies: together they count as one.
         weight = 1 / np.bincount(truth)[truth]
         terms = np.column_stack([np.ones(len(truth)), _log_odds(found.point_share), fit.unlike])
         self.chance = _chance(terms[located], right[located], np.sqrt(weight[located]))
         if (known := ~np.isnan(error)).any():
-            error = error[known] * shrink(training, error[known].mean())
+            self.shrink = shrink(algorithm.training, error[known].mean(), own_error(algorithm))
+            error = error[known] * self.shrink
             self.blur_m = max(float(np.median(error)), self.blur_m) / 2
             terms = np.column_stack(self._radius_terms(found, fit))
             self.radius = _radius(terms[known], error, weight[known], self.blur_m)

@@ -21,9 +21,9 @@ STANDING_SCANS, AREA_M = 3, 4.0
 the move, and one device's visits within a square of this side are."""
 MAX_REFITTED = 50_000
 """Tuning and calibration use fewer folds where all would refit more stays than this."""
-GAP_SHARE, LEAST_SHRINK = 0.5, 0.72
-"""See :func:`shrink`. Thinned surveys give about 0.9 for the first. It is kept lower because real
-scans are also taken on another day, which no split of one survey shows."""
+GAP_SHARE = 0.5
+"""See :func:`shrink`. Thinned surveys give about 0.9. It is kept lower because real scans are also
+taken on another day, which no split of one survey shows."""
 
 
 @dataclass
@@ -74,15 +74,17 @@ def folds(training: Training, every: bool = False) -> list[Fold]:
     return kept if every else kept[: max(MAX_REFITTED // len(training.stays), 1)]
 
 
-def shrink(training: Training, error: float) -> float:
+def shrink(training: Training, error: float, own_error: float = 0.0) -> float:
     """What to multiply held-out errors by, given their mean, to expect those of real scans.
 
     A held-out point is a whole spacing from any other, but no real scan within a grid is that far
-    from one. So GAP_SHARE of the spacing is taken out of the error, by squares.
+    from one. So GAP_SHARE of the spacing is taken out of the error, by squares. That goes
+    no further than halfway to `own_error`, the mean for the survey's own scans, which meet no gap.
     """
     points = training.fingerprints
-    gap = standing(points).mean() * (GAP_SHARE * points.spacing / max(error, 1e-9)) ** 2
-    return float(max(1 - gap, LEAST_SHRINK**2) ** 0.5)
+    gap = standing(points).mean() * (GAP_SHARE * points.spacing) ** 2
+    gap = min(gap, (error**2 - own_error**2) / 2)
+    return float(1 - gap / error**2) ** 0.5 if gap > 0 else 1.0
 
 
 def standing(points: Fingerprints) -> Bools:

@@ -11,6 +11,9 @@ from collector.arrays import Floats, Ints
 from collector.trust.holdout import Fold
 from collector.trust.misfit import Fit, Misfit
 
+OWN_SCANS = 300
+"""Enough for a mean."""
+
 
 class Trials(NamedTuple):
     """One value for each scan. Points are rows of the whole survey's fingerprints."""
@@ -29,6 +32,16 @@ def run_trials(algorithm: Algorithm[Any], folds: Iterable[Fold]) -> Trials:
     """Refit an algorithm, with its settings, on each fold. There must be at least one."""
     parts = [_trials(type(algorithm)(fold.rest, algorithm.settings), fold) for fold in folds]
     return _joined(parts)  # type: ignore[no-any-return]
+
+
+def own_error(algorithm: Algorithm[Any]) -> float:
+    """The mean error of scans that went into the map: the least that real ones can have."""
+    training = algorithm.training
+    rows = np.arange(0, len(training.samples), -(-len(training.samples) // OWN_SCANS))
+    found = tally(algorithm.points, algorithm.locate(training.samples.take(rows)))
+    x, y = training.stays.xy[training.sample_stay[rows]].T
+    errors = np.hypot(found.x - x, found.y - y)
+    return float(np.nansum(errors) / max(np.isfinite(errors).sum(), 1))
 
 
 def _joined(parts: Sequence[Any]) -> Any:

@@ -1,0 +1,143 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from msgspec.structs import replace
+
+from collector import RadioMap
+from collector.algorithms.blend import kriging, likelihood
+from collector.algorithms.blend.field import Field
+from collector.formats import open_source
+from collector.maps.devices import offsets
+from collector.maps.queries import Queries
+from collector.scans.table import Scans
+from surveydb.records import Point
+from tests.blend.surveys import (
+    BUILDING,
+    GRID,
+    SURVEY,
+    TEST,
+    built,
+    error,
+    louder,
+    room_visits,
+    trial,
+    with_readings,
+)
+from tests.sites import small_map
+
+LOW_BAND = 2412, 2437, 2462
+
+
+def low_band_only(scans, said):
+    kept = with_readings(scans, lambda s: [r for r in s.readings if r.frequency in LOW_BAND])
+    # A boot for each, so that no scan is completed from the one before.
+    return [replace(s, frequencies=LOW_BAND if said else None, boot=s.id) for s in kept]
+
+
+def test_it_beats_weighted_neighbours(site):
+    assert error(site) < 0.9 * error(site, algorithm="wknn")
+    assert trial(site).metrics()["floor_accuracy"] == 1
+
+
+def test_the_votes_are_a_probability(site):
+    votes = site.locate_many(TEST).votes
+    assert votes.weights.min() >= 0
+    assert votes.weights.sum(axis=1) == pytest.approx(1)
+
+
+@pytest.mark.parametrize("db", [-10, 10])
+def test_another_device_costs_under_a_tenth(site, db):
+    assert error(site, louder(TEST, db)) < 1.1 * error(site)
+    found = [site.explain(scan)["offset_db"] for scan in louder(TEST[:20], db)]
+    assert np.median(found) == pytest.approx(db, abs=1.5)
+
+
+def test_devices_in_one_survey_are_reconciled(site):
+    parts = {"plain": 0, "loud": 9, "faint": -6}
+    mixed = built(
+        scan
+        for at, (device, db) in enumerate(parts.items())
+        for scan in BUILDING.survey(GRID[at::3], 6, seed=at + 2, device=device, offset_db=db)
+    )
+    found = offsets(mixed.training)
+    assert found - found[0] == pytest.approx(list(parts.values()), abs=1.5)
+    assert error(mixed) < 1.15 * error(site)
+
+
+def test_one_moved_ap_does_little_harm(site):
+    def moved(scan):
+        return [replace(r, rssi=-40) if r.bssid == BUILDING.bssids[0] else r for r in scan.readings]
+
+    assert error(site, with_readings(TEST, moved)) < 2 * error(site)
+
+
+def test_channels_that_a_scan_did_not_cover_are_not_held_against_it(site):
+    assert error(site, low_band_only(TEST, said=True)) < error(site, low_band_only(TEST, False))
+
+
+def test_a_wing_surveyed_on_one_band_is_neither_shunned_nor_favoured(site):
+    west, east = ([s for s in SURVEY if (s.point.x < 15) == side] for side in (True, False))
+    patchy = built(low_band_only(west, said=True) + east)
+    for side in (True, False):
+        scans = [s for s in TEST if (s.point.x < 15) == side]
+        assert error(patchy, scans) < 1.6 * error(site, scans)
+
+
+def test_two_names_for_one_spot_are_told_apart():
+    places = {Point("up", 1, 1): {"a": -40, "b": -70}, Point("down", 1, 1): {"a": -70, "b": -40}}
+    site = small_map(places)
+    assert [site.locate(levels).point for levels in places.values()] == ["up", "down"]
+
+
+def test_tuning_follows_the_survey(shared):
+    """A dense grid in one hall wants its noise smoothed; a sparse one wants its gaps bridged."""
+    dense, sparse = (
+        RadioMap.from_scans(
+            open_source(shared / "data" / name / "train.csv.gz").scans(), prepare=()
+        )
+        for name in ("feng_lecture", "tut5")
+    )
+    assert dense.locator().settings["kriging"] < 0.5 < sparse.locator().settings["kriging"]
+
+
+def test_rooms_are_named_at_least_as_well_as_by_a_forest():
+    from sklearn.ensemble import RandomForestClassifier
+
+    def table(scans):
+        heard = [{r.bssid: r.rssi for r in scan.readings} for scan in scans]
+        return [[levels.get(ap, -100) for ap in BUILDING.bssids] for levels in heard]
+
+    survey, later = room_visits(1) + room_visits(2), room_visits(3)
+    forest = RandomForestClassifier(30, random_state=0)
+    forest.fit(table(survey), [scan.point.name for scan in survey])
+    result = trial(built(survey), later)
+    assert result.right_point.mean() >= forest.score(table(later), [s.point.name for s in later])
+    assert result.fixes.probability.mean() == pytest.approx(result.right_point.mean(), abs=0.06)
+
+
+@given(st.integers(0, len(TEST) - 1))
+def test_kriging_matches_plain_linear_algebra(site, at):
+    blend = site.locator().algorithm
+    query = Queries.of(blend.points.aps, Scans.of([TEST[at]]))
+    evidence, points = blend._evidence(query), blend.points
+    table = np.zeros((len(points) + 1, len(points.aps)))
+    table[points.row, points.ap] = kriging.loudness(points.mean) * points.share
+    table[-1, query.ap] = kriging.loudness(query.rssi - evidence.offset)
+    rows = table[[*evidence.points[0], -1]]
+    distance = np.abs(rows - rows[:, None]).sum(axis=2) / (rows + rows[:, None]).sum(axis=2)
+    kernel = np.exp(-distance / (kriging.REACH * distance[-1, :-1].mean()))
+    ridge = kriging.RIDGE * np.eye(len(rows) - 1)
+    expected = np.linalg.solve(kernel[:-1, :-1] + ridge, kernel[-1, :-1])
+    assert evidence.kriged[0] == pytest.approx(expected, abs=1e-3)
+
+
+def test_the_interpreter_and_the_compiler_agree(site):
+    blend = site.locator().algorithm
+    query = Queries.of(blend.points.aps, Scans.of(TEST[:2] + louder(TEST[2:3], -12)))
+    field = tuple(blend.state[name] for name in Field._fields)
+    arguments = field, blend._model[2], query.starts, query.ap, query.rssi, query.listened, 8
+    with np.errstate(all="ignore"):
+        plain = likelihood.likeliest.__wrapped__(*arguments)
+    for one, other in zip(plain, likelihood.likeliest(*arguments), strict=True):
+        assert one == pytest.approx(other, abs=1e-3)
