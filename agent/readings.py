@@ -14,7 +14,7 @@ CUT_ELEMENT = "cut-off elements"
 
 # A phone or printer that waits for a Wi-Fi Direct peer answers probes under this name.
 WIFI_DIRECT_CLIENT = b"DIRECT-"
-MAX_REMEMBERED = 50_000  # BSSIDs; this keeps memory flat among phones with random addresses.
+MAX_REMEMBERED = 10_000  # BSSIDs; this keeps memory flat among phones with random addresses.
 
 _ssid_text = lru_cache(maxsize=2048)(ssid_text)
 

@@ -98,7 +98,8 @@ class Recording:
 
     def summary(self) -> str:
         """What was recorded, where it went and how fast it came, in a sentence or three."""
-        text = f"{counted(self.scans, 'scan')} of {counted(self.aps, 'access point')}"
+        at_least = "at least " * (self.aps >= MAX_REMEMBERED)
+        text = f"{counted(self.scans, 'scan')} of {at_least}{counted(self.aps, 'access point')}"
         text += f" at {self.point}" if self.point else ""
         text = f"Made {text}" if self.survey is None else f"Saved {text} to {self.survey.file.path}"
         if rate := self.rate:

@@ -17,7 +17,7 @@ class Guide:
 
     def __init__(self, survey: Survey, points: Sequence[Point], samples: int, say: Notify) -> None:
         self._survey, self._say = survey, say
-        self.points = list(dict.fromkeys(map(self._as_stored, points)))
+        self.points = list(dict.fromkeys(map(survey.places.resolve, points)))
         stored = {entry.key: entry for entry in survey.places.points() if entry.scans >= samples}
         listed = set(self.points)
         last_visits = {
@@ -29,15 +29,6 @@ class Guide:
         self._behind: list[tuple[Point, str | None]] = list(last_visits.items())
         """Each point with its visit, or with None if it was skipped."""
 
-    def _as_stored(self, point: Point) -> Point:
-        """A point that was moved or renamed since is still the same point."""
-        places = self._survey.places
-        if point.name and point.x is not None:
-            for partly in (replace(point, x=None, y=None), replace(point, name=None)):
-                if len(found := places.matching(replace(partly, zone=None))) == 1:
-                    return found.popitem()[1]
-        return places.resolve(point)
-
     @property
     def recorded(self) -> int:
         return sum(visit is not None for _, visit in self._behind)
@@ -48,10 +39,7 @@ class Guide:
         try:
             while True:
                 if self._ahead:
-                    number = len(self._behind) + 1
-                    self._say(
-                        f"[{number}/{len(self.points)}] Go to {self._ahead[0]} and press Enter."
-                    )
+                    self._say(self._directions())
                 else:
                     self._say("That was the last point. Press Enter to finish.")
                 key = read_key()
@@ -67,6 +55,13 @@ class Guide:
             left = len(self.points) - self.recorded
             rest = f" Run the same command again for the other {left:,}." if left else ""
             self._say(f"{self.recorded:,} of {counted(len(self.points), 'point')} done.{rest}")
+
+    def _directions(self) -> str:
+        point, number = self._ahead[0], len(self._behind) + 1
+        place = (
+            f" ({replace(point, name=None).label})" if point.name and point.x is not None else ""
+        )
+        return f"[{number}/{len(self.points)}] Go to {point}{place} and press Enter."
 
     def _act(self, key: str, record: Callable[[Point], Recording]) -> None:
         if key in (RECORD, SKIP):

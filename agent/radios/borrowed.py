@@ -6,11 +6,14 @@ from collections.abc import Iterator
 
 from agent.clock import Clock
 from agent.radios import permissions
-from agent.radios.base import PATIENCE_S, Notify, Radio
+from agent.radios.base import Notify, Radio
 from agent.radios.live import make_scan
 from agent.radios.scanning import ScanningCard
 from surveydb.errors import UserError
 from surveydb.records import Scan
+
+FIRST_SCAN_S = 30.0
+"""A run of a given length gives up if the system makes no scan at all in this time."""
 
 
 class BorrowedScans(Radio):
@@ -34,11 +37,11 @@ class BorrowedScans(Radio):
         start = self._clock.now()
         end = start + (duration or math.inf)
         while self.samples != samples and (left := end - self._clock.now()) > 0:
-            if heard := self._card.overhear(min(left, PATIENCE_S)):
+            if heard := self._card.overhear(min(left, FIRST_SCAN_S)):
                 self.samples, self.elapsed_s = self.samples + 1, heard.time - start
                 yield make_scan(heard, self.device, self._clock)
-            elif not self.samples and (samples or left <= PATIENCE_S):
+            elif not self.samples and (samples or left <= FIRST_SCAN_S):
                 raise UserError(
                     f"no permission to scan on {self.name}, and the system made no scan in"
-                    f" {min(left, PATIENCE_S):.0f} s. Run: {permissions.with_sudo()}"
+                    f" {min(left, FIRST_SCAN_S):.0f} s. Run: {permissions.with_sudo()}"
                 )

@@ -22,7 +22,8 @@ def may_monitor() -> bool:
 
 def own_command() -> str:
     """This program by its full path, as sudo does not look into a virtual environment."""
-    return f"{shlex.quote(sys.executable)} -m agent"
+    script = Path(sys.argv[0]).absolute()
+    return shlex.join([str(script)] if script.name == "agent" else [sys.executable, "-m", "agent"])
 
 
 def with_sudo() -> str:
@@ -33,6 +34,7 @@ def without_root() -> str:
     """A command that gives this one process the two capabilities, and no other part of root."""
     capabilities = "+net_admin,+net_raw"
     return (
-        "sudo setpriv --reuid=$(id -u) --regid=$(id -g) --init-groups --reset-env"
-        f" --inh-caps={capabilities} --ambient-caps={capabilities} {own_command()} scan"
+        "sudo setpriv --reuid=$(id -u) --regid=$(id -g) --init-groups"
+        f" --inh-caps={capabilities} --ambient-caps={capabilities}"
+        f' env HOME="$HOME" {own_command()} scan'
     )

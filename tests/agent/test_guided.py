@@ -64,13 +64,13 @@ def test_a_point_that_was_cut_short_comes_up_again(agent, radio, fault):
     assert "[1/3] Go to 0,0" in survey_grid(agent)
 
 
-def test_a_list_of_points_survives_edits_to_the_survey(agent, radio):
+def test_a_list_of_points_must_agree_with_the_survey(agent, radio):
     Path("points.csv").write_text("Point;X;Y\nhall;0;0\nlab;2,5;1\nstore;5;1\n")
     command = "survey", "points.csv", "--floor", 3, "--samples", 2
     agent(*command, input="\n\n")
+    assert "[3/3] Go to store, floor 3 (5,1)" in agent(*command, input="").stderr
     agent("points", "move", "hall", "1,1")
-    agent("points", "rename", "lab", "office")
-    assert "[3/3] Go to store, floor 3" in agent(*command, input="").stderr
+    assert "hall, floor 3 with other coordinates" in agent(*command, status=1).stderr
 
 
 def walk(radio, path, route, typed):
