@@ -7,7 +7,7 @@ from typing import Any, TypeVar, cast
 import click
 
 from surveydb.errors import UserError
-from surveydb.records import MAX_FLOOR
+from surveydb.records import MAX_FLOOR, Point
 from surveydb.site import Georeference
 from surveydb.tables import cells
 from surveydb.tables.columns import METRES, ROLES
@@ -76,6 +76,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     },
     "--floor-height": {"type": _positive, "metavar": "METRES", "help": "Make floors from z."},
     "--building": {"type": cells.text, "metavar": "NAME", "help": "For places without one."},
+    "--point": {"type": Point.parse, "metavar": "NAME|X,Y", "help": "For scans without one."},
     "--device": {"type": cells.text, "metavar": "NAME", "help": "For scans without one."},
     "--unheard": {
         "type": float,
@@ -92,7 +93,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "--encoding": {"type": _encoding, "metavar": "NAME", "help": "Of text that is not UTF-8."},
     "--sheet": {"metavar": "NAME", "help": "Read only this sheet of a workbook."},
     "--quality": {
-        "type": click.Choice(["percent", "iwlist"]),
+        "type": click.Choice(["percent", "nmcli", "iwlist"]),
         "help": "The scale of whereami's signal quality.",
     },
 }

@@ -2,10 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import ClassVar
 
 from collector.formats.files import InputFile
 from collector.formats.options import Options
@@ -29,8 +28,8 @@ class Reader(ABC):
     """What the format is called in messages."""
     in_degrees = False
     """Whether its positions are latitudes and longitudes, which need the site's georeference."""
-    has_ids: ClassVar[bool] = False
-    """Whether the file's own grouping into visits, or lack of it, is final."""
+    part: str | None = None
+    """Which part of the file it reads, if there are several."""
 
     def __init__(self, file: InputFile, options: Options) -> None:
         self.file, self.options = file, options
@@ -42,6 +41,14 @@ class Reader(ABC):
     @classmethod
     @abstractmethod
     def recognises(cls, file: InputFile) -> bool: ...
+
+    @classmethod
+    def readers(cls, file: InputFile, options: Options) -> Sequence["Reader"]:
+        return [cls(file, options)]
+
+    def joins(self, other: "Reader") -> bool:
+        """Take on the next file of a folder, if the two are parts of one whole."""
+        return False
 
     @abstractmethod
     def scans(self) -> Iterator[Scans]: ...

@@ -73,7 +73,7 @@ def import_files(
             survey.add_site(Site(georeference=source.options.georeference))
         source.options.georeference = survey.site().georeference
         for done, reader in enumerate(readers):
-            taken = Taken(source.name_of(reader.file.path))
+            taken = Taken(source.name_of(reader))
             _add_site(survey, source, reader, taken)
             for chunk in identified(source.scans_of(reader)):
                 progress(f"{taken.file}: {taken.scans:,} scans", done / len(readers))

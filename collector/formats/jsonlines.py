@@ -2,15 +2,18 @@
 
 import codecs
 import io
+import re
 import sys
-from collections.abc import Iterator
-from typing import cast
+from collections.abc import Callable, Iterator
+from typing import Any, cast
 
 from collector.formats.base import Reader, chunked
 from collector.formats.files import BLOCK, InputFile
+from collector.formats.records import has_a_value_a_line, json_values
 from collector.scans.table import Scans
 from surveydb.errors import UserError
-from surveydb.jsonform import MAX_LINE_BYTES, parse_scan
+from surveydb.jsonform import MAX_LINE_BYTES, convert_scan, parse_scan
+from surveydb.records import Scan
 
 
 class JsonLines(Reader):
@@ -18,11 +21,24 @@ class JsonLines(Reader):
 
     @classmethod
     def recognises(cls, file: InputFile) -> bool:
-        return file.head.startswith("{") and '"readings"' in file.head
+        return file.head.startswith(("{", "[")) and bool(re.search(r'"readings"\s*:', file.head))
 
     def scans(self) -> Iterator[Scans]:
-        with self.file.binary() as file:
-            yield from as_they_arrive(file)
+        return chunked(self._scans())
+
+    def _scans(self) -> Iterator[Scan]:
+        if has_a_value_a_line(self.file):
+            lines = ((f"line {n}", line) for n, line in self.file.lines() if line.strip())
+            return _read(lines, parse_scan)
+        return _read(json_values(self.file), convert_scan)
+
+
+def _read(values: Iterator[tuple[str, Any]], read: Callable[[Any], Scan]) -> Iterator[Scan]:
+    for where, value in values:
+        try:
+            yield read(value)
+        except UserError as error:
+            raise UserError(f"{where}: {error}") from None
 
 
 class StandardInput(JsonLines):

@@ -2,6 +2,7 @@
 
 from msgspec import field
 
+from surveydb.records import Point
 from surveydb.tables.places import Frame
 
 
@@ -18,6 +19,7 @@ class Options(Frame, kw_only=True):
     encoding: str = "utf-8-sig"
     sheet: str | None = None
     device: str | None = None
+    point: Point | None = None
     """For scans that state none."""
     quality: str | None = None
-    """The scale of whereami's signal quality: "percent" or "iwlist"."""
+    """The scale of whereami's signal quality: "percent", "nmcli" or "iwlist"."""

@@ -32,11 +32,17 @@ def ssid_of(text: str | None) -> str | None:
 
 def json_values(file: InputFile) -> Iterator[tuple[str, Any]]:
     """The values on the lines of a file, or in its array, or its only one; and where each is."""
-    lines = ((number, line) for number, line in file.lines() if line.strip())
     if has_a_value_a_line(file):
-        for number, line in lines:
-            yield f"line {number}", _decode(line, f"line {number}")
-        return
+        for number, line in file.lines():
+            if line.strip():
+                yield f"line {number}", _decode(line, f"line {number}")
+    elif isinstance(value := json_document(file), list):
+        yield from ((f"item {number}", item) for number, item in enumerate(value, 1))
+    else:
+        yield "its content", value
+
+
+def json_document(file: InputFile) -> Any:
     with file.text() as text:
         document = text.read(MAX_DOCUMENT)
     if len(document) == MAX_DOCUMENT:
@@ -44,11 +50,7 @@ def json_values(file: InputFile) -> Iterator[tuple[str, Any]]:
             f"it is over the limit of {MAX_DOCUMENT >> 20} MB for one JSON value. "
             "Write one scan a line, as `jq -c '.[]'` does."
         )
-    value = _decode(document, "it")
-    if isinstance(value, list):
-        yield from ((f"item {number}", item) for number, item in enumerate(value, 1))
-    else:
-        yield "its content", value
+    return _decode(document, "it")
 
 
 def has_a_value_a_line(file: InputFile) -> bool:

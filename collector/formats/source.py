@@ -1,9 +1,9 @@
 """Files and folders of any format as one stream of scans."""
 
+import re
 import shutil
 import tempfile
-import uuid
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from copy import copy
 from os import PathLike
@@ -13,20 +13,43 @@ import numpy as np
 from msgspec.structs import replace
 
 from collector.files import StrPath
+from collector.formats.aligned import AlignedFiles
 from collector.formats.base import CHUNK_SCANS, NotASurveyError, Reader
 from collector.formats.files import InputFile
 from collector.formats.find3 import Find3Dump
+from collector.formats.heatmap import Heatmap
+from collector.formats.iw import IwScan
 from collector.formats.jsonlines import JsonLines, StandardInput
 from collector.formats.options import Options
 from collector.formats.surveyfile import SurveyFile
 from collector.formats.tables.delimited import Delimited
+from collector.formats.tables.parquet import Parquet
+from collector.formats.tables.workbook import Sheet
 from collector.formats.traces import Trace
+from collector.formats.uminho import Uminho
+from collector.formats.visits import Visits
+from collector.formats.whereami import QUERY, Whereami
+from collector.formats.wigle import Wigle
 from collector.scans.table import Scans
 from surveydb.errors import UserError
 from surveydb.records import Point, Scan, Waypoint
 from surveydb.site import Plan, Site
 
-FORMATS: list[type[Reader]] = [SurveyFile, Find3Dump, JsonLines, Trace, Delimited]
+FORMATS: list[type[Reader]] = [
+    SurveyFile,
+    Parquet,
+    Sheet,
+    JsonLines,
+    Find3Dump,
+    Heatmap,
+    Whereami,
+    Trace,
+    IwScan,
+    Wigle,
+    Uminho,
+    AlignedFiles,
+    Delimited,
+]
 """The first that recognises a file reads it."""
 
 
@@ -46,30 +69,38 @@ class Source:
         self._copies: tempfile.TemporaryDirectory[str] | None = None
         named = [Path(path) for path in paths]
         for path in named:
-            self._add(path)
+            self.readers += self._open(path)
         for reader in self.readers:
             for companion in reader.companions():
                 self.passed_over.pop(companion, None)
         for path in named:
             if path in self.passed_over:
-                raise UserError(f"{self.name_of(path)}: {self.passed_over[path]}")
+                raise UserError(f"{path}: {self.passed_over[path]}")
 
-    def _add(self, path: Path) -> None:
+    def _open(self, path: Path) -> Sequence[Reader]:
         if str(path) == "-":
-            self.readers.append(StandardInput(InputFile(path), self.options))
-        elif path.is_dir():
-            before = len(self.readers)
-            files = [file for file in sorted(path.rglob("*")) if _is_visible(file, path)]
-            for file in files:
-                self._add_file(file)
-            if len(self.readers) == before:
-                self.passed_over[path] = (
-                    f"none of its {len(files):,} files holds scans. Name one to see why."
-                )
-        elif not path.exists():
+            return [StandardInput(InputFile(path), self.options)]
+        if path.is_dir():
+            return self._open_folder(path)
+        if not path.exists():
             raise UserError(f"there is no file {path}. Check the name.")
-        else:
-            self._add_file(path if path.is_file() else self._copy_of(path))
+        return self._open_file(path if path.is_file() else self._copy_of(path))
+
+    def _open_folder(self, folder: Path) -> list[Reader]:
+        files = [file for file in folder.rglob("*") if _is_visible(file, folder)]
+        readers: list[Reader] = []
+        for file in sorted(files, key=_counting_order):
+            if file.name == QUERY:
+                self.passed_over[file] = "it is whereami's last query, not a place."
+                continue
+            for reader in self._open_file(file):
+                if not (readers and readers[-1].joins(reader)):
+                    readers.append(reader)
+        if not readers:
+            self.passed_over[folder] = (
+                f"none of the {len(files):,} files in it holds scans. Name one to see why."
+            )
+        return readers
 
     def _copy_of(self, pipe: Path) -> Path:
         """Formats are read more than once, which a pipe does not allow."""
@@ -80,31 +111,21 @@ class Source:
             shutil.copyfileobj(source, target)
         return path
 
-    def _add_file(self, path: Path) -> None:
+    def _open_file(self, path: Path) -> Sequence[Reader]:
         file = InputFile(path, self.options.encoding)
         try:
-            with self.naming(path):
+            with _naming(self._names.get(path, str(path))):
                 if not file.head:
                     raise NotASurveyError("it is empty. Export or copy it again.")
                 kind = next(kind for kind in FORMATS if kind.recognises(file))
-                self.readers.append(kind(file, self.options))
+                return kind.readers(file, self.options)
         except NotASurveyError as reason:
-            if path in self._names:
-                raise UserError(f"{self.name_of(path)}: {reason}") from None
-            self.passed_over[path] = str(reason)
+            self.passed_over[Path(self._names.get(path, path))] = str(reason)
+            return []
 
-    def name_of(self, path: Path) -> str:
-        return self._names.get(path, str(path))
-
-    @contextmanager
-    def naming(self, path: Path) -> Iterator[None]:
-        """Say which file a failure is about."""
-        try:
-            yield
-        except UserError as error:
-            if str(error).startswith(f"{path} "):
-                raise
-            raise UserError(f"{self.name_of(path)}: {error}") from None
+    def name_of(self, reader: Reader) -> str:
+        name = self._names.get(reader.file.path, str(reader.file.path))
+        return f"{name}, {reader.part}" if reader.part else name
 
     def scans(self) -> Iterator[Scans]:
         """The scans as recorded. Each one with a place has a visit."""
@@ -112,11 +133,11 @@ class Source:
             yield from self.scans_of(reader)
 
     def scans_of(self, reader: Reader) -> Iterator[Scans]:
-        visits = _Visits()
-        with self.naming(reader.file.path):
+        visits = Visits()
+        with _naming(self.name_of(reader)):
             for chunk in reader.scans():
                 self._fill_in(chunk.heads)
-                if not reader.has_ids:
+                if not isinstance(reader, SurveyFile) or self.options.point:
                     visits.assign(chunk.heads)
                 if len(chunk) > CHUNK_SCANS:
                     parts = np.array_split(np.arange(len(chunk)), len(chunk) // CHUNK_SCANS + 1)
@@ -126,10 +147,11 @@ class Source:
 
     def _fill_in(self, heads: list[Scan]) -> None:
         options = self.options
-        if (options.floor, options.building, options.device) == (None, None, None):
+        if {options.floor, options.building, options.device, options.point} == {None}:
             return
         for head in heads:
             head.device = head.device or options.device
+            head.point = head.point or (None if head.waypoints else options.point)
             head.point = head.point and replace(head.point, **self._level(head.point))
             head.waypoints = tuple(replace(w, **self._level(w)) for w in head.waypoints)
 
@@ -149,7 +171,7 @@ class Source:
         )
 
     def site_of(self, reader: Reader) -> Site:
-        with self.naming(reader.file.path):
+        with _naming(self.name_of(reader)):
             site = reader.site()
         self.options.georeference = self.options.georeference or site.georeference
         return replace(site, plans=[replace(plan, **self._level(plan)) for plan in site.plans])
@@ -161,21 +183,17 @@ def _is_visible(file: Path, folder: Path) -> bool:
     return file.is_file() and not hidden and not file.name.endswith(("-wal", "-shm", "_metadata"))
 
 
-class _Visits:
-    """Makes a visit of each device's consecutive scans at one point, unless they name theirs."""
+def _counting_order(file: Path) -> str:
+    """Puts part.2 before part.10."""
+    return re.sub(r"\b\d{1,9}\b", lambda number: number[0].zfill(9), str(file))
 
-    def __init__(self) -> None:
-        self._prefix, self._count = uuid.uuid4().hex[:24], 0
-        self._current: dict[str | None, tuple[Hashable, str]] = {}
 
-    def assign(self, heads: list[Scan]) -> None:
-        for head in heads:
-            if head.point is None or head.waypoints or (head.id and head.visit):
-                self._current.pop(head.device, None)
-                continue
-            stay, visit = self._current.get(head.device, (None, ""))
-            if stay != (head.point, head.visit):
-                self._count += 1
-                visit = head.id or f"{self._prefix}{self._count:08x}"
-                self._current[head.device] = (head.point, head.visit), visit
-            head.visit = visit
+@contextmanager
+def _naming(name: str) -> Iterator[None]:
+    """Say which file a failure is about."""
+    try:
+        yield
+    except UserError as error:
+        if str(error).startswith(f"{name} "):
+            raise
+        raise UserError(f"{name}: {error}") from None

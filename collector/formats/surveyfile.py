@@ -12,7 +12,6 @@ from surveydb.site import Site
 
 class SurveyFile(Reader):
     name = "survey file"
-    has_ids = True
 
     @classmethod
     def recognises(cls, file: InputFile) -> bool:

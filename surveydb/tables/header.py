@@ -63,6 +63,13 @@ class Header:
         self.decimal = decimal_mark(set().union(*self.sample), separator)
 
     @classmethod
+    def of(
+        cls, names: list[str], named: Mapping[str, str] | None = None, ignored: Iterable[str] = ()
+    ) -> "Header":
+        """The header of a table that keeps its names apart from its rows."""
+        return cls([(0, [name.strip() for name in names])], ",", named, ignored)
+
+    @classmethod
     def find(
         cls, start: str, named: Mapping[str, str] | None = None, ignored: Iterable[str] = ()
     ) -> "Header":

@@ -48,7 +48,7 @@ class Block:
 
         This makes no object for an empty cell, which is ten times quicker than `csv`.
         """
-        data = np.frombuffer(text.encode(), np.uint8)
+        data = np.frombuffer(text.encode(errors="surrogateescape"), np.uint8)
         newline = data == ord("\n")
         is_end = newline | (data == ord(separator))
         keep = ~is_end
@@ -62,7 +62,13 @@ class Block:
         in_cells = np.append(0, inside)[np.searchsorted(kept[ends], line_ends, "right")]
         if (np.diff(line_ends - in_cells, prepend=-1) != width).any():
             return None
-        cells = data[kept].tobytes().decode().replace("\n", separator).split(separator)
+        cells = (
+            data[kept]
+            .tobytes()
+            .decode(errors="surrogateescape")
+            .replace("\n", separator)
+            .split(separator)
+        )
         lines = np.arange(len(line_ends)) + before + 1
         return cls(lines, *divmod(at, width), np.fromiter(cells, object, len(at)))
 
@@ -75,6 +81,10 @@ class Block:
         keep = rows[self.row]
         row = (np.cumsum(rows) - 1)[self.row[keep]]
         return Block(self.lines[rows], row, self.column[keep], self.text[keep])
+
+    def without(self, entries: Bools) -> "Block":
+        """With these cells emptied."""
+        return Block(self.lines, self.row[~entries], self.column[~entries], self.text[~entries])
 
     def filled(self, columns: Sequence[int] | None = None) -> Bools:
         """Which rows have anything at all, or anything in these columns."""

@@ -1,6 +1,8 @@
 """A table as text: CSV, TSV and the like."""
 
+import re
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from itertools import chain
 from typing import TextIO
 
@@ -24,16 +26,24 @@ class Delimited(Table):
             raise NotASurveyError(
                 "it is in no format that is known. If it is UTF-16 text, give --encoding utf-16."
             )
+        if re.match(r'[{[]\s*["{[\]}]', self.file.head):
+            raise NotASurveyError(
+                'it is JSON, but holds no scans in a known form. Ours is {"readings": '
+                '[{"bssid": "02:00:00:00:00:01", "rssi": -61}]}, one a line.'
+            )
         with self.file.text("replace") as file:
             start = read_lines(file, _SAMPLE) + read_lines(file, _SAMPLE // 8)
         return Header.find(start, self.options.columns, self.options.ignore)
+
+    def text(self) -> AbstractContextManager[TextIO]:
+        return self.file.text()
 
     def blocks(self) -> Iterator[Block]:
         header = self.header
         separator, width = header.separator, len(header.names)
         # Quotes, padding and a repeated header need the careful way.
         careful = ['"', f"{separator} ", separator.join(header.names)]
-        with self.file.text() as file:
+        with self.text() as file:
             for _ in range(before := header.line):
                 file.readline()
             while text := read_lines(file):

@@ -59,12 +59,9 @@ class Layout:
                 self.read(block, "monotonic", self._monotonic),
                 self.read(block, "frequencies", _frequencies),
                 block.read(self.place.columns, self.place),
-                self._visits(block),
+                self.read(block, "visit", cells.text),
             )
         )
-
-    def _visits(self, block: Block) -> list[str | None]:
-        return self.read(block, "visit", cells.text)
 
     def _times(self, block: Block) -> list[float | None]:
         role = "time" if "time" in self.roles else "date"

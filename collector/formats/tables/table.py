@@ -1,14 +1,17 @@
 """What every kind of table file shares: its header chooses the layout."""
 
+import re
 from abc import abstractmethod
 from collections.abc import Iterator
+from contextlib import suppress
 
 from collector.formats.base import NotASurveyError, Reader
 from collector.formats.files import InputFile
 from collector.formats.options import Options
 from collector.formats.tables.blocks import Block
 from collector.formats.tables.layout import Layout
-from collector.formats.tables.wide import Wide
+from collector.formats.tables.long import Long
+from collector.formats.tables.wide import USUAL_DBM, Wide
 from collector.scans.table import Scans
 from surveydb.errors import UserError
 from surveydb.records import Point
@@ -18,10 +21,14 @@ from surveydb.tables.header import Header
 from surveydb.tables.places import PlaceReader
 from surveydb.text import ap_id
 
-_LAYOUTS = {"wide table": Wide, "AP positions": Layout}
+_NUMBER = re.compile(r"[-−]?\d[\d.,]* ?(dBm)?$")
+AP_POSITIONS = "AP positions"
+_LAYOUTS = {"wide table": Wide, "long table": Long, AP_POSITIONS: Layout}
 
 
 class Table(Reader):
+    name = ""
+
     def __init__(self, file: InputFile, options: Options) -> None:
         super().__init__(file, options)
         self.header = self.find_header()
@@ -29,7 +36,9 @@ class Table(Reader):
         if self.header.rating[0] < 2:
             self._check_unnamed()
         self.roles = self.header.roles()
-        self.name = self._layout_name()
+        self._settle_roles()
+        self._kind = self._layout_name()
+        self.name = self.name or self._kind
         self.in_degrees = self._layout().place.in_degrees
 
     @abstractmethod
@@ -39,24 +48,60 @@ class Table(Reader):
     def blocks(self) -> Iterator[Block]:
         """The rows below the header."""
 
-    def _sample(self) -> Block | None:
-        width = len(self.header.names)
-        rows = [(0, row) for row in self.header.sample if len(row) == width]
-        return Block.of_rows(rows) if rows else None
+    def _as_wide(self, roles: dict[str, int]) -> Wide:
+        """The wide layout, having seen the first rows."""
+        wide = Wide(self, self.header, roles)
+        if rows := [(0, row) for row in self.header.sample if len(row) == len(self.header.names)]:
+            wide.decide(Block.of_rows(rows))
+        return wide
 
     def _check_unnamed(self) -> None:
-        """Any text may hold one known name. Only levels below it make it a survey."""
-        wide = Wide(self, self.header, {})
-        if not ((sample := self._sample()) and wide.might_have_aps(sample)):
+        """Any text may hold one known name. Only rows of levels below it make it a survey."""
+        rows = [row for row in self.header.sample if any(row)]
+        width = len(self.header.names)
+        fitting = sum(len(row) == width and any(map(_NUMBER.match, row)) for row in rows)
+        if 4 * fitting < len(rows) or not self._as_wide({}).has_aps:
             raise NotASurveyError(
                 "it is in no format that is known. A table needs a header, such as x,y,AP1,AP2."
             )
 
+    def _numbers(self, role: str) -> list[float]:
+        """The first numbers in a role's column."""
+        numbers = []
+        for row in self.header.sample if role in self.roles else ():
+            with suppress(ValueError, IndexError):
+                numbers.append(cells.number(row[self.roles[role]], self.header.decimal) or 0)
+        return numbers
+
+    def _settle_roles(self) -> None:
+        """Mend the roles that a name alone gets wrong."""
+        roles, names = self.roles, [name.lower() for name in self.header.names]
+        if "ap" in roles and "rssi" not in roles and "level" in names:  # Android's word for it.
+            roles["rssi"] = names.index("level")
+            if min(self._numbers("rssi"), default=0) > USUAL_DBM:
+                del roles["rssi"]
+            elif roles.get("floor") == roles["rssi"]:
+                del roles["floor"]
+        if "ap" not in roles and {"rssi", "ssid"} <= roles.keys():
+            roles["ap"] = roles["ssid"]
+            self.note("there is no column of BSSIDs, so APs with one SSID count as one")
+        latitudes = self._numbers("latitude")
+        if "x" not in roles and "longitude" in roles and min(map(abs, latitudes), default=0) > 360:
+            roles["x"], roles["y"] = roles.pop("longitude"), roles.pop("latitude")
+            self.note("longitude and latitude are not degrees, and are taken for x and y")
+
     def _layout_name(self) -> str:
         roles = self.roles
-        if "ap" in roles and ("x" in roles or "latitude" in roles):
-            return "AP positions"
-        if not Wide(self, self.header, roles).might_have_aps(self._sample()):
+        if "ap" in roles and "rssi" in roles:
+            return "long table"
+        wide = self._as_wide(roles)
+        if "ap" in roles and not wide.has_evident_aps:
+            if ("x" in roles or "latitude" in roles) and not wide.has_aps:
+                return AP_POSITIONS
+            raise UserError(
+                "there is a column of APs, but none of levels. Give --column rssi=NAME."
+            )
+        if not wide.might_have_aps:
             raise NotASurveyError(
                 "no column holds levels in dBm. If a row is one reading, give --column ap=NAME "
                 "--column rssi=NAME; a list of points is for `agent survey`."
@@ -64,14 +109,14 @@ class Table(Reader):
         return "wide table"
 
     def _layout(self) -> Layout:
-        return _LAYOUTS[self.name](self, self.header, self.roles)
+        return _LAYOUTS[self._kind](self, self.header, self.roles)
 
     def scans(self) -> Iterator[Scans]:
         return self._layout().scans(self.blocks())
 
     def site(self) -> Site:
         place = self._layout().place
-        positions = self._ap_positions(place) if self.name == "AP positions" else {}
+        positions = self._ap_positions(place) if self._kind == AP_POSITIONS else {}
         if self.in_degrees:
             for block in self.blocks():
                 if self.options.georeference:

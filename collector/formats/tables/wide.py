@@ -15,7 +15,7 @@ from collector.scans.table import Scans
 from surveydb.errors import UserError
 from surveydb.records import MAX_READINGS, WEAKEST_DBM
 from surveydb.tables import cells
-from surveydb.tables.columns import evident_ap, role_of
+from surveydb.tables.columns import AP_PREFIX, evident_ap, role_of
 from surveydb.tables.header import Header
 from surveydb.text import ap_id
 
@@ -27,10 +27,20 @@ _OTHER_QUANTITY = re.compile(
     r"(?![a-z])|(?<![a-z])(?:[xyz]|lat|lon|latitude|longitude)(?![a-z0-9])"
 )
 """Words in the names of columns whose numbers can look like levels."""
-_USUAL_DBM = -20
+USUAL_DBM = -20
 """Half of an AP's levels are weaker than this."""
 _FILLER_DBM = -100
 """A table with no gaps writes unheard as its weakest level, if that is this weak."""
+
+
+def _could_be_ap(name: str) -> bool:
+    return bool(name) and not role_of(name) and not _OTHER_QUANTITY.search(name.lower())
+
+
+def column_name(ap: str) -> str:
+    """The header under which an AP is read back as itself."""
+    plain = evident_ap(ap) == ap or (not evident_ap(ap) and ap[0].isalpha() and _could_be_ap(ap))
+    return ap if plain else AP_PREFIX + ap
 
 
 class Wide(Layout):
@@ -47,9 +57,9 @@ class Wide(Layout):
                 continue
             if evident := evident_ap(name):
                 self._add_ap(column, evident)
-            elif name and not role_of(name) and not _OTHER_QUANTITY.search(name.lower()):
+            elif _could_be_ap(name):
                 self._undecided[column] = True
-        self._evident = len(self._ids)
+        self.has_evident_aps = self.has_aps
 
     def _add_ap(self, column: int, name: str) -> None:
         try:
@@ -64,10 +74,13 @@ class Wide(Layout):
         self._ap_of[column] = len(self._ids)
         self._ids.append(ap)
 
-    def might_have_aps(self, sample: Block | None) -> bool:
-        if sample is not None:
-            self._decide(sample)
-        return bool(self._ids) or bool(self._undecided.any())
+    @property
+    def has_aps(self) -> bool:
+        return bool(self._ids)
+
+    @property
+    def might_have_aps(self) -> bool:
+        return self.has_aps or bool(self._undecided.any())
 
     def scans(self, blocks: Iterator[Block]) -> Iterator[Scans]:
         used = np.zeros(len(self.header.names), bool)
@@ -77,12 +90,12 @@ class Wide(Layout):
             # Where other rows hold nothing but levels, an empty one is a scan that heard nothing.
             if not filled.all() and not (filled & ~block.filled(self.head_columns)).any():
                 block = block.take(filled | (not self.head_columns))
-            self._decide(block)
+            self.decide(block)
             yield self._scans_of(block)
         used[self.head_columns] = False
         self.note_unused(np.flatnonzero(used & (self._ap_of < 0)).tolist())
 
-    def _decide(self, block: Block) -> None:
+    def decide(self, block: Block) -> None:
         """A column with an unknown name is an AP's if its first values are levels."""
         at = np.flatnonzero(self._undecided[block.column])
         at = at[np.argsort(block.column[at], kind="stable")]
@@ -92,7 +105,7 @@ class Wide(Layout):
             self._undecided[column] = verdict is None
             if verdict:
                 self._add_ap(column, name := self.header.names[column])
-                if self._evident:
+                if self.has_evident_aps:
                     self.reader.note(f"column {name} is taken for an AP (or else --ignore it)")
 
     def _are_levels(self, texts: set[str]) -> bool | None:
@@ -108,7 +121,7 @@ class Wide(Layout):
             return None
         levels = [value for value in numbers if WEAKEST_DBM <= value < 0]
         mostly = len(levels) >= max(2 * (len(numbers) - len(levels)), words, 1)
-        return mostly and median(levels) <= _USUAL_DBM
+        return mostly and median(levels) <= USUAL_DBM
 
     def _scans_of(self, block: Block) -> Scans:
         at = np.flatnonzero(self._ap_of[block.column] >= 0)

@@ -1,0 +1,57 @@
+"""Export a survey, or convert any file that can be imported."""
+
+from collections.abc import Iterator
+from typing import BinaryIO
+
+import msgspec
+
+from collector.exports import places, tables
+from collector.exports.anonymous import Pseudonyms
+from collector.files import StrPath
+from collector.formats import Source, open_source
+from collector.formats.identity import identified
+from collector.scans.table import Scans
+from surveydb.errors import UserError
+
+FORMATS = ("wide", "long", "jsonl", "parquet", "geojson", "aps")
+
+
+def export(
+    source: Source | StrPath,
+    file: BinaryIO,
+    format: str,
+    *,
+    anonymize: bool | str = False,
+    local: bool = False,
+) -> None:
+    """Write the scans of `source` to `file` in one of `FORMATS`, in flat memory.
+
+    `anonymize` is True for this user's own key, or else the key. `local` is for GeoJSON in metres.
+    """
+    source = source if isinstance(source, Source) else open_source(source)
+    site = source.site()
+    chunks = (chunk for r in source.readers for chunk in identified(source.scans_of(r)))
+    positions = site.ap_positions
+    if anonymize:
+        pseudonyms = Pseudonyms(None if anonymize is True else anonymize)
+        chunks = (pseudonyms.scans(chunk) for chunk in chunks)
+        positions = {pseudonyms.bssid(ap): point for ap, point in positions.items()}
+    match format:
+        case "wide":
+            file.writelines(tables.wide(chunks))
+        case "long":
+            file.writelines(tables.long(chunks))
+        case "jsonl":
+            file.writelines(_json_lines(chunks))
+        case "parquet":
+            tables.write_parquet(file, chunks)
+        case "geojson":
+            file.writelines(places.points(chunks, site, local))
+        case "aps":
+            file.writelines(tables.ap_positions(positions))
+        case _:
+            raise UserError(f"there is no format {format}. Choose from {', '.join(FORMATS)}.")
+
+
+def _json_lines(chunks: Iterator[Scans]) -> Iterator[bytes]:
+    return (msgspec.json.Encoder().encode_lines(chunk) for chunk in chunks)

@@ -1,0 +1,175 @@
+"""Scans as tables: wide or long CSV, and Parquet."""
+
+import pickle
+import re
+import tempfile
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from itertools import pairwise, repeat
+from operator import add, mul
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from collector.arrays import Array, Ints, rows_of, starts_of
+from collector.exports.spreadsheet import as_text
+from collector.formats.tables.wide import column_name
+from collector.scans.joining import Completer, completed
+from collector.scans.table import Scans
+from surveydb.records import Point, Scan
+
+WIDE = ("x", "y", "floor", "building", "device", "time", "point", "zone")
+OF_SCAN = {
+    "scan": "string",
+    "visit": "string",
+    "device": "string",
+    "time": "double",
+    "x": "double",
+    "y": "double",
+    "floor": "int32",
+    "building": "string",
+    "point": "string",
+    "zone": "string",
+    "boot": "string",
+    "monotonic": "double",
+    "frequencies": "string",
+}
+OF_READING = {
+    "bssid": "string",
+    "ssid": "string",
+    "rssi": "double",
+    "frequency": "int32",
+    "age": "double",
+}
+"""The columns of a long table, with their Parquet types."""
+
+_NEEDS_QUOTES = re.compile(r'[",;|\t\r\n]')
+"""Any separator: a spreadsheet that splits at another one would start a new cell there."""
+
+
+@lru_cache(maxsize=2**14)
+def _cell(value: str | float | None) -> str:
+    if not isinstance(value, str):
+        return "" if value is None else repr(value + 0.0).removesuffix(".0")
+    text = as_text(value)
+    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
+
+
+def _line(values: Iterable[str | float | None]) -> bytes:
+    return ",".join(map(_cell, values)).encode() + b"\n"
+
+
+def _facts(heads: list[Scan]) -> dict[str, list[Any]]:
+    points = [head.point for head in heads]
+    fields = {"point": "name", **{name: name for name in Point.__struct_fields__[1:]}}
+    listened = {f: f and " ".join(map(str, f)) for f in {head.frequencies for head in heads}}
+    return {
+        "scan": [head.id for head in heads],
+        "visit": [None if head.waypoints else head.visit for head in heads],
+        "frequencies": [listened[head.frequencies] or None for head in heads],
+        **{f: [getattr(h, f) for h in heads] for f in ("device", "time", "boot", "monotonic")},
+        **{name: [p and getattr(p, field) for p in points] for name, field in fields.items()},
+    }
+
+
+def _joined(heads: list[Scan], names: Iterable[str]) -> list[str]:
+    facts = _facts(heads)
+    return list(map(",".join, zip(*(map(_cell, facts[name]) for name in names), strict=True)))
+
+
+def _coded(column: Array) -> tuple[list[Any], Ints]:
+    """The distinct values, and the index of each entry's. NaN is no value."""
+    values, codes = np.unique(column, return_inverse=True)
+    return [value if value == value else None for value in values.tolist()], codes
+
+
+def _cells(values: list[Any], codes: Ints) -> list[str]:
+    cells: list[str] = np.array(list(map(_cell, values)), object)[codes].tolist()
+    return cells
+
+
+def wide(chunks: Iterable[Scans]) -> Iterator[bytes]:
+    """Completed scans. They wait on disk until the header, which needs every AP, is known."""
+    names: dict[str, str] = {}
+    with tempfile.SpooledTemporaryFile(2**23) as spool:
+        count = 0
+        for chunk in completed(chunks):
+            for at in np.unique(chunk.ap).tolist():
+                names.setdefault(chunk.aps[at].lower(), chunk.aps[at])
+            rows = _joined(chunk.heads, WIDE), chunk.starts, chunk.aps, chunk.ap, chunk.rssi
+            pickle.dump(rows, spool)
+            count += 1
+        columns = {ap: at for at, ap in enumerate(sorted(names))}
+        yield _line([*WIDE, *(column_name(names[ap]) for ap in columns)])
+        spool.seek(0)
+        for _ in range(count):
+            yield from _wide_rows(columns, *pickle.load(spool))
+
+
+def _wide_rows(
+    columns: dict[str, int], heads: list[str], starts: Ints, aps: list[str], ap: Ints, rssi: Array
+) -> Iterator[bytes]:
+    column = np.array([columns.get(name.lower(), 0) for name in aps], int)[ap]
+    order = np.argsort(rows_of(starts) * len(columns) + column)
+    places, levels = (column[order] + 1).tolist(), _cells(*_coded(rssi[order]))
+    for head, (start, end) in zip(heads, pairwise(starts.tolist()), strict=True):
+        if start == end and not head.strip(","):
+            head = "NA" + head  # A row of bare separators would pass for no row at all.
+        at = [0, *places[start:end], len(columns)]
+        gaps = map(mul, repeat(","), map(int.__sub__, at[1:], at))
+        yield (head + "".join(map(add, gaps, [*levels[start:end], "\n"]))).encode()
+
+
+def _long_columns(chunks: Iterable[Scans]) -> Iterator[tuple[list[Scan], Ints, list[Any]]]:
+    """The heads, each row's head, and each column of `OF_READING` as values and their codes.
+
+    Scans are as recorded, and one that heard nothing has a row without an AP. Those of a walk are
+    completed, since a table holds no walk within which to do that later.
+    """
+    complete = Completer()
+    for chunk in chunks:
+        if any(head.waypoints and head.frequencies for head in chunk.heads):
+            chunk = Scans.of(complete(s) if s.waypoints and s.frequencies else s for s in chunk)
+        counts = np.diff(chunk.starts)
+        silent = chunk.starts[:-1][counts == 0]
+        unknown = np.full(len(chunk.ap), np.nan)
+        frequencies, codes = _coded(unknown if chunk.frequency is None else chunk.frequency)
+        columns = [
+            (chunk.aps, chunk.ap),
+            (chunk.ssids, chunk.ap),
+            _coded(chunk.rssi),
+            ([frequency or None for frequency in frequencies], codes),
+            _coded(unknown if chunk.age is None else chunk.age),
+        ]
+        padded = [([*v, None], np.insert(codes, silent, len(v))) for v, codes in columns]
+        yield chunk.heads, rows_of(starts_of(np.maximum(counts, 1))), padded
+
+
+def long(chunks: Iterable[Scans]) -> Iterator[bytes]:
+    yield _line([*OF_SCAN, *OF_READING])
+    for heads, scan, columns in _long_columns(chunks):
+        cells = [np.array(_joined(heads, OF_SCAN), object)[scan].tolist()]
+        cells += [_cells(*column) for column in columns]
+        for start in range(0, len(scan), 2**14):
+            rows = zip(*(column[start : start + 2**14] for column in cells), strict=True)
+            yield "\n".join(map(",".join, rows)).encode() + b"\n"
+
+
+def write_parquet(file: BinaryIO, chunks: Iterable[Scans]) -> None:
+    """A long table."""
+    import pyarrow as pa
+    from pyarrow.parquet import ParquetWriter
+
+    schema = pa.schema((OF_SCAN | OF_READING).items())
+    with ParquetWriter(file, schema) as writer:
+        for heads, scan, columns in _long_columns(chunks):
+            facts = _facts(heads)
+            coded = zip([*((facts[name], scan) for name in OF_SCAN), *columns], schema, strict=True)
+            arrays = [pa.array(values, field.type).take(codes) for (values, codes), field in coded]
+            writer.write_table(pa.table(arrays, schema=schema))
+
+
+def ap_positions(positions: dict[str, Point]) -> Iterator[bytes]:
+    yield _line(["ap", "x", "y", "floor", "building"])
+    for ap, point in sorted(positions.items(), key=lambda item: item[0]):
+        yield _line([ap, point.x, point.y, point.floor, point.building])
