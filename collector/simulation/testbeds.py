@@ -48,7 +48,7 @@ def wsknn_bed(seed: int = 0) -> Bed:
     """A corridor with 5 APs of known position, 312 points 0.6 m apart with 100 scans each, and
     60 test scans. The paper leaves the shape open: this one is 4 points by 78."""
     aps = np.array([(2, 0, 0), (13, 2.4, 0), (23, 0, 0), (34, 2.4, 0), (45, 0, 0)])
-    building = Building(46.8, 2.4, aps, seed=seed, exponent=2.0)
+    building = Building(46.8, 2.4, aps, seed=seed, exponent=2.0, miss_rate=0)
     known = [Point(None, x, y, 0) for x, y, _ in aps.tolist()]
     site = Site(ap_positions=dict(zip(building.bssids, known, strict=True)))
     survey = building.survey(building.grid(0.6), 100)

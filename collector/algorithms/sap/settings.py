@@ -18,7 +18,7 @@ class SapSettings(DistanceSettings, frozen=True, kw_only=True):
     margin: Margin = 0.8
     margin_share: Margin = 0.1
     """Neighbours are kept up to (1 + margin_share) × the least RFD + margin."""
-    max_neighbours: Count = 12
+    max_neighbours: Count = 10
 
     isolation: bool = True
     isolation_m: Metres = 14.0
@@ -28,7 +28,7 @@ class SapSettings(DistanceSettings, frozen=True, kw_only=True):
     link_m: Metres = 5.5
 
     clustering: Literal["affinity", "kmeans", "none"] = "affinity"
-    p_coefficient: Annotated[float, Meta(gt=0, le=1000)] = 3.0
+    p_coefficient: Annotated[float, Meta(gt=0, le=1000)] = 4.0
     damping: Annotated[float, Meta(ge=0, lt=1)] = 0.5
     settle: Count = 5
     """The rounds for which the exemplars must stay the same."""
@@ -42,7 +42,7 @@ class SapSettings(DistanceSettings, frozen=True, kw_only=True):
     size_share: Annotated[float, Meta(ge=0, lt=1)] = 0.5
     """A delegate is larger than this share of the largest cluster."""
 
-    k: Count = 10
+    k: Count = 8
     epsilon: Epsilon = 1.0
     power: Power = 8.0
     """Weights are 1 / (RFD + epsilon) ** power."""

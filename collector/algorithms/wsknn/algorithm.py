@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from collector.algorithms.base import Algorithm, State, Votes
 from collector.algorithms.distances import Distance, DistanceSettings, widened
 from collector.algorithms.neighbours import EPSILON
+from collector.algorithms.tally import tally
 from collector.algorithms.wsknn import descent, steps
 from collector.algorithms.wsknn.curves import STRONGEST, VARIANCE, WEAKEST, Curves, metres_at
 from collector.algorithms.wsknn.settings import WsknnSettings
@@ -19,6 +20,7 @@ from collector.arrays import Floats, Ints, starts_of
 from collector.maps.ap_positions import ap_positions
 from collector.maps.queries import Queries
 from collector.maps.training import Training
+from collector.trust.holdout import folds
 
 _PAPER_CURVES = {
     "distance": "euclidean",
@@ -35,6 +37,17 @@ _PAPER_CURVES = {
     "tolerance_m": 0.01,
     "max_steps": 100,
     "step_m": 0.1,
+}
+_DISTANCES: tuple[Mapping[str, Any], ...] = (
+    {"distance": "rfd"},
+    {"distance": "sorensen", "epsilon": 0.05, "min_share": 0.0},
+)
+"""The RFD is better where APs are few, and Sørensen's distance where devices differ."""
+_ROUGH_POINT_ONLY = {
+    "match_subarea": False,
+    "selection": False,
+    "gradient": False,
+    "exhaustive": "none",
 }
 _NO_PATH = np.empty((0, 4))
 
@@ -63,7 +76,17 @@ class Wsknn(Algorithm[WsknnSettings]):
 
     @classmethod
     def tune(cls, training: Training) -> dict[str, Any]:
-        return widened(cls.defaults, training, "square_m", "reach_m")
+        """Take the distance whose rough points lie nearest to held-out parts of the survey."""
+
+        def loss(choice: Mapping[str, Any]) -> float:
+            settings = cls.configured({**choice, **_ROUGH_POINT_ONLY})
+            fits = ((fold, cls(fold.rest, settings)) for fold in folds(training))
+            return sum(fold.loss(tally(fit.points, fit.locate(fold.scans))) for fold, fit in fits)
+
+        return {
+            **min(_DISTANCES, key=loss),
+            **widened(cls.defaults, training, "square_m", "reach_m"),
+        }
 
     def fit(self) -> State:
         """The three algorithms get the same arrays, which the map file then stores once."""

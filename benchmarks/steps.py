@@ -1,0 +1,169 @@
+"""What each step of WKNN-SAP and WSKNN gains or costs: ``python -m benchmarks.steps``.
+
+Also the papers' own figures, beside ours on simulated copies of their test beds.
+"""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from benchmarks.common import baselines, build, geometric_mean, load, mean_error, print_table, trial
+from collector.evaluation.scoring import Trial
+from collector.maps.radiomap import RadioMap
+from collector.scans.table import Scans
+from collector.simulation.testbeds import Bed, sap_bed, wsknn_bed
+
+Changes = dict[str, Any]
+Cases = list[tuple[RadioMap, Scans]]
+
+SEEDS = range(5)
+BEDS = {"wknn-sap": sap_bed, "wsknn": wsknn_bed}
+PAPER = {"preset": "paper"}
+MOVED_M = 0.01
+
+STEPS: dict[str, dict[str, Changes]] = {
+    "wknn-sap": {
+        "1, dynamic neighbours (10 instead)": {"dynamic": False, "max_neighbours": 10},
+        "2, isolated points": {"isolation": False},
+        "3, must-links": {"must_links": False},
+        "4 to 6, clustering": {"clustering": "none"},
+        "5, mending": {"mending": False},
+        "7, weights": {"power": 0},
+    },
+    "wsknn": {
+        "1, subarea match": {"match_subarea": False},
+        "2, weights": {"power": 0},
+        "3, selection": {"selection": False},
+        "5, gradient search": {"gradient": False},
+        "6, exhaustive search": {"exhaustive": "none"},
+        "4 to 6, both searches": {"gradient": False, "exhaustive": "none"},
+    },
+}
+DEPARTURES = {
+    "wknn-sap": {
+        "distance": ("form", "p"),
+        "AP sets": ("min_share",),
+        "margin": ("margin", "margin_share", "max_neighbours"),
+        "metres": ("isolation_m", "link_m"),
+        "preference": ("p_coefficient",),
+        "final points and weights": ("k", "epsilon", "power"),
+    },
+    "wsknn": {
+        "distance and weights": ("distance", "by_share", "min_share", "k", "epsilon", "power"),
+        "floor from step 1 alone": ("subarea_distance", "favour"),
+        "square": ("square_m",),
+        "size of subareas": ("subarea_points",),
+        "unweighted J": ("by_variance",),
+        "no stretch": ("stretch",),
+        "no anchor": ("anchor",),
+        "no anchor and no reach": ("anchor", "reach_m"),
+    },
+}
+"""Where the defaults leave the papers, and the settings that each departure changes."""
+
+_WKNN_AT_K = {
+    "rfd": ("2.50", "2.69", "3.02", "3.13"),
+    "common": ("3.28", "3.14", "3.20", "3.33"),
+    "filled": ("3.47", "3.45", "3.75", "3.78"),
+}
+PUBLISHED: dict[str, list[tuple[str, Changes, str]]] = {
+    "wknn-sap": [
+        ("wknn-sap", {}, "1.85 / 1.43 / 1.43 / 1.93"),
+        ("wknn-sap", {"p_coefficient": 0.7}, "1.95"),
+        ("wknn-sap", {"p_coefficient": 1.3}, "1.85"),
+        ("kmeans-wknn", {}, "2.28 / 1.57 / 1.94 / 2.47"),
+        ("kmeans-wknn", {"clusters": 2}, "2.48"),
+        ("kmeans-wknn", {"clusters": 4}, "2.58"),
+        ("wknn", {}, "2.59 / 2.08 / 1.92 / 2.67"),
+        *(
+            ("wknn", {"distance": distance, "k": k}, mean)
+            for distance, means in _WKNN_AT_K.items()
+            for k, mean in zip((2, 4, 6, 8), means, strict=True)
+        ),
+    ],
+    "wsknn": [
+        ("wsknn", {}, "2.20 / 1.81"),
+        ("gls-cf", {}, "2.37 / 2.07"),
+        ("knn", {}, "2.84 / 1.55"),
+    ],
+}
+"""Metres: the mean, then where given the standard deviation, the median and the 67th percentile."""
+
+
+@cache
+def public() -> Cases:
+    return [(build(name), load(name, "test")) for name in baselines()]
+
+
+@cache
+def simulated(make: Callable[[int], Bed]) -> Cases:
+    beds = map(make, SEEDS)
+    return [(RadioMap.from_scans([b.survey], b.site, prepare=()), b.test) for b in beds]
+
+
+def trials(cases: Cases, name: str, changes: Changes) -> list[Trial]:
+    return [trial(radio_map, test, name, **changes) for radio_map, test in cases]
+
+
+def means(cases: Cases, results: list[Trial]) -> list[float]:
+    return [mean_error(case[0], result) for case, result in zip(cases, results, strict=True)]
+
+
+def scores(name: str, base: Changes, changes: Changes) -> list[str]:
+    """The ratio on the public sets, the share of their fixes that move, and metres on the bed."""
+    before, after = trials(public(), name, base), trials(public(), name, base | changes)
+    nearest = [peers["nearest_m"] for peers in baselines().values()]
+    ratio = geometric_mean(np.divide(means(public(), after), nearest))
+    moved = [
+        np.mean(np.hypot(a.fixes.x - b.fixes.x, a.fixes.y - b.fixes.y) > MOVED_M)
+        for a, b in zip(before, after, strict=True)
+    ]
+    bed = simulated(BEDS[name])
+    metres = np.mean(means(bed, trials(bed, name, base | changes)))
+    return [f"{ratio:.3f}", f"{np.mean(moved):.1%}" if changes else "", f"{metres:.2f}"]
+
+
+def spread(cases: Cases, name: str, changes: Changes, figures: int) -> str:
+    errors = np.concatenate([r.errors[r.located] for r in trials(cases, name, changes)])
+    values = errors.mean(), errors.std(), *np.quantile(errors, (0.5, 0.67))
+    return " / ".join(f"{value:.2f}" for value in values[:figures])
+
+
+def print_steps(name: str) -> None:
+    rows = {"nothing": {}} | STEPS[name]
+    print_table(
+        [f"`{name}` without", "ratio", "moved", "bed, m", "paper: ratio", "moved", "bed, m"],
+        ([step, *scores(name, {}, off), *scores(name, PAPER, off)] for step, off in rows.items()),
+    )
+
+
+def print_departures(name: str) -> None:
+    paper = public()[0][0].locator(name, "paper").settings
+    print_table(
+        [f"`{name}` with the preset's", "ratio", "moved", "bed, m"],
+        (
+            [label, *scores(name, {}, {key: paper[key] for key in keys})]
+            for label, keys in DEPARTURES[name].items()
+        ),
+    )
+
+
+def print_published(name: str) -> None:
+    bed, rows = simulated(BEDS[name]), []
+    for algorithm, changes, published in PUBLISHED[name]:
+        label = " ".join([algorithm, *(f"{key}={value}" for key, value in changes.items())])
+        figures = published.count("/") + 1
+        default = "" if changes else spread(bed, algorithm, {}, figures)
+        rows.append(
+            [f"`{label}`", published, spread(bed, algorithm, PAPER | changes, figures), default]
+        )
+    print_table(["metres", "published", "simulated, preset", "simulated, defaults"], rows)
+
+
+if __name__ == "__main__":
+    for each in BEDS:
+        print_steps(each)
+        print_departures(each)
+        print_published(each)
