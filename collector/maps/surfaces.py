@@ -5,14 +5,17 @@ from typing import NamedTuple
 import numpy as np
 
 from collector.arrays import Floats
-from collector.maps.fingerprints import LONE_SPACING_M, Fingerprints, Level
+from collector.maps.fingerprints import Fingerprints, Level
 
 UNHEARD_DBM = -100.0
 """Where an AP is drawn on the scale at a point that listened for it in vain."""
 USABLE_DBM = -80.0
 """A weaker AP comes and goes, so it does not count towards coverage."""
-LEAST_REACH_M, LEAST_REACH_SHARE = 1.5, 1 / 70
-"""A point colours at least this far around it, and this share of the floor's longer side."""
+LEAST_REACH_M, LEAST_REACH_SHARE = 1.5, 1 / 45
+"""A point's reach is the floor's spacing, but at least this, and this share of its longer side."""
+SWELL, SHRINK = 1.3, 0.65
+"""The surveyed area is the points swollen by this many reaches, which closes the gaps between
+them, then shrunk by this many."""
 
 
 class Surface(NamedTuple):
@@ -45,7 +48,7 @@ def expected_error(
     points: Fingerprints, floor: int | None, building: str | None, point_errors: Floats
 ) -> Surface | None:
     """Metres, from cross-validation's `point_errors`. One point's is mostly luck: blur more."""
-    return surface(points, floor, building, point_errors, blur=1.0)
+    return surface(points, floor, building, point_errors, blur=0.8)
 
 
 def usable_radios(points: Fingerprints) -> Floats:
@@ -60,7 +63,7 @@ def surface(
     floor: int | None,
     building: str | None,
     values: Floats,
-    blur: float = 0.45,
+    blur: float = 0.5,
     cells: int = 240,
 ) -> Surface | None:
     """Smooth `values`, one for each of `points`, over a floor. None if it has no finite value.
@@ -75,7 +78,7 @@ def surface(
         return None
     xy = points.xy[known]
     reach = _reach(xy)
-    corner, size = xy.min(axis=0) - reach, np.ptp(xy, axis=0) + 2 * reach
+    corner, size = xy.min(axis=0) - 1.5 * reach, np.ptp(xy, axis=0) + 3 * reach
     cell = size.max() / cells
     columns, rows = np.ceil(size / cell).astype(int).tolist()
     column, row = ((xy - corner) / cell).astype(int).T
@@ -84,7 +87,8 @@ def surface(
         return np.bincount(row * columns + column, weights, rows * columns).reshape(rows, columns)
 
     count, total = summed(np.ones(len(xy))), summed(values[known])
-    near = distance_transform_edt(count == 0) <= reach / cell
+    swollen = distance_transform_edt(count == 0) <= SWELL * reach / cell
+    near = distance_transform_edt(swollen) > SHRINK * reach / cell
     weight, total = (
         gaussian_filter(a, blur * reach / cell, mode="constant") for a in (count, total)
     )
@@ -94,12 +98,11 @@ def surface(
 
 
 def _reach(xy: Floats) -> float:
-    """How far a point speaks for its surroundings: enough to close the gaps of a grid."""
     from scipy.spatial import KDTree
 
     places = np.unique(xy, axis=0)
     if len(places) < 2:
-        return LONE_SPACING_M
+        return LEAST_REACH_M
     span = np.ptp(places, axis=0).max()
-    gap = min(np.quantile(KDTree(places).query(places, 2)[0][:, 1], 0.8), span / 2)
+    gap = min(np.median(KDTree(places).query(places, 2)[0][:, 1]), span / 2)
     return float(max(gap, LEAST_REACH_M, span * LEAST_REACH_SHARE))

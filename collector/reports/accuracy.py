@@ -18,7 +18,8 @@ from collector.trust.calibration import COVERAGE
 
 MOST_PLACES = 30
 """Rows of a confusion matrix. Of more places, those most often mistaken are shown."""
-BINS, LEAST_IN_BIN = 8, 25
+BINS, LEAST_IN_BIN = 6, 50
+"""Scans are grouped by what their fix stated, into up to this many groups of at least this many."""
 
 
 def cdf(study: Study) -> Figure:
@@ -31,7 +32,7 @@ def cdf(study: Study) -> Figure:
             widest = max(widest, float(np.quantile(errors, 0.95)))
     axes.set(xlim=(0, 1.15 * widest), ylim=(0, 1.005))
     axes.yaxis.set_major_formatter(PercentFormatter(1))
-    axes.legend(loc="lower right")
+    axes.legend(loc="lower right", frameon=True, edgecolor="none")
     return figure
 
 
@@ -44,11 +45,11 @@ def radius(study: Study) -> Figure:
     stated, errors = trial.fixes.radius[known], trial.errors[known]
     groups = _by_rank(stated)
     middles = [np.median(stated[group]) for group in groups]
-    top = max(np.quantile(stated, 0.97), np.quantile(errors, 0.97)) * 1.1
+    within = [np.quantile(errors[group], COVERAGE) for group in groups]
+    top = max(np.quantile(stated, 0.97), *within) * 1.1
     shown = slice(None, None, len(errors) // 500 + 1)
     axes.plot(stated[shown], errors[shown], ".", ms=2.5, mew=0, color=GREY, alpha=0.45)
     axes.plot([0, top], [0, top], color=INK, lw=0.7, ls="--", label="error = radius")
-    within = [np.quantile(errors[group], COVERAGE) for group in groups]
     axes.plot(middles, within, "o-", ms=3.5, color=BLUE, label=f"{COVERAGE:.0%} of the errors")
     axes.set(xlim=(0, top), ylim=(0, top))
     axes.legend(loc="upper left")
@@ -85,9 +86,9 @@ def floors(study: Study) -> Figure:
 
 
 def rooms(study: Study) -> Figure:
-    if all(point.x is not None and not point.name for point in study.points.points):
-        raise NothingToDraw("the points of this map have no names. Try `cdf` or `errors`.")
     confusion = study.room_confusion
+    if not confusion.places:
+        raise NothingToDraw("no scan is scored by its point's name. Try `cdf` or `errors`.")
     names = [
         label(name, 20) + ("" if level.floor is None else f" ({level.floor})")
         for level, name in confusion.places
@@ -111,7 +112,7 @@ def _matrix(confusion: Confusion, names: list[str], what: str) -> Figure:
         text = "<1" if share < 0.005 else f"{min(100 * share, 99 + (share == 1)):.0f}"
         colour = "white" if share > 0.4 else INK
         axes.text(column + 0.5, row + 0.5, text, color=colour, ha="center", va="center", size=6)
-    axes.set(xlabel=f"Located {what} (% of the row)", ylabel=f"True {what}")
+    axes.set(xlabel=f"Located {what} (%)", ylabel=f"True {what}")
     return figure
 
 
@@ -122,7 +123,7 @@ def grid_chart(rows: list[str], columns: list[str], cell: float) -> tuple[Figure
     below = 0.75 * below + 0.2 if slanted else 0.42
     left = max(left, below - 0.3)
     width, height = cell * len(columns), cell * len(rows)
-    figure = Figure((left + width + 0.1, below + height + 0.05))
+    figure = Figure((left + max(width + 0.1, 1.7), below + height + 0.05))
     wide, high = figure.get_size_inches()
     axes = figure.add_axes((left / wide, below / high, width / wide, height / high), frame_on=False)
     slant: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}

@@ -23,8 +23,8 @@ _CAPTIONS = {
     "cdf": ("How large the errors are", "Higher and further left is better."),
     "radius": ("How well the radius holds", "At or under the dashed line is as promised."),
     "probability": ("How well the probability holds", "At or over the dashed line is as promised."),
-    "floors": ("Which floors are mistaken", "The diagonal is right."),
-    "rooms": ("Which rooms are mistaken", "The diagonal is right."),
+    "floors": ("Which floors are mistaken", "Each row adds up to 100%. The diagonal is right."),
+    "rooms": ("Which rooms are mistaken", "Each row adds up to 100%. The diagonal is right."),
     "errors": (
         "Where the errors are",
         "An arrow leads from a true place to the fix of one scan taken there. "
@@ -37,7 +37,7 @@ _CAPTIONS = {
     "points": (
         "Points and APs",
         "An estimate marks where an AP's signal seems to come from. The AP itself may be on "
-        "another floor, or next door.",
+        "another floor, or next door. Of many APs, the loudest are marked.",
     ),
     "coverage": ("Coverage", "The BSSIDs of one radio count once. Under 3 is thin."),
     "signal": (
@@ -107,7 +107,9 @@ class _Report:
         }
         shown = {name: name.lower().replace(" ", "-") for name in sections if sections[name]}
         summary = self.summary
-        counts = {"floor": len(summary.floors), "point": summary.points, "AP": len(summary.aps)}
+        buildings = len({floor.building for floor in summary.floors})
+        counts = {"building": buildings} if buildings > 1 else {}
+        counts |= {"floor": len(summary.floors), "point": summary.points, "AP": len(summary.aps)}
         head = tag(
             "head",
             tag("meta", charset="utf-8"),
@@ -140,7 +142,9 @@ class _Report:
             yield tag("p", "No weakness stands out.")
         if study.suggestions:
             yield tag("h3", "Where to survey next")
-            yield tag("ol", *(tag("li", each) for each in study.suggestions))
+            yield tables.suggestions(study)
+        if study.suspects:
+            yield _folded("Points that may be mislabelled", tables.suspects(study))
 
     def _tiles(self) -> Iterator[Html]:
         study, scores = self.study, self.study.scores[self.study.name]
@@ -148,7 +152,8 @@ class _Report:
         shares = {"point_accuracy": "Right room"} if not study.metric else {}
         if len({level.floor for level in study.floor_confusion.places}) > 1:
             shares["floor_accuracy"] = "Right floor"
-        shares["radius_coverage"] = "Within their radius"
+        if study.test is not None:  # On the survey itself, the radius holds by construction.
+            shares["radius_coverage"] = "Within their radius"
         for key, name in (tiles | shares).items():
             if key in scores:
                 value, interval = tables.stated(scores[key], percent if key in shares else metres)
@@ -166,7 +171,7 @@ class _Report:
             + f"Small print gives {CONFIDENCE:.0%} confidence intervals, from resampling places: "
             "the scans taken at one place are not independent."
         )
-        charts = ["cdf", "radius"] if study.metric else ["rooms", "probability"]
+        charts = ["cdf", "radius", "rooms"] if study.metric else ["rooms", "probability"]
         plans = ["errors", *["expected-error"] * study.splittable]
         yield from self._figures(*charts, "floors", *plans)
 
@@ -193,14 +198,15 @@ class _Report:
         yield _definitions(summary.facts())
         if summary.notes:
             yield tag("ul", *(tag("li", note) for note in summary.notes), class_="quiet")
-        yield tables.floors(study, summary)
-        most = f" (the {tables.MOST_APS} most often heard)" * (len(summary.aps) > tables.MOST_APS)
-        yield tag("details", tag("summary", f"APs{most}"), tables.aps(study, summary))
+        floors = tables.floors(study, summary)
+        yield _folded("Floors", floors) if len(summary.floors) > MOST_FLOORS else floors
+        most = f" (the {tables.MOST_ROWS} most often heard)" * (len(summary.aps) > tables.MOST_ROWS)
+        yield _folded(f"APs{most}", tables.aps(study, summary))
         settings = {
             name: " ".join(f"{key}={value}" for key, value in study.locator(name).settings.items())
             for name in study.names
         }
-        yield tag("details", tag("summary", "Settings"), _definitions(settings))
+        yield _folded("Settings", _definitions(settings))
 
     def _figures(self, *names: str) -> Iterator[Html]:
         """Those that make sense for the site. Plans are too busy to be kept as vectors."""
@@ -224,6 +230,10 @@ class _Report:
 
 def _quiet(text: str) -> Html:
     return tag("p", with_code(text), class_="quiet")
+
+
+def _folded(title: str, content: Html) -> Html:
+    return tag("details", tag("summary", title), content)
 
 
 def _definitions(terms: Mapping[str, str]) -> Html:

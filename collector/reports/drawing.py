@@ -11,6 +11,7 @@ import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
+from matplotlib.ticker import MaxNLocator
 
 from surveydb.errors import UserError
 from surveydb.text import printable
@@ -78,6 +79,11 @@ def chart(x: str, y: str) -> tuple[Figure, Axes]:
     axes = figure.add_axes((0.15, 0.15, 0.82, 0.81), xlabel=x, ylabel=y)
     axes.grid()
     return figure, axes
+
+
+def rounded(most: int) -> MaxNLocator:
+    """Up to this many ticks, at round numbers."""
+    return MaxNLocator(most, steps=[1, 2, 5, 10])
 
 
 def encode(figure: Figure, kind: str, dpi: float) -> bytes:

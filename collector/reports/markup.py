@@ -41,7 +41,11 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]], texts: int = 
         return tag("tr", *cells)
 
     rows_ = tag("tbody", *(line("td", row) for row in body))
-    return tag("div", tag("table", tag("thead", line("th", header)), rows_), class_="scroll")
+    return tag(
+        "div",
+        tag("table", tag("thead", line("th", header)), rows_),
+        class_="scroll" + " few" * (len(kept) < 6),
+    )
 
 
 def image(data: bytes, media_type: str, about: str, inches: float) -> Html:

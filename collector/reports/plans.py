@@ -8,15 +8,14 @@ from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 
 from collector.arrays import Floats, Ints
 from collector.maps import surfaces
 from collector.maps.accesspoints import LEFT_OUT
 from collector.maps.ap_positions import ap_positions
 from collector.maps.fingerprints import Level
-from collector.reports.drawing import BLUE, GREY, INK, ORANGE, RED, NothingToDraw, label
-from collector.reports.sheet import Sheet, bounds, dots, key
+from collector.reports.drawing import BLUE, INK, ORANGE, RED, NothingToDraw, label
+from collector.reports.sheet import SURVEYED, Sheet, bounds, key
 from collector.reports.study import Study
 from collector.reports.words import capital, counted, floor_name, metres
 from surveydb.errors import UserError
@@ -26,38 +25,42 @@ MOST_DOTS, MOST_ARROWS, MOST_NAMES = 3000, 40, 30
 """Dots in a panel, arrows for each inch of its width, and names in it."""
 SIGNAL_PANELS = 6
 """APs shown unasked, unless there are more floors than this."""
+MOST_APS = 6
+"""Estimated positions in a square inch of a panel. The loudest are shown."""
+
+_GIVEN = key("AP, as given", "^", "white", mec=INK, mew=0.7)
+_ESTIMATED = key("AP, estimated", "^", ORANGE, mec=INK, mew=0.4)
 
 
 def points(study: Study, floors: Sequence[Level]) -> Figure:
-    aps = ap_positions(study.map.training)
-    on = [aps.level == study.points.levels.index(level) for level in floors]
-    titles = [
-        _title(level, counted(len(study.rows(level)), "point"), counted(here.sum(), "AP"))
-        for level, here in zip(floors, on, strict=True)
-    ]
-    boxes = [
-        bounds(study, level, aps.xy[here & aps.given])
-        for level, here in zip(floors, on, strict=True)
-    ]
+    aps, known = ap_positions(study.map.training), study.points
+    on = [np.flatnonzero(aps.level == known.levels.index(level)) for level in floors]
+    given = [aps.xy[here[aps.given[here]]] for here in on]
+    titles = [_title(level, counted(len(study.rows(level)), "point")) for level in floors]
+    boxes = [bounds(study, *each) for each in zip(floors, given, strict=True)]
     sheet = Sheet(study, floors, titles, boxes)
-    surveyed = key("surveyed point", "o", BLUE, mew=0)
-    given = key("AP, as given", "^", INK, mew=0)
-    estimated = key("AP, estimated", "^", ORANGE, mec=INK, mew=0.3)
-    suspect = key("probably mislabelled", "o", RED, mfc="none", ms=7)
-    for axes, level, here in zip(sheet.panels, floors, on, strict=True):
+    loudness = _loudness(study)
+    for axes, level, here, stated in zip(sheet.panels, floors, on, given, strict=True):
         rows = _some(study.rows(level), MOST_DOTS)
-        dots(axes, study.points.xy[rows], surveyed, sheet.dot_size(len(rows)))
-        size = min(5.5, 2 * sheet.dot_size(3 * here.sum()) + 1)
-        dots(axes, aps.xy[here & aps.given], given, size)
-        dots(axes, aps.xy[here & ~aps.given], estimated, size)
-        dots(axes, _places_on([each.point for each in study.suspects], level), suspect)
-        if sheet.inches > 3:
+        size = sheet.dot_size(len(rows))
+        sheet.mark(axes, known.xy[rows], key("surveyed point", "o", BLUE, mew=0), size)
+        here = here[~aps.given[here]]
+        here = here[np.argsort(-loudness[here])[: round(MOST_APS * sheet.inches**2)]]
+        size = 5.5 if sheet.inches > 3 else 4
+        sheet.mark(axes, aps.xy[here], _ESTIMATED, size)
+        sheet.mark(axes, stated, _GIVEN, size)
+        suspects = _places_on([each.point for each in study.suspects or ()], level)
+        sheet.mark(axes, suspects, key("mislabelled?", "o", RED, mfc="none", ms=7))
+        if sheet.inches > 2.8:
             _names(axes, study, level)
-    drawn = np.any(on, axis=0)
-    used = True, (drawn & aps.given).any(), (drawn & ~aps.given).any(), study.suspects
-    entries = zip((surveyed, given, estimated, suspect), used, strict=True)
-    sheet.legend(*(entry for entry, shown in entries if shown))
-    return sheet.figure
+    return sheet.finished()
+
+
+def _loudness(study: Study) -> Floats:
+    """For each AP, a number that grows with how strongly and widely it is heard."""
+    points = study.points
+    strength = (points.mean - surfaces.UNHEARD_DBM).clip(0) ** 4 * points.share
+    return np.bincount(points.ap, strength, len(points.aps)).astype(float)
 
 
 def _names(axes: Axes, study: Study, level: Level) -> None:
@@ -88,26 +91,18 @@ def signal(study: Study, floors: Sequence[Level], aps: Sequence[str] | None = No
         titles.append(f"{name}\n{where}".strip())
     sheet = Sheet(study, [level for level, _ in chosen], titles)
     grids = [surfaces.signal(study.points, at.floor, at.building, ap) for at, ap in chosen]
-    scale = ScalarMappable(Normalize(surfaces.UNHEARD_DBM, -35), "viridis")
-    sheet.paint(grids, scale, "Signal (dBm); −100 is unheard")
-    marks = {
-        True: key("AP, as given", "^", "white", mec=INK, mew=0.6),
-        False: key("AP, estimated", "^", ORANGE, mec=INK, mew=0.6),
-    }
-    used = {}
+    sheet.paint(grids, _scale(grids, "viridis", 0.0, 10.0), "Signal (dBm); −100 is unheard")
     for axes, (level, ap) in zip(sheet.panels, chosen, strict=True):
         if positions.level[ap] == study.points.levels.index(level):
-            used[positions.given[ap]] = mark = marks[positions.given[ap]]
-            dots(axes, positions.xy[[ap]], mark)
-    sheet.legend(*used.values())
-    return sheet.figure
+            sheet.mark(axes, positions.xy[[ap]], _GIVEN if positions.given[ap] else _ESTIMATED)
+    return sheet.finished()
 
 
 def _telling_aps(study: Study, floors: Sequence[Level]) -> list[tuple[Level, int]]:
     """Loud APs that lie far from each other, with the floors taking turns."""
     points, positions = study.points, ap_positions(study.map.training)
     count = max(SIGNAL_PANELS, len(floors))
-    loud = np.bincount(points.ap, (points.mean + 85).clip(0) ** 2 * points.share, len(points.aps))
+    loud = _loudness(study)
     picks = []
     for level in floors:
         number = points.levels.index(level)
@@ -147,27 +142,27 @@ def _named_aps(
 def coverage(study: Study, floors: Sequence[Level]) -> Figure:
     sheet = Sheet(study, floors)
     grids = [surfaces.coverage(study.points, level.floor, level.building) for level in floors]
-    scale = ScalarMappable(Normalize(0, max(_high(grids), 5)), "YlGnBu")
-    sheet.paint(grids, scale, f"Radios heard at −{-surfaces.USABLE_DBM:g} dBm or more")
-    return sheet.figure
+    high = max(_scale(grids, "YlGnBu", 0.02, 0.0).get_clim()[1], 8)
+    title = f"Radios heard at −{-surfaces.USABLE_DBM:g} dBm or more"
+    sheet.paint(grids, ScalarMappable(Normalize(0, 1.15 * high), "YlGnBu"), title)
+    return sheet.finished()
 
 
 def expected_error(study: Study, floors: Sequence[Level]) -> Figure:
     errors = study.validation.point_errors
     grids = [surfaces.expected_error(study.points, at.floor, at.building, errors) for at in floors]
     sheet = Sheet(study, floors)
-    scale = ScalarMappable(Normalize(0, max(_high(grids), 1)), "YlOrRd")
+    # A site that is evenly good should not look alarming.
+    scale = _scale(grids, "YlOrRd", 0.02, 1.5 * (study.validation.expected_error or 1.0))
     sheet.paint(grids, scale, f"Held-out error of {study.name} (m)")
     mark = key("survey here next", "o", "white", mec=INK, mew=0.7, ms=8)
     for axes, level in zip(sheet.panels, floors, strict=True):
         for number, suggestion in enumerate(study.suggestions, 1):
-            if len(place := _places_on([suggestion.point], level)):
-                dots(axes, place, mark)
-                x, y = place[0]
+            place = _places_on([suggestion.point], level)
+            sheet.mark(axes, place, mark)
+            for x, y in place:
                 axes.text(x, y, str(number), ha="center", va="center_baseline", size=6)
-                sheet.figure.legends.clear()
-                sheet.legend(mark)
-    return sheet.figure
+    return sheet.finished()
 
 
 def errors(study: Study, floors: Sequence[Level]) -> Figure:
@@ -183,28 +178,27 @@ def errors(study: Study, floors: Sequence[Level]) -> Figure:
     boxes = [bounds(study, level, trial.true_xy[here]) for level, here in scans.items()]
     sheet = Sheet(study, list(scans), titles, boxes)
     found = np.column_stack([trial.fixes.x, trial.fixes.y])
-    true, strayed = key("true place", "o", INK, mew=0, ms=3), False
     for axes, (level, here) in zip(sheet.panels, scans.items(), strict=True):
         here = here[np.unique(trial.true_xy[here], axis=0, return_index=True)[1]]
         here = _some(here, round(MOST_ARROWS * sheet.inches * min(sheet.shape * 1.5, 1)))
-        astray = [Level.of(trial.chosen[at]) != level for at in here.tolist()]
-        strayed |= any(astray)
         surveyed = study.points.xy[_some(study.rows(level), MOST_DOTS)]
-        dots(axes, surveyed, key("", "o", "#c9cfd6", mew=0), 0.8 * sheet.dot_size(len(surveyed)))
+        sheet.mark(axes, surveyed, SURVEYED, 0.8 * sheet.dot_size(len(surveyed)))
         start, way = trial.true_xy[here], found[here] - trial.true_xy[here]
+        sheet.mark(axes, start, key("truth", "o", INK, mew=0, ms=3), 1.3 + sheet.inches / 6)
+        astray = np.array([Level.of(trial.chosen[at]) != level for at in here.tolist()])
         style = {"angles": "xy", "scale_units": "xy", "scale": 1, "units": "inches", "zorder": 4}
-        colours = np.where(astray, RED, BLUE).tolist()
-        axes.quiver(*start.T, *way.T, color=colours, width=0.008, headwidth=4.5, **style)
-        dots(axes, start, true, 2.2 if sheet.inches > 3 else 1.5)
-    arrows = [Line2D([], [], color=BLUE, label=f"to the fix of {study.name}")]
-    arrows += [Line2D([], [], color=RED, label="to a fix on another floor")] * strayed
-    sheet.legend(true, *arrows, key("surveyed point", "o", GREY, alpha=0.4, mew=0, ms=3))
-    return sheet.figure
+        kinds = (~astray, BLUE, f"to the fix of {study.name}"), (astray, RED, "on another floor")
+        for chosen, colour, text in kinds:
+            if chosen.any():
+                arrows = *start[chosen].T, *way[chosen].T
+                axes.quiver(*arrows, color=colour, width=0.008, headwidth=4.5, **style)
+                sheet.explain(key(text, "", colour, ls="-"))
+    return sheet.finished()
 
 
-def _title(level: Level, *facts: str) -> str:
+def _title(level: Level, fact: str) -> str:
     name = label(capital(floor_name(level)))
-    return (name + ("\n" if level.building else ": ") if name else "") + ", ".join(facts)
+    return capital(f"{name}\n{fact}".strip())
 
 
 def _some(rows: Ints, most: int) -> Ints:
@@ -215,7 +209,10 @@ def _places_on(places: Sequence[Point], level: Level) -> Floats:
     return np.array([(p.x, p.y) for p in places if Level.of(p) == level], float).reshape(-1, 2)
 
 
-def _high(grids: Sequence[surfaces.Surface | None]) -> float:
-    """The top of a colour scale that a few extremes do not stretch."""
-    values = np.concatenate([[0.0], *(grid.values.ravel() for grid in grids if grid)])
-    return float(np.nanquantile(values, 0.98))
+def _scale(
+    grids: Sequence[surfaces.Surface | None], colours: str, spared: float, least_range: float
+) -> ScalarMappable:
+    """Over the values, but for a share at each end that would stretch it."""
+    values = [grid.values[np.isfinite(grid.values)] for grid in grids if grid] or [np.zeros(1)]
+    low, high = np.quantile(np.concatenate(values), (spared, 1 - spared))
+    return ScalarMappable(Normalize(low, max(high, low + least_range)), colours)

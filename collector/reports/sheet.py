@@ -13,13 +13,12 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import MaxNLocator
 from PIL import Image, ImageOps
 
 from collector.arrays import Array, Floats
 from collector.maps.fingerprints import Level
-from collector.maps.surfaces import Surface
-from collector.reports.drawing import GREY, INK, PAGE_IN, PALE, label
+from collector.maps.surfaces import LEAST_REACH_M, Surface
+from collector.reports.drawing import GREY, INK, PAGE_IN, PALE, label, rounded
 from collector.reports.study import Study
 from collector.reports.words import capital, floor_name
 from surveydb.site import Plan
@@ -29,13 +28,16 @@ Box = tuple[float, float, float, float]
 
 MOST_TICKED = 2
 """More panels than this get a scale bar in place of axes."""
-KEY_IN, LINE_IN, GAP_IN = 0.42, 0.135, 0.1
+KEY_IN, LINE_IN, GAP_IN = 0.38, 0.135, 0.1
 """The room for the legend, for a line of a title, and between panels."""
-PLAN_DPI, PLAN_INK = 220, 0.5
+LEAST_WIDTH_IN = 4.8
+"""Leaves room for the legend beside a narrow floor."""
+PLAN_DPI, PLAN_INK = 220, 0.6
 
 
 class Sheet:
-    """One panel for each of `floors`. `boxes` are what they show, by default the whole floor."""
+    """One panel for each of `floors`. `boxes` are what they show, by default the whole floor.
+    With `columns`, they are close-ups that fill the page's width."""
 
     def __init__(
         self,
@@ -48,24 +50,27 @@ class Sheet:
         self.study = study
         titles = titles or [label(capital(floor_name(level)), 36) for level in floors]
         boxes = boxes or [bounds(study, level) for level in floors]
-        ticked = len(floors) <= MOST_TICKED
-        left, under = (0.42, 0.34) if ticked else (0.0, 0.12)
-        over = LINE_IN * max(len(title.splitlines()) for title in titles) + 0.06
-        shape = float(np.clip(np.median([(t - b) / (r - x) for x, r, b, t in boxes]), 0.12, 2.5))
+        ticked = len(floors) <= MOST_TICKED and not columns
+        left, under = (0.42, 0.34) if ticked else (0.0, 0.14)
+        shapes = [(top - bottom) / (right - x) for x, right, bottom, top in boxes]
+        self.shape = shape = float(np.clip(np.median(shapes), 0.12, 2.5))
         columns, self.inches = _grid(len(floors), shape, left + GAP_IN, columns)
-        self.shape = shape
+        if self.inches > 3:
+            titles = [title.replace("\n", " · ") for title in titles]
+        over = LINE_IN * max(len(title.splitlines()) for title in titles) + 0.06
         step_x, step_y = self.inches + left + GAP_IN, self.inches * shape + over + under
+        width = max(columns * step_x, LEAST_WIDTH_IN)
         height = math.ceil(len(floors) / columns) * step_y + KEY_IN
-        self.figure = Figure((PAGE_IN, height))
+        self.figure = Figure((width, height))
         self.panels: list[Axes] = []
+        self._legend: dict[object, Artist] = {}
         for at, (level, title, box) in enumerate(zip(floors, titles, boxes, strict=True)):
             row, column = divmod(at, columns)
-            x = (PAGE_IN + GAP_IN) / 2 + (column - columns / 2) * step_x + left
-            y = height - (row + 1) * step_y + under
-            place = x / PAGE_IN, y / height, self.inches / PAGE_IN, self.inches * shape / height
+            x, y = column * step_x + left + 0.02, height - (row + 1) * step_y + under
+            place = x / width, y / height, self.inches / width, self.inches * shape / height
             axes = self.figure.add_axes(place, autoscale_on=False)
-            axes.set_title(title, fontsize=7.5 if self.inches > 2 else 6.5)
-            box = _stretched(box, shape)
+            axes.set_title(title, fontsize=7.5 if self.inches > 2.4 else 6.5)
+            box = stretched(box, shape)
             axes.axis(box)
             self._backdrop(axes, level)
             (_ticks if ticked else _scale_bar)(axes, box)
@@ -92,16 +97,31 @@ class Sheet:
             if surface is not None:
                 colours = scale.to_rgba(surface.values, bytes=True)
                 _picture(axes, colours, surface, zorder=1, interpolation="bilinear")
-        height = self.figure.get_figheight()
-        place = self.figure.add_axes((0.7, 0.2 / height, 0.27, 0.08 / height))
-        self.figure.colorbar(scale, place, orientation="horizontal", ticks=MaxNLocator(5))
+        width, height = self.figure.get_size_inches()
+        place = self.figure.add_axes((1 - 2.1 / width, 0.17 / height, 2 / width, 0.07 / height))
+        self.figure.colorbar(scale, place, orientation="horizontal", ticks=rounded(6))
         place.spines["outline"].set_visible(False)
         place.set_title(title, fontsize=7, pad=2.5)
 
-    def legend(self, *entries: Artist) -> None:
-        self.figure.legend(
-            handles=entries, loc="lower left", ncols=8, columnspacing=1.1, handletextpad=0.3
-        )
+    def mark(self, axes: Axes, xy: Floats, like: Line2D, size: float | None = None) -> None:
+        """Draw places as an entry of the legend shows them."""
+        if len(xy):
+            line = Line2D(xy[:, 0], xy[:, 1], zorder=3)
+            line.update_from(like)
+            line.set(transform=axes.transData, markersize=size or like.get_markersize())
+            axes.add_line(line)
+            self.explain(like)
+
+    def explain(self, entry: Artist) -> None:
+        """Put a labelled artist in the legend."""
+        if text := entry.get_label():
+            self._legend.setdefault(text, entry)
+
+    def finished(self) -> Figure:
+        if entries := list(self._legend.values()):
+            spacing = {"columnspacing": 1.1, "handletextpad": 0.4, "handlelength": 1.3}
+            self.figure.legend(handles=entries, loc="lower left", ncols=len(entries), **spacing)
+        return self.figure
 
     def dot_size(self, count: int) -> float:
         """The diameter in points at which this many dots stay apart in a panel."""
@@ -114,13 +134,7 @@ def key(text: str, marker: str, colour: str, **style: Any) -> Line2D:
     return Line2D([], [], label=text, marker=marker, color=colour, **style)
 
 
-def dots(axes: Axes, xy: Floats, like: Line2D, size: float | None = None) -> None:
-    """Mark places as an entry of the legend shows them."""
-    line = Line2D(xy[:, 0], xy[:, 1], zorder=3)
-    line.update_from(like)
-    line.set_transform(axes.transData)
-    line.set_markersize(size or like.get_markersize())
-    axes.add_line(line)
+SURVEYED = key("surveyed point", "o", "#c0c7cf", ms=3, mew=0)
 
 
 def bounds(study: Study, level: Level, *more: Floats) -> Box:
@@ -128,7 +142,7 @@ def bounds(study: Study, level: Level, *more: Floats) -> Box:
     points = study.points
     alike = np.array([at.metric and at.building == level.building for at in points.levels])
     xy = points.xy[alike[points.level]]
-    box = around(np.vstack([xy, *more]), min(max(points.spacing, 1.0), 3.0))
+    box = around(np.vstack([xy, *more]), min(max(points.spacing, LEAST_REACH_M), 3.0))
     if plan := study.map.site.plan(level.floor, level.building):
         corners = np.reshape(_extent(plan), (2, 2)).T
         box = around(np.vstack([xy, *more, corners]), 0.0)
@@ -142,17 +156,17 @@ def around(xy: Floats, margin: float) -> Box:
 
 
 def _grid(count: int, shape: float, margin: float, columns: int | None) -> tuple[int, float]:
-    """The number of columns that makes panels largest on a page, and their width in inches."""
-    tallest = min(3.5 + 0.3 * count, 8.0)
+    """The number of columns that fills a page well, and their width in inches."""
+    tallest = min(4.4 + 0.25 * count, 8.0)
 
     def width(columns: int) -> float:
         return min(PAGE_IN / columns - margin, tallest / math.ceil(count / columns) / shape)
 
-    columns = columns or max(range(1, count + 1), key=width)
+    columns = columns or max(range(1, count + 1), key=lambda n: width(n) * n**0.75)
     return columns, width(columns)
 
 
-def _stretched(box: Box, shape: float) -> Box:
+def stretched(box: Box, shape: float) -> Box:
     """Widen or heighten a box until a metre is as long across as up."""
     left, right, bottom, top = box
     x, y, half = (
@@ -187,8 +201,8 @@ def _ink(image: bytes, width: int) -> Array | None:
 
 def _ticks(axes: Axes, box: Box) -> None:
     axes.set(xlabel="x (m)", ylabel="y (m)")
-    axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
-    axes.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+    axes.xaxis.set_major_locator(rounded(6))
+    axes.yaxis.set_major_locator(rounded(4))
     axes.tick_params("y", labelrotation=90)
     for text in axes.get_yticklabels():
         text.set_verticalalignment("center")

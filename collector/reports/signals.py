@@ -13,7 +13,7 @@ from collector.reports.accuracy import grid_chart
 from collector.reports.drawing import BLUE, INK, ORANGE, NothingToDraw, chart, label
 from collector.reports.study import Study
 
-PAIRS = 6000
+PAIRS, SPOT_M = 6000, 2.0
 MOST_ROOMS, MOST_APS = 24, 20
 
 
@@ -21,7 +21,7 @@ class Similarities(NamedTuple):
     """Jaccard's index of the sets of APs in pairs of single scans."""
 
     over_time: Floats
-    """Both taken at one point."""
+    """Both taken at one point or, if no point has two, in one square of SPOT_M."""
     between_places: Floats
     """Taken at two points of one floor."""
 
@@ -42,6 +42,8 @@ def similarities(training: Training) -> Similarities:
         return np.asarray(common[union > 0] / union[union > 0])
 
     a, b = _pairs(points.level[point])
+    if np.bincount(point).max() == 1 and np.isfinite(points.xy).all():
+        point = np.unique(points.apart[point] // SPOT_M, axis=0, return_inverse=True)[1].ravel()
     apart = point[a] != point[b]
     return Similarities(jaccard(*_pairs(point)), jaccard(a[apart], b[apart]))
 
@@ -71,6 +73,7 @@ def similarity(study: Study) -> Figure:
             axes.stairs(shares, edges, fill=True, fc=(colour, 0.45), ec=colour, lw=1, label=text)
     axes.set(xlim=(0, 1), ylim=(0, axes.get_ylim()[1] * 1.22))
     axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    axes.set_yticks([tick for tick in axes.get_yticks() if tick <= min(axes.get_ylim()[1], 1)])
     axes.legend(loc="upper left")
     return figure
 

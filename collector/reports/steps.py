@@ -1,42 +1,52 @@
 """How the two published methods located one scan, step by step."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import cycle
 from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
-from matplotlib.patches import Rectangle
-from matplotlib.ticker import MaxNLocator
+from matplotlib.patches import Circle, Rectangle
 
-from collector.algorithms.tally import tally
 from collector.arrays import Floats
 from collector.maps.fingerprints import Level
 from collector.maps.queries import Queries
-from collector.reports import drawing
-from collector.reports.drawing import BLUE, GREEN, GREY, INK, ORANGE, RED, NothingToDraw, label
-from collector.reports.sheet import Sheet, around, dots, key
+from collector.reports.drawing import (
+    BLUE,
+    GREEN,
+    GREY,
+    INK,
+    ORANGE,
+    PAGE_IN,
+    RED,
+    SERIES,
+    NothingToDraw,
+    label,
+    rounded,
+)
+from collector.reports.sheet import SURVEYED, Sheet, around, key, stretched
 from collector.reports.study import Study
 from collector.reports.words import counted, metres
 from collector.scans.joining import averaged, completed
 from collector.trust.holdout import folds
 from surveydb.errors import UserError
 
-CANDIDATES = 12
-"""Of this many scans nearest the median error, the one with most to show is drawn."""
-CURVES = 6
+Steps = dict[str, Any]
+"""What an algorithm's `explain` returns."""
 
-_TRUTH = key("truth", "*", RED, ms=10, mec="white", mew=0.5)
-_FIX = key("fix", "X", INK, ms=7, mec="white", mew=0.5)
-_SURVEYED = key("surveyed point", "o", "#b9c0c9", ms=2.5, mew=0)
+CANDIDATES = 40
+"""Of up to this many scans nearest the median error, the one with most to show is drawn."""
+CURVES = 6
+SHAPE = 0.8
+"""A close-up's height over its width."""
 
 
 class Example(NamedTuple):
     algorithm: Any
     query: Queries
-    steps: dict[str, Any]
+    steps: Steps
     level: Level
     truth: Floats
     fix: Floats
@@ -46,30 +56,33 @@ class Example(NamedTuple):
         return f"{metres(float(np.linalg.norm(self.fix - self.truth)))} off"
 
 
-def _examples(study: Study, name: str, scan: int | None) -> Iterator[Example]:
-    """Typical scans, or the one asked for. Without a test, the map is refitted without them."""
+def _example(
+    study: Study, name: str, scan: int | None, interest: Callable[[Steps], Any]
+) -> Example:
+    """The scan asked for, or a typical one. Without a test, the map is refitted without it."""
     trial, algorithm = study.trial(name), study.locator(name).algorithm
-    if scan is not None and (study.test is None or not 1 <= scan <= len(trial.truth)):
-        raise UserError(f"--scan counts the scans of a TEST, from 1 to {len(trial.truth):,}.")
-    if study.test is None:
-        fold = folds(study.map.training)[0]  # Its scans come first in the trial.
-        algorithm = type(algorithm)(fold.rest, algorithm.settings)
-    errors = trial.errors if study.test is not None else trial.errors[: len(fold.truth)]
-    if not np.isfinite(errors if scan is None else errors[scan - 1]).any():
+    if scan is not None and study.test is None:
+        raise UserError("--scan counts the scans of a TEST. Name one, or leave it out.")
+    if scan is not None and not 1 <= scan <= len(trial.truth):
+        raise UserError(f"TEST has no scan {scan}. Choose from 1 to {len(trial.truth):,}.")
+    fold = folds(study.map.training)[0] if study.test is None else None
+    errors = trial.errors[: len(fold.truth)] if fold else trial.errors  # Its scans come first.
+    chosen = np.flatnonzero(np.isfinite(errors))
+    chosen = chosen if scan is None else chosen[chosen == scan - 1]
+    if not len(chosen):
         raise NothingToDraw(f"{name} gave no position in metres. Try `locate --explain`.")
-    typical = np.argsort(np.abs(errors - np.nanmedian(trial.errors)))[:CANDIDATES]
-    chosen = (
-        np.sort(typical[np.isfinite(errors[typical])]) if scan is None else np.array([scan - 1])
-    )
-    if study.test is None:
-        queries = [fold.scans.take(chosen[[at]]) for at in range(len(chosen))]
+    unusual = np.abs(errors[chosen] - np.nanmedian(trial.errors))
+    chosen = np.sort(chosen[np.argsort(unusual)[: min(len(chosen) // 5 + 1, CANDIDATES)]])
+    if fold:
+        algorithm = type(algorithm)(fold.rest, algorithm.settings)
+        queries = [fold.scans.take(at) for at in chosen[:, None]]
     else:
         queries = list(_test_scans(study, chosen.tolist()))
-    for at, query in zip(chosen.tolist(), queries, strict=True):
-        found = tally(algorithm.points, algorithm.locate(query))
-        level = Level.of(algorithm.points.points[found.point[0]])
-        places = trial.true_xy[[at]], np.column_stack([found.x, found.y])
-        yield Example(algorithm, query, algorithm.explain(query), level, *places)
+    explained = [algorithm.explain(query) for query in queries]
+    best = max(range(len(chosen)), key=lambda at: interest(explained[at]))
+    at = chosen[best]
+    places = trial.true_xy[[at]], np.array([[trial.fixes.x[at], trial.fixes.y[at]]])
+    return Example(algorithm, queries[best], explained[best], Level.of(trial.chosen[at]), *places)
 
 
 def _test_scans(study: Study, wanted: list[int]) -> Iterator[Queries]:
@@ -85,107 +98,101 @@ def _xy(places: Sequence[dict[str, Any]]) -> Floats:
     return np.array([(place["x"], place["y"]) for place in places], float).reshape(-1, 2)
 
 
-def _close_up(study: Study, example: Example, titles: list[str], *shown: Floats) -> Sheet:
-    """Panels of the same few metres, with the surveyed points and the truth."""
-    points = example.algorithm.points
-    box = np.array(around(np.vstack([example.truth, example.fix, *shown]), points.spacing))
-    middle, size = box.reshape(2, 2).mean(axis=1), np.ptp(box.reshape(2, 2), axis=1)
-    half = np.maximum(size, (size[1] * 1.1, size[0] * 0.6)) / 2
-    left, bottom, right, top = *(middle - half), *(middle + half)
-    boxes = [(left, right, bottom, top)] * len(titles)
-    sheet = Sheet(study, [example.level] * len(titles), titles, boxes, columns=len(titles))
-    near = (np.abs(points.xy - middle) <= half).all(axis=1)
-    near &= points.level == points.levels.index(example.level)
-    for axes in sheet.panels:
-        dots(axes, points.xy[near], _SURVEYED, min(2.5, sheet.dot_size(near.sum())))
+def _close_ups(study: Study, example: Example, panels: dict[str, list[Floats]]) -> Sheet:
+    """Each titled panel shows its places and the truth, among the surveyed points."""
+    points, boxes = example.algorithm.points, []
+    for shown in panels.values():
+        box = around(np.vstack([example.truth, example.fix, *shown]), points.spacing / 2)
+        boxes.append(stretched(box, SHAPE))
+    sheet = Sheet(study, [example.level] * len(panels), list(panels), boxes, columns=len(panels))
+    xy = points.xy[points.level == points.levels.index(example.level)]
+    for axes, (left, right, bottom, top) in zip(sheet.panels, boxes, strict=True):
+        near = xy[((xy >= (left, bottom)) & (xy <= (right, top))).all(axis=1)]
+        sheet.mark(axes, near, SURVEYED, min(2.5, sheet.dot_size(len(near))))
     return sheet
 
 
-def wknn_sap(study: Study, scan: int | None = None) -> Figure:
-    example = max(
-        _examples(study, "wknn-sap", scan),
-        key=lambda e: bool(e.steps["isolated"]) + min(len(e.steps["clusters"]), 3),
-    )
-    steps = example.steps
-
-    def members(cluster: dict[str, Any]) -> Floats:
-        return _xy([at for at in steps["clustered"] if at["cluster"] == cluster["cluster"]])
-
-    clusters, delegate = [*map(members, steps["clusters"])], members(steps["delegate"])
-    neighbours, isolated = _xy(steps["neighbours"]), _xy(steps["isolated"])
-    titles = [
-        f"1. {counted(len(neighbours), 'neighbour')}, {len(isolated)} isolated",
-        f"2. {counted(len(clusters), 'cluster')}",
-        f"3. Delegate of {len(delegate)}; fix {example.outcome}",
-    ]
-    sheet = _close_up(study, example, titles, neighbours, isolated)
-    first, second, third = sheet.panels
-    near = key("neighbour", "o", BLUE, mew=0)
-    lone = key("isolated, so dropped", "x", ORANGE, ms=7, mew=1.4)
-    member = key("in the delegate cluster", "o", GREEN, mew=0)
-    final = key("averaged", "o", INK, mfc="none", ms=7, mew=0.7)
-    dots(first, neighbours, near)
-    dots(first, isolated, lone)
-    looks = cycle(zip(drawing.SERIES[3:], "sD^v<>", strict=False))
-    for cluster, (colour, marker) in zip(clusters, looks, strict=False):
-        look = member if np.array_equal(cluster, delegate) else key("", marker, colour, mew=0)
-        for place in cluster:
-            spoke = np.column_stack([place, cluster.mean(axis=0)])
-            second.add_line(Line2D(*spoke, color=look.get_color(), lw=0.5, alpha=0.6))
-        dots(second, cluster, look)
-    dots(third, delegate, member)
-    dots(third, _xy(steps["final_points"]), final)
-    dots(third, example.fix, _FIX)
+def _finished(sheet: Sheet, example: Example) -> Figure:
+    sheet.mark(sheet.panels[-1], example.fix, key("fix", "X", INK, ms=7, mec="white", mew=0.5))
     for axes in sheet.panels:
-        dots(axes, example.truth, _TRUTH)
-    sheet.legend(_SURVEYED, near, lone, member, final, _FIX, _TRUTH)
-    return sheet.figure
+        sheet.mark(axes, example.truth, key("truth", "*", RED, ms=10, mec="white", mew=0.5))
+    return sheet.finished()
 
 
-def _wsknn_example(study: Study, scan: int | None) -> Example:
-    def moves(example: Example) -> tuple[int, int]:
-        return min(len(example.steps["ranges"]), CURVES), len(example.steps["path"])
+def wknn_sap(study: Study, scan: int | None = None) -> Figure:
+    def interest(steps: Steps) -> tuple[int, int]:
+        return bool(steps["isolated"]) + min(len(steps["clusters"]), 3), len(steps["clustered"])
 
-    return max(_examples(study, "wsknn", scan), key=moves)
+    example = _example(study, "wknn-sap", scan, interest)
+    steps = example.steps
+    clustered, isolated = _xy(steps["clustered"]), _xy(steps["isolated"])
+    number = np.array([place["cluster"] for place in steps["clustered"]])
+    delegate = steps["delegate"]["cluster"]
+    neighbours = np.vstack([clustered, isolated])
+    panels = {
+        f"1. {counted(len(neighbours), 'neighbour')}, {len(isolated)} isolated": [neighbours],
+        f"2. {counted(len(steps['clusters']), 'cluster')}": [neighbours],
+        f"3. The fix, {example.outcome}": [clustered[number == delegate]],
+    }
+    sheet = _close_ups(study, example, panels)
+    first, second, third = sheet.panels
+    sheet.mark(first, clustered, key("neighbour", "o", BLUE, mew=0))
+    sheet.mark(first, isolated, key("isolated", "x", ORANGE, ms=5.5, mew=1.4))
+    member = key("delegate cluster", "o", GREEN, mew=0)
+    others = cycle(zip(SERIES[3:], "sD^v<>", strict=True))
+    for each, (colour, marker) in zip(np.unique(number), others, strict=False):
+        look = member if each == delegate else key("other cluster", marker, colour, mew=0, ms=4)
+        places = clustered[number == each]
+        spokes = [(place, places.mean(axis=0)) for place in places]
+        second.add_collection(LineCollection(spokes, color=look.get_color(), lw=0.5, alpha=0.6))
+        sheet.mark(second, places, look)
+    sheet.mark(third, clustered[number == delegate], member)
+    sheet.mark(third, _xy(steps["final_points"]), key("averaged", "o", INK, mfc="none", ms=7))
+    return _finished(sheet, example)
+
+
+def _wsknn_interest(steps: Steps) -> tuple[int, int]:
+    return min(len(steps["ranges"]), CURVES), len(steps["path"])
 
 
 def wsknn(study: Study, scan: int | None = None) -> Figure:
-    example = _wsknn_example(study, scan)
-    steps, algorithm = example.steps, example.algorithm
-    corners = np.reshape(steps["subarea"]["box"], (2, 2))
+    example = _example(study, "wsknn", scan, _wsknn_interest)
+    steps, settings = example.steps, example.algorithm.settings
     floor = [place for place in steps["neighbours"] if place["floor"] == example.level.floor]
     neighbours, selected = _xy([p for p in floor if p["x"] is not None]), _xy(steps["selected"])
     path, rough = _xy(steps["path"]), _xy([steps["rough_point"]])
-    titles = [
-        f"1. {counted(len(neighbours), 'neighbour')}, {len(selected)} selected",
-        f"2. Objective over {counted(len(steps['ranges']), 'AP')}; fix {example.outcome}",
-    ]
-    sheet = _close_up(study, example, titles, corners, selected)
+    square = rough + np.array([[-0.5], [0.5]]) * settings.square_m
+    subarea = np.reshape(steps["subarea"]["box"], (2, 2))
+    searched = path[0] + np.array([[-1], [1]]) * settings.reach_m if settings.reach_m else subarea
+    panels = {
+        f"1. {counted(len(neighbours), 'neighbour')}, {len(selected)} selected": [square, selected],
+        f"2. The search on {counted(len(steps['ranges']), 'AP')}, {example.outcome}": [searched],
+    }
+    sheet = _close_ups(study, example, panels)
     first, second = sheet.panels
-    dropped = key("dropped", "o", BLUE, mfc="none", mew=0.7)
-    kept, start = key("selected", "o", BLUE, mew=0), key("start", "s", ORANGE, mec=INK, mew=0.5)
-    side = algorithm.settings.square_m
-    square = Rectangle(rough[0] - side / 2, side, side, fill=False, ec=BLUE, ls="--", lw=0.7)
-    square.set_label("selection square")
-    first.add_patch(square)
-    dots(first, neighbours, dropped)
-    dots(first, selected, kept)
+    dropped = neighbours[~(neighbours[:, None] == selected).all(axis=2).any(axis=1)]
+    sheet.mark(first, selected, key("selected", "o", BLUE, mew=0))
+    sheet.mark(first, dropped, key("dropped", "o", BLUE, mfc="white", mew=0.7))
+    line: dict[str, Any] = {"fill": False, "lw": 0.8, "zorder": 2.5}
+    sheet.explain(first.add_patch(_box(square, ec=BLUE, ls="--", label="square", **line)))
+    sheet.explain(second.add_patch(_box(subarea, ec=INK, label="subarea", **line)))
+    if settings.reach_m:
+        reach = Circle(path[0], settings.reach_m, ec=INK, ls=":", label="reach", **line)
+        sheet.explain(second.add_patch(reach))
     if steps["ranges"]:
         _objective(second, example)
-    area = Rectangle(corners[0], *np.ptp(corners, axis=0), fill=False, ec=INK, lw=0.7, zorder=2.5)
-    area.set_label("subarea")
-    second.add_patch(area)
-    way = second.add_line(Line2D(*path.T, color=ORANGE, lw=1.3, zorder=3, label="search"))
+    sheet.mark(second, path, key("search", ".", ORANGE, ls="-", ms=3))
     for axes in sheet.panels:
-        dots(axes, path[:1], start)
-        dots(axes, example.truth, _TRUTH)
-    dots(second, example.fix, _FIX)
-    sheet.legend(kept, dropped, square, start, area, way, _FIX, _TRUTH)
-    return sheet.figure
+        sheet.mark(axes, path[:1], key("start", "s", ORANGE, mec=INK, mew=0.5))
+    return _finished(sheet, example)
+
+
+def _box(corners: Floats, **style: Any) -> Rectangle:
+    return Rectangle(corners[0], *np.ptp(corners, axis=0), **style)
 
 
 def _objective(axes: Axes, example: Example) -> None:
-    """Darker is lower. Each shade covers an equal area, which brings out the valley."""
+    """Darker is lower. The shades are by rank, which brings out the valley."""
     xs, ys = np.linspace(*axes.get_xlim(), 80), np.linspace(*axes.get_ylim(), 60)
     values = example.algorithm.surface(example.query, xs, ys)
     levels = np.unique(np.quantile(values, np.linspace(0, 1, 11) ** 2))
@@ -196,7 +203,7 @@ def _objective(axes: Axes, example: Example) -> None:
 
 def curves(study: Study, scan: int | None = None) -> Figure:
     """Those of the APs that the scan heard loudest."""
-    example = _wsknn_example(study, scan)
+    example = _example(study, "wsknn", scan, _wsknn_interest)
     heard = sorted(example.steps["ranges"], key=lambda term: -term["rssi"])[:CURVES]
     if not heard:
         raise NothingToDraw("wsknn has no curve for this scan: too few points heard its APs.")
@@ -204,22 +211,20 @@ def curves(study: Study, scan: int | None = None) -> Figure:
     by_ap = {curve["bssid"]: curve for curve in fitted}
     rows = 1 + (len(heard) > 3)
     columns, height = -(-len(heard) // rows), 1.35 * rows + 0.55
-    figure = Figure((drawing.PAGE_IN, height))
+    figure = Figure((PAGE_IN, height))
     margins = {"left": 0.07, "right": 0.98, "bottom": 0.68 / height, "top": 1 - 0.2 / height}
     grid = figure.add_gridspec(rows, columns, hspace=0.5, wspace=0.2, **margins)
-    surveyed = key("point of the subarea", "o", GREY, ms=2.5, mew=0)
-    scanned = key("this scan", "D", RED, ms=4, mew=0)
     for at, term in enumerate(heard):
         axes, curve = figure.add_subplot(grid[at]), by_ap[term["bssid"]]
-        (line,) = axes.plot(curve["rssi"], curve["metres"], color=BLUE, label="fitted curve")
-        dots(axes, np.column_stack([curve["surveyed_rssi"], curve["surveyed_metres"]]), surveyed)
+        surveyed = curve["surveyed_rssi"], curve["surveyed_metres"]
+        axes.plot(*surveyed, "o", color=GREY, ms=2.5, mew=0, label="point of the subarea")
+        axes.plot(curve["rssi"], curve["metres"], color=BLUE, label="fitted curve")
         read = np.interp(term["rssi"], curve["rssi"], curve["metres"])
-        dots(axes, np.array([[term["rssi"], read]]), scanned)
-        axes.autoscale()
+        axes.plot(term["rssi"], read, "D", color=RED, ms=4, mew=0, label="this scan")
         axes.set_title(label(term["bssid"]), size=7)
         axes.set(ylabel="Distance (m)" * (at % columns == 0))
         axes.set(xlabel="Signal (dBm)" * (at + columns >= len(heard)))
         for axis in (axes.xaxis, axes.yaxis):
-            axis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
-    figure.legend(handles=[surveyed, line, scanned], loc="lower left", ncols=3)
+            axis.set_major_locator(rounded(4))
+    figure.legend(handles=list(axes.lines), loc="lower left", ncols=3)
     return figure

@@ -1,6 +1,6 @@
 """A map and the evidence on how well it works. Each part is worked out when first needed."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -21,6 +21,7 @@ from collector.reports.words import floor_order
 from collector.scans.table import Scans
 from collector.trust.holdout import folds
 from surveydb.errors import UserError
+from surveydb.records import Point
 
 
 class Score(NamedTuple):
@@ -29,12 +30,16 @@ class Score(NamedTuple):
 
 
 class Confusion(NamedTuple):
-    """How many scans taken at each of `places` (rows) were put at each (columns)."""
+    """Where located scans were taken, and where they were put."""
 
     places: list[Any]
     true: Ints
     chosen: Ints
     """For each scan, an index into `places`."""
+
+    @property
+    def right(self) -> float:
+        return float(np.mean(self.true == self.chosen)) if self.places else 1.0
 
 
 class Study:
@@ -156,19 +161,30 @@ class Study:
     @cached_property
     def floor_confusion(self) -> Confusion:
         """Its places are Levels."""
-        chosen = [Level(point.building, point.floor, True) for point in self.trial().chosen]
-        return self._confusion(self.true_floor, chosen, floor_order)
+        scans = zip(self.true_floor, self.trial().chosen, self.trial().located, strict=True)
+        pairs = [(true, _floor(chosen)) for true, chosen, located in scans if located]
+        return _confusion(pairs, floor_order)
 
     @cached_property
     def room_confusion(self) -> Confusion:
-        """Its places are names, each with its floor."""
+        """Its places are a Level and a name. A point with coordinates is held out whole, so only
+        a test set can tell whether it gets its name."""
         trial = self.trial()
-        true = [(at, point.label) for at, point in zip(self.true_floor, trial.truth, strict=True)]
-        chosen = [(Level(point.building, point.floor, True), point.label) for point in trial.chosen]
-        return self._confusion(true, chosen, lambda room: (floor_order(room[0]), room[1]))
+        names = {point.name for point in self.points.points if point.name and self.test}
+        scans = zip(self.true_floor, trial.truth, trial.chosen, trial.located, strict=True)
+        pairs = [
+            ((floor, true.label), (_floor(chosen), chosen.label))
+            for floor, true, chosen, located in scans
+            if located and (true.x is None or true.name in names)
+        ]
+        return _confusion(pairs, lambda room: (floor_order(room[0]), room[1]))
 
-    def _confusion(self, true: list[Any], chosen: list[Any], order: Any) -> Confusion:
-        located = np.flatnonzero(self.trial().located).tolist()
-        both = [side[at] for side in (true, chosen) for at in located]
-        places = sorted(set(both), key=order)
-        return Confusion(places, *numbered([*places, *both])[0][len(places) :].reshape(2, -1))
+
+def _floor(point: Point) -> Level:
+    return Level(point.building, point.floor, True)
+
+
+def _confusion(pairs: list[tuple[Any, Any]], order: Callable[[Any], Any]) -> Confusion:
+    both = [place for pair in pairs for place in pair]
+    places = sorted(set(both), key=order)
+    return Confusion(places, *numbered([*places, *both])[0][len(places) :].reshape(-1, 2).T)

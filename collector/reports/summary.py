@@ -54,7 +54,7 @@ class Summary(Struct, kw_only=True):
     readings: int
     points: int
     names: list[str]
-    visits: int
+    visits: int | None = None
     devices: dict[str, int]
     """The scans of each."""
     start: str | None = None
@@ -73,15 +73,16 @@ class Summary(Struct, kw_only=True):
         )
         each = f", {self.readings / max(self.scans, 1):.1f} APs in each"
         bands = Counter(_band(ap.frequency) for ap in self.aps if ap.frequency)
-        devices = [f"{name} ({count:,})" for name, count in self.devices.items() if name]
+        by_band = ", ".join(f"{count:,} on {band} GHz" for band, count in sorted(bands.items()))
+        devices = [f"{name} ({counted(n, 'scan')})" for name, n in self.devices.items() if name]
         facts = {
             "Scans": f"{self.scans:,}{unlabelled}{each}",
-            "Points": f"{self.points:,} in {counted(self.visits, 'visit')}"
+            "Points": f"{self.points:,}"
+            + (f" in {counted(self.visits, 'visit')}" if self.visits else "")
             + (f", typically {self.spacing:.2g} m apart" if self.spacing else ""),
             "Names": listed(self.names, 8),
-            "APs": f"{len(self.aps):,}"
-            + "".join(f", {count:,} on {band} GHz" for band, count in sorted(bands.items())),
-            "Devices": f"{len(devices):,}: {listed(devices)}" if devices else "",
+            "APs": f"{len(self.aps):,}" + f" ({by_band})" * bool(bands),
+            "Devices": listed(devices),
             "Taken": f"{self.start} to {self.end}" if self.start else "",
             "On Earth": "georeferenced" if self.georeferenced else "",
         }
@@ -129,7 +130,6 @@ def of_map(radio_map: "RadioMap") -> Summary:
         ],
         Counter(dict(zip(training.devices, by_device, strict=True))),
         kind="map",
-        visits=len(np.unique(training.visit)),
         spacing=points.spacing if np.isfinite(points.xy[:, 0]).sum() > 1 else None,
         notes=notes(training),
     )

@@ -10,20 +10,20 @@ from collector.reports.markup import Html, table, tag
 from collector.reports.study import Score, Study
 from collector.reports.summary import Summary
 from collector.reports.words import capital, floor_name, percent
+from surveydb.records import Point
 
-MOST_APS = 300
+MOST_ROWS = 300
 
-_METRES = {"mean": "Mean", "median": "Median", "p67": "67%", "p75": "75%", "p95": "95%"}
-_METRES |= {"max": "Largest", "ipin_score": "IPIN"}
+_METRES = {"mean": "Mean", "std": "SD", "median": "Median", "p67": "67%", "p75": "75%"}
+_METRES |= {"p95": "95%", "max": "Largest", "ipin_score": "IPIN"}
 _SHARES = {"floor_accuracy": "Right floor", "building_accuracy": "Right building"}
-_SHARES |= {"point_accuracy": "Right room", "radius_coverage": "In radius"}
+_SHARES |= {"point_accuracy": "Right name", "radius_coverage": "In radius"}
 
 
 def stated(score: Score, spell: Callable[[float], str]) -> tuple[str, Html]:
     """The value, and its interval in small print."""
     low, high = map(spell, score.interval or (0, 0))
-    interval = f"{low.rstrip('% m')}–{high}" if low != high else "\N{NO-BREAK SPACE}"
-    return spell(score.value), tag("small", interval)
+    return spell(score.value), tag("small", f"{low.rstrip('% m')}–{high}" * (low != high))
 
 
 def metrics(study: Study) -> Html:
@@ -32,7 +32,7 @@ def metrics(study: Study) -> Html:
     telling = {
         "floor_accuracy": len({level.floor for level in levels}) > 1,
         "building_accuracy": len({level.building for level in levels}) > 1,
-        "point_accuracy": not study.metric or np.isnan(study.points.xy).any(),
+        "point_accuracy": bool(study.room_confusion.places),
     }
     titles = {key: text for key, text in (_METRES | _SHARES).items() if telling.get(key, True)}
     missed = any(row["located"].value < row["scans"].value for row in scores.values())
@@ -75,9 +75,29 @@ def _floor_scores(study: Study, level: Level) -> list[str | None]:
     return [f"{len(scans):,}", error, right]
 
 
+def suggestions(study: Study) -> Html:
+    rows = (
+        [f"{number}.", tag("code", each.point.label), _floor_of(each.point), capital(each.reason)]
+        for number, each in enumerate(study.suggestions, 1)
+    )
+    return table(["", "Place", "Floor", "Why"], rows, texts=4)
+
+
+def suspects(study: Study) -> Html:
+    rows = (
+        [tag("code", each.point.label), _floor_of(each.point), capital(each.reason)]
+        for each in (study.suspects or [])[:MOST_ROWS]
+    )
+    return table(["Point", "Floor", "Why"], rows, texts=3)
+
+
+def _floor_of(point: Point) -> str:
+    return capital(floor_name(Level.of(point)))
+
+
 def aps(study: Study, summary: Summary) -> Html:
     positions, rows = ap_positions(study.map.training), []
-    for ap in summary.aps[:MOST_APS]:
+    for ap in summary.aps[:MOST_ROWS]:
         at = study.points.aps.index[ap.id]
         (x, y), level = positions.xy[at], positions.level[at]
         place = [f"{x:.1f}, {y:.1f}", floor_name(study.points.levels[level]) if level >= 0 else ""]

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from collector.maps.surfaces import USABLE_DBM, usable_radios
-from collector.reports.intervals import LEAST_PLACES
-from collector.reports.study import Confusion, Study
+from collector.reports.intervals import LEAST_PLACES, Bootstrap
+from collector.reports.study import Confusion, Score, Study
 from collector.reports.words import capital, counted, floor_name, listed, metres, percent
 from collector.trust.calibration import COVERAGE
 
@@ -16,6 +17,8 @@ FEW_PLACES = 20
 """Figures from fewer places than this are rough."""
 FEW_RADIOS, NOTABLE_SHARE = 3, 0.1
 """A point that hears fewer radios well is thinly covered; that matters at this share of them."""
+AREA_POINTS, AREA_M = 7, 30.0
+"""An area is this many neighbouring points, within this distance."""
 GOOD_FLOORS, GOOD_ROOMS = 0.97, 0.9
 WORSE_TIMES, BETTER_SHARE = 1.3, 0.05
 """A floor or a test is worse if its error is this many times the usual; an algorithm is better
@@ -41,14 +44,15 @@ def accuracy(study: Study) -> list[str]:
         ]
     else:
         said = [f"{percent(score['point_accuracy'])} of scans are put in the right room."]
+    if study.metric and len((rooms := study.room_confusion).true):
+        said.append(f"At named points, {percent(rooms.right)} get the right name.")
     if len(study.floor_confusion.places) > 1:
-        _, true, chosen = study.floor_confusion
-        said.append(f"{percent((true == chosen).mean())} are on the right floor.")
+        said.append(f"The floor is right {percent(study.floor_confusion.right)} of the time.")
     if study.metric:
+        held = f" In the test it held {percent(score['radius_coverage'])}."
         said.append(
-            f"Each fix states a radius, {metres(score['mean_radius'])} on average, that should "
-            f"hold the truth {COVERAGE:.0%} of the time; here it does so "
-            f"{percent(score['radius_coverage'])} of the time."
+            f"Each fix states a radius, {metres(score['mean_radius'])} on average, that is meant "
+            f"to hold the truth {COVERAGE:.0%} of the time." + held * (study.test is not None)
         )
     return said
 
@@ -65,7 +69,7 @@ def basis(study: Study) -> list[str]:
     result = study.validation
     said = [
         f"There is no test set, so {scans} of the survey itself were located with {study.name}, "
-        f"holding out {result.held_out}. Settings and radius were fitted on the same splits."
+        f"holding out {result.held_out}. It was tuned on the same splits."
     ]
     expected = result.expected_error
     if expected and metres(expected) != metres(float(np.nanmean(result.errors))):
@@ -80,7 +84,8 @@ def weaknesses(study: Study) -> list[Weakness]:
     """The gravest first."""
     if not study.scored:
         return [Weakness("There is too little to build on.", "Survey more points.")]
-    checks = _fit, _labels, _floors, _rooms, _worst_floor, _coverage, _radius, _rival, _evidence
+    checks = [_evidence, _fit, _labels, _floors, _rooms, _worst_floors, _worst_area, _coverage]
+    checks += [_radius, _rival]
     return [weakness for check in checks for weakness in check(study)]
 
 
@@ -113,10 +118,10 @@ def _fit(study: Study) -> Iterator[Weakness]:
 
 def _labels(study: Study) -> Iterator[Weakness]:
     if suspects := study.suspects:
-        shown = listed([f"{each.point} ({each.reason})" for each in suspects], 2)
         yield Weakness(
-            f"{counted(len(suspects), 'point')} may be mislabelled: {shown}.",
-            "Check them; mend them with `agent points move` or `drop`, and build again.",
+            f"{counted(len(suspects), 'point')} may be mislabelled: scans taken there fit another "
+            "place well.",
+            "Check the list below, mend them with `agent points move` or `drop`, and build again.",
         )
 
 
@@ -131,11 +136,10 @@ def _commonest(confusion: Confusion) -> tuple[Any, Any, float]:
 
 
 def _floors(study: Study) -> Iterator[Weakness]:
-    _, true, chosen = study.floor_confusion
-    if len(true) and (true == chosen).mean() < GOOD_FLOORS:
+    if (right := study.floor_confusion.right) < GOOD_FLOORS:
         taken, put, share = _commonest(study.floor_confusion)
         yield Weakness(
-            f"{percent((true != chosen).mean())} of fixes are on the wrong floor. Most often, "
+            f"{percent(1 - right)} of fixes are on the wrong floor. Most often, "
             f"{floor_name(taken)} is taken for {floor_name(put)} ({percent(share)} of its scans).",
             "Survey both floors alike, most of all by stairs and open wells. For a moving "
             "device, `locate --track` steadies the floor.",
@@ -143,10 +147,7 @@ def _floors(study: Study) -> Iterator[Weakness]:
 
 
 def _rooms(study: Study) -> Iterator[Weakness]:
-    if study.metric:
-        return
-    _, true, chosen = study.room_confusion
-    if len(true) and (true == chosen).mean() < GOOD_ROOMS:
+    if study.room_confusion.right < GOOD_ROOMS:
         (_, taken), (_, put), share = _commonest(study.room_confusion)
         yield Weakness(
             f"Most often, {taken} is taken for {put} ({percent(share)} of its scans).",
@@ -155,37 +156,55 @@ def _rooms(study: Study) -> Iterator[Weakness]:
         )
 
 
-def _worst_floor(study: Study) -> Iterator[Weakness]:
-    if not study.metric:
-        return
-    errors, usual, means = study.trial().errors, study.scores[study.name]["mean"].value, {}
+def _worst_floors(study: Study) -> Iterator[Weakness]:
+    errors, means = study.trial().errors, {}
+    usual = study.scores[study.name].get("mean", Score(np.inf)).value
     for level in study.floors:
-        here = np.full(len(errors), np.nan)
-        here[study.scans_on(level)] = errors[study.scans_on(level)]
-        interval = study.bootstrap.mean(here)
-        if interval and interval[0] > usual and np.nanmean(here) > WORSE_TIMES * usual:
-            means[level] = float(np.nanmean(here))
-    if means:
-        worst = sorted(means, key=means.__getitem__, reverse=True)
+        scans = study.scans_on(level)
+        scans = scans[np.isfinite(errors[scans])]
+        if len(scans) >= FEW_PLACES and errors[scans].mean() > WORSE_TIMES * usual:
+            interval = Bootstrap([study.trial().truth[at] for at in scans]).mean(errors[scans])
+            if interval and interval[0] > usual:
+                means[level] = float(errors[scans].mean())
+    if worst := sorted(means, key=means.__getitem__, reverse=True):
+        shown = listed([f"{metres(means[level])} on {floor_name(level)}" for level in worst])
         yield Weakness(
-            f"Against a mean error of {metres(usual)} overall, it is "
-            + listed([f"{metres(means[level])} on {floor_name(level)}" for level in worst])
-            + ".",
-            "Add points there first, where the map of expected error is darkest.",
+            f"The mean error is {metres(usual)} overall, but {shown}.", "Add points there first."
+        )
+
+
+def _worst_area(study: Study) -> Iterator[Weakness]:
+    errors = study.validation.point_errors if study.splittable else np.empty(0)
+    rows = np.flatnonzero(np.isfinite(errors))
+    if len(rows) < 3 * AREA_POINTS:
+        return
+    places = study.points.apart[rows]
+    gaps, near = KDTree(places).query(places, AREA_POINTS)
+    local = np.median(errors[rows][near], axis=1) * (gaps[:, -1] < AREA_M)
+    usual = float(np.median(errors[rows]))
+    if local.max() > 2 * usual + 1:
+        yield Weakness(
+            f"The weakest area is around {study.points.points[rows[local.argmax()]]}: errors "
+            f"there are {metres(local.max())}, against {metres(usual)} at a typical point.",
+            "Add points where the map of expected error is darkest. If that does not help, the "
+            "area needs an AP of its own.",
         )
 
 
 def _coverage(study: Study) -> Iterator[Weakness]:
-    points = study.points
-    thin = usable_radios(points).round() < FEW_RADIOS
+    points, radios = study.points, usable_radios(study.points).round()
+    thin, well = radios < FEW_RADIOS, f"at −{-USABLE_DBM:g} dBm or more"
     if thin.mean() >= NOTABLE_SHARE:
         level = points.levels[np.bincount(points.level[thin]).argmax()]
         where = f", most of all on {floor_name(level)}" * (len(study.floors) > 1)
-        yield Weakness(
-            f"{percent(thin.mean())} of the points hear fewer than {FEW_RADIOS} radios at "
-            f"−{-USABLE_DBM:g} dBm or more{where}.",
-            "Add an AP where coverage is thinnest. It needs no network: only its beacons count.",
-        )
+        what = f"{percent(thin.mean())} of the points hear fewer than {FEW_RADIOS} radios {well}"
+        what += where
+    elif np.median(radios) < 2 * FEW_RADIOS and study.metric:
+        what = f"A typical point hears only {np.median(radios):.0f} radios {well}"
+    else:
+        return
+    remedy = "Add an AP where coverage is thinnest. It needs no network: only its beacons count."
+    yield Weakness(f"{what}.", remedy)
 
 
 def _radius(study: Study) -> Iterator[Weakness]:

@@ -15,7 +15,7 @@ def metres(value: float) -> str:
 
 def percent(share: float) -> str:
     """Only everything is 100%, and only nothing is 0%."""
-    if 0.99 < share < 1 or 0 < share < 0.01:
+    if 0.995 <= share < 1 or 0 < share <= 0.005:
         return f"{min(max(share, 0.001), 0.999):.1%}"
     return f"{share:.0%}"
 
