@@ -127,7 +127,8 @@ def _gaps(result: CrossValidation, count: int) -> list[Suggestion]:
     # The median, so that one mislabelled point does not draw every suggestion.
     around = KDTree(points.apart[scored]).query(middles, range(1, min(5, scored.sum()) + 1))[1]
     error: Floats = np.median(result.point_errors[scored][around], axis=1)
-    worth, chosen = gap * error, []
+    worth = gap * error
+    chosen: list[Suggestion] = []
     while len(chosen) < count and worth.max(initial=0) > 0:
         best = int(worth.argmax())
         beside, (x, y) = points.points[rows[one[best]]], middles[best, :2].round(1).tolist()

@@ -111,7 +111,7 @@ def _moving(points: Fingerprints) -> Bools:
     judged = np.bincount(ap, minlength=count) >= LEAST_POINTS
     if judged.sum() < 3:
         return np.zeros(count, bool)
-    return judged & (reach > max(FAR_M, FAR_TIMES * np.median(reach[judged])))
+    return judged & (reach > max(FAR_M, FAR_TIMES * float(np.median(reach[judged]))))
 
 
 def _quantile(group: Ints, values: Floats, count: int, share: float, spare: int = 0) -> Floats:

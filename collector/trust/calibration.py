@@ -27,10 +27,10 @@ PRIOR_POINTS = 15
 CHANCE_PRIOR, CHANCE_FIRMNESS = (1.0, 0.5, -2.0), (0.1, 4.0, 0.3)
 """The named point's log odds are the first, plus the others times the log odds of its votes and the
 misfit, until a survey says more; and how hard each is pulled back."""
-USUAL_SHARE, ALLOWANCE = 0.975, 0.35
+USUAL_SHARE, ALLOWANCE = 0.98, 0.4
 """A scan is uncertain if it fits worse than this share of the held-out ones, and worse than their
 median by this much, for real scans are taken on other days than the survey."""
-MANY_DEVICES, OTHER_DEVICE = 3, 1.75
+MANY_DEVICES, OTHER_DEVICE = 3, 1.85
 """A survey by fewer devices does not show how another fits: allow this many times the median."""
 SURE = 1e-4
 """No share of the votes is nearer than this to 0 or 1."""

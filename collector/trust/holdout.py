@@ -133,4 +133,4 @@ def _stretches(group: Ints) -> Ints:
     """Cut each group's stays, in the order in which they were taken, into FOLDS stretches."""
     sizes = np.bincount(group)
     rank = np.argsort(np.argsort(group, kind="stable")) - (sizes.cumsum() - sizes)[group]
-    return rank * FOLDS // sizes[group]
+    return rank * FOLDS // sizes[group]  # type: ignore[no-any-return]

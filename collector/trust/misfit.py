@@ -5,7 +5,7 @@ the survey never came near, as on a floor that it left out; and mostly APs that 
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -49,8 +49,15 @@ class Misfit:
         np.maximum.at(peak, points.ap, points.mean)
         mean = np.minimum(points.mean, np.float32(LOUDEST_DBM))
         level = np.exp(mean / np.float32(FOLD_DB)) * points.share
-        self._points = points.starts, points.ap, mean, points.share, level, points.listened > 0
-        self._aps = points.aps.channel, weights_of(points.aps), peak
+        self._map: tuple[Any, ...] = (
+            points.starts,
+            points.ap,
+            mean,
+            points.share,
+            level,
+            points.listened > 0,
+        )
+        self._map += points.aps.channel, weights_of(points.aps), peak
 
     @classmethod
     def of(cls, points: Fingerprints) -> "Misfit":
@@ -61,7 +68,7 @@ class Misfit:
 
     def __call__(self, queries: Queries, votes: Votes) -> Fit:
         scans = queries.starts, queries.ap, queries.rssi, queries.listened, queries.strangers
-        out = _misfit(*self._points, *self._aps, *scans, votes.points, votes.weights)
+        out = _misfit(*self._map, *scans, votes.points, votes.weights)
         return Fit(out[0], out[1], out[2])
 
 
@@ -98,7 +105,7 @@ def _misfit(
         top = rows[scan, left.argmax()]
         mass = expected = louder = squares = common = 0.0
         for _ in range(COMPARED):
-            slot = left.argmax()
+            slot = int(left.argmax())
             row, vote, left[slot] = rows[scan, slot], left[slot], 0
             if vote <= 0:
                 break

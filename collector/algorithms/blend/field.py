@@ -82,9 +82,9 @@ def fit_field(places: Fingerprints, rows: Rows, smoothing: float) -> Field:
         tiles[cell, plane, place % TILE] = np.rint(values).clip(0, 255)
 
     sums = np.zeros((2, len(aps.channels) + 1, blocks * TILE), np.float32)
-    where = aps.channel[ap] * blocks * TILE + place
+    where, weight = aps.channel[ap] * blocks * TILE + place, weights_of(aps)[ap]
     for total, values in zip(sums, (missing, chance), strict=True):
-        total.flat = np.bincount(where, values * weights_of(aps)[ap], total.size)
+        total[:] = np.bincount(where, values * weight, total.size).reshape(total.shape)
         total[-1] = total.sum(axis=0)
     padded = np.pad(deaf.T, ((0, 0), (0, -len(places) % TILE))) if deaf.any() else sums[0, :0]
     starts = starts_of(np.bincount(cells // blocks, minlength=len(aps)))
@@ -100,7 +100,7 @@ def _smoothed(places: Fingerprints, rows: Rows, smoothing: float, edge: float) -
 
     xy, near = _neighbours(places)
     noise = smoothing * (LASTING_NOISE + (1 - LASTING_NOISE) / places.scans)
-    weights = smoothing_weights(tuple(rows), xy, noise, near).astype(np.float32)
+    weights = smoothing_weights(rows[:], xy, noise, near).astype(np.float32)
     starts = np.arange(len(near) + 1) * near.shape[1]
     smoother = csr_array((weights.ravel(), near.ravel().clip(0), starts), (len(near),) * 2)
     # One product of complex numbers smooths the share heard and the level, entry for entry.

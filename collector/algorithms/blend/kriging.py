@@ -39,28 +39,33 @@ class Rows(NamedTuple):
     """(places, channels)."""
 
 
+_Rows = tuple[Ints, Ints, Floats, Ints, Bools]
+""":class:`Rows` as a plain tuple, which Numba takes far quicker."""
+_Scratch = tuple[Ints, Ints, Floats, Floats]
+"""Each AP's column (0 for none), each column's AP, dense rows, and their distances."""
+
+
 @helper
 def loudness(dbm: Floats) -> Floats:
     """A scale that starts from 0 and stretches the strong readings, which say the most."""
     above = np.maximum(dbm - np.float32(FAINTEST_DBM), np.float32(0))
-    return above * np.sqrt(above)
+    return above * np.sqrt(above)  # type: ignore[no-any-return]
 
 
 @helper
-def _scratch(aps: int, size: int) -> tuple[Ints, Ints, Floats, Floats]:
-    """Each AP's column (0 for none), each column's AP, dense rows, and their distances."""
+def _scratch(aps: int, size: int) -> _Scratch:
     table = np.empty((size, aps + 1 + _LANES), np.float32)
-    return np.zeros(aps, np.int32), np.empty(aps + 1, np.int32), table, np.empty((size, size))
+    return np.zeros(aps, np.int32), np.empty(aps + 2, np.int32), table, np.empty((size, size))
 
 
 @helper
 def _compare(
-    rows: tuple[Ints, Ints, Floats, Ints, Bools],
+    rows: _Rows,
     places: Ints,
     scan_ap: Ints,
     scan_loudness: Floats,
     listened: Bools,
-    scratch: tuple[Ints, Ints, Floats, Floats],
+    scratch: _Scratch,
 ) -> Floats:
     """Sørensen distances, in the lower triangle, among `places` and then a scan.
 
@@ -73,7 +78,7 @@ def _compare(
         for a in ap[starts[places[i]] : starts[places[i] + 1]] if i < count else scan_ap:
             fresh = column[np.uint32(a)] == 0  # No branch: it could not be predicted.
             column[np.uint32(a)] += used * fresh
-            column_ap[np.uint32(used % len(column_ap))] = a
+            column_ap[used] = a
             used += fresh
     width = -(-used // _LANES) * _LANES
     for i in range(count + 1):
@@ -128,9 +133,7 @@ def _solve(matrix: Floats, count: int, sides: Floats) -> None:
 
 
 @kernel
-def smoothing_weights(
-    rows: tuple[Ints, Ints, Floats, Ints, Bools], xy: Floats, noise: Floats, near: Ints
-) -> Floats:
+def smoothing_weights(rows: _Rows, xy: Floats, noise: Floats, near: Ints) -> Floats:
     """For each place, the weights on its neighbours that give its fingerprint without the noise.
 
     `near` starts with the place itself and is padded with -1. The weights add up to 1.
@@ -158,7 +161,7 @@ def smoothing_weights(
 
 @kernel
 def scan_weights(
-    rows: tuple[Ints, Ints, Floats, Ints, Bools],
+    rows: _Rows,
     starts: Ints,
     ap: Ints,
     rssi: Floats,
