@@ -1,0 +1,6 @@
+"""Heal a map as its site's APs come and go. ``docs/ageing.md`` explains the rules."""
+
+from collector.ageing.changes import Change, Changes
+from collector.ageing.refreshing import refresh
+
+__all__ = ["Change", "Changes", "refresh"]

@@ -1,0 +1,57 @@
+"""Change which APs a map's training data is about."""
+
+import numpy as np
+from msgspec.structs import replace
+
+from collector.arrays import Array, Bools, Ints, keep_entries
+from collector.maps.accesspoints import AccessPoints
+from collector.maps.queries import Queries
+from collector.maps.training import Training
+
+
+def hearing(queries: Queries, aps: Bools) -> Queries:
+    """The scans as if only these APs existed."""
+    kept = aps[queries.ap]
+    starts = keep_entries(queries.starts, kept)
+    return replace(queries, starts=starts, ap=queries.ap[kept], rssi=queries.rssi[kept])
+
+
+def only(training: Training, aps: Bools) -> Training:
+    """The survey as if only these APs existed. They keep their numbers."""
+    stays = training.stays.keep(aps[training.stays.ap])
+    return replace(training, stays=stays, samples=hearing(training.samples, aps))
+
+
+def relisted(training: Training, aps: AccessPoints, number: Ints | None = None) -> Training:
+    """The survey with another list of APs, in which AP `a` is `number[a]`, in the same order.
+
+    A channel that the old list lacks was listened on throughout, as far as anyone knows.
+    """
+    stays, samples = training.stays, training.samples
+    column = {mhz: at for at, mhz in enumerate(stays.aps.channels.tolist())}
+    columns = [column.get(mhz, 0) for mhz in aps.channels.tolist()]
+
+    def changes(ap: Ints, listened: Array) -> dict[str, Array]:
+        ap = ap if number is None else number[ap].astype(np.int32)
+        return {"ap": ap, "listened": listened.take(columns, axis=1)}
+
+    return replace(
+        training,
+        stays=replace(stays, aps=aps, **changes(stays.ap, stays.listened)),
+        samples=replace(samples, **changes(samples.ap, samples.listened)),
+    )
+
+
+def compacted(training: Training, kept: Bools) -> Training:
+    """The survey with no trace of the other APs, so that a map does not grow as they come and go."""
+    aps, chosen = training.stays.aps, np.flatnonzero(kept).tolist()
+    ids = [aps.ids[at] for at in chosen]
+    shorter = replace(
+        aps,
+        ids=ids,
+        ssids=[aps.ssids[at] for at in chosen],
+        frequency=aps.frequency[kept],
+        left_out={ap: aps.left_out[ap] for ap in ids if ap in aps.left_out},
+        weight=aps.weight and [aps.weight[at] for at in chosen],
+    )
+    return relisted(only(training, kept), shorter, np.cumsum(kept) - 1)

@@ -1,0 +1,56 @@
+from collections import Counter
+from typing import Any
+
+import click
+
+from collector.cli._effort import load_map
+from collector.cli._input import input_options
+from collector.cli._terminal import print_table, progress_bar, say
+
+
+@click.command("refresh")
+@click.argument("map_path", metavar="MAP")
+@click.argument("source", metavar="INPUT")
+@click.option("--output", "-o", metavar="FILE", help="The map to write. Without it, only report.")
+@click.option("--json", "as_json", is_flag=True, help="Report as JSON.")
+@input_options
+def command(map_path: str, source: str, output: str | None, as_json: bool, reading: Any) -> None:
+    """Bring a map up to date from recent scans, which need no positions.
+
+    It retires the APs that vanished, learns again those that moved and adopts those that appeared.
+    Walk the whole site: where the scans do not reach, the map stays as it is.
+
+    \b
+      agent scan --db walk.db
+      collector refresh site.map walk.db -o new.map
+    """
+    import msgspec
+
+    from collector.ageing import refresh
+    from collector.files import check_output
+    from collector.formats import open_source
+    from collector.jit import small_job
+
+    if output:
+        check_output(output, map_path, source)
+    old = load_map(map_path, reading)
+    small_job(False)
+    with progress_bar() as progress:
+        chunks = open_source(source, reading).scans()
+        new, changes = refresh(old, chunks, progress, None if output else ())
+        if output:
+            new.save(output)
+    if as_json:
+        click.echo(msgspec.json.encode(changes))
+    elif changes.aps:
+        header = "change", "bssid", "ssid", "was near", "now near"
+        print_table(header, map(msgspec.structs.astuple, changes.aps))
+    say(
+        f"Used {changes.used:,} of {changes.scans:,} scans, "
+        f"which came near {changes.visited:.0%} of the map's points."
+    )
+    if changes.waiting:
+        say(f"New APs not adopted: {changes.waiting:,}. Walk more of the site to learn them.")
+    counts = Counter(ap.change for ap in changes.aps)
+    found = ", ".join(f"{counts[kind]:,} {kind}" for kind in ("vanished", "moved", "appeared"))
+    say(f"Saved {output}. APs: {found}." if output else f"APs: {found}. Save the map with -o FILE.")
