@@ -72,9 +72,10 @@ def import_files(
         if source.options.georeference:
             survey.add_site(Site(georeference=source.options.georeference))
         source.options.georeference = survey.site().georeference
+        site = Site()
         for done, reader in enumerate(readers):
             taken = Taken(source.name_of(reader))
-            _add_site(survey, source, reader, taken)
+            site = _add_site(survey, source, reader, taken, site)
             for chunk in identified(source.scans_of(reader)):
                 progress(f"{taken.file}: {taken.scans:,} scans", done / len(readers))
                 taken.new += sum(survey.add(chunk.batch()))
@@ -118,7 +119,7 @@ def _opened(path: Path) -> Iterator[Survey]:
         scratch.unlink(missing_ok=True)
 
 
-def _add_site(survey: Survey, source: Source, reader: Reader, taken: Taken) -> None:
+def _add_site(survey: Survey, source: Source, reader: Reader, taken: Taken, stored: Site) -> Site:
     ours = source.options.georeference
     site = source.site_of(reader)
     if ours and site.georeference and _disagreement(ours, site.georeference) > SAME_FRAME_M:
@@ -135,8 +136,10 @@ def _add_site(survey: Survey, source: Source, reader: Reader, taken: Taken) -> N
             f"{taken.file} has latitudes and longitudes, but the survey has metres and no place "
             "on Earth. Give --origin LAT,LON, which is where its point 0,0 lies."
         )
-    survey.add_site(replace(site, georeference=None) if ours else site)
+    if site != stored:  # Each trace of a floor has the same plan.
+        survey.add_site(replace(site, georeference=None) if ours else site)
     taken.ap_positions, taken.plans = len(site.ap_positions), len(site.plans)
+    return site
 
 
 def _disagreement(a: Georeference, b: Georeference) -> float:

@@ -12,9 +12,6 @@ from surveydb.errors import UserError
 from surveydb.records import MAX_READINGS, Scan
 from surveydb.text import ssid_bytes, ssid_text
 
-SAME_LISTING_S = 0.5
-"""The entries of one listing agree this well on the moment at which it was printed."""
-
 _BSS = re.compile(r"^\s*BSS ((?:[0-9a-f]{2}:){5}[0-9a-f]{2})", re.IGNORECASE | re.MULTILINE)
 _FIELD = re.compile(
     r"\s*(?:freq: (?P<frequency>\d+)|signal: (?P<rssi>\S+) dBm|SSID: ?(?P<ssid>.*)"
@@ -34,19 +31,16 @@ class IwScan(Reader):
 
     def _scans(self) -> Iterator[Scan]:
         listed: dict[object, dict[str, Any]] = {}
-        printed = None
         for entry in self._entries():
             if "rssi" not in entry:
                 self.skipped["APs without a signal in dBm"] += 1
                 continue
-            entry["age"] = int(entry["ms"]) / 1000 if "ms" in entry else None
-            now = float(entry["boot"]) + (entry["age"] or 0) if "boot" in entry else None
             # A hidden network is listed twice in one scan, with and without its name.
             key = entry["bssid"], entry.get("ssid"), entry.get("frequency")
-            if listed and (key in listed or abs((now or 0) - (printed or 0)) > SAME_LISTING_S):
+            if key in listed:
                 yield _scan(list(listed.values()))
                 listed = {}
-            listed[key], printed = entry, now
+            listed[key] = entry
             if len(listed) > MAX_READINGS:
                 raise UserError(f"a scan lists more than the limit of {MAX_READINGS:,} APs.")
         if listed:
@@ -67,6 +61,11 @@ class IwScan(Reader):
 
 def _scan(entries: list[dict[str, Any]]) -> Scan:
     names = {entry["bssid"]: entry["ssid"] for entry in entries if entry.get("ssid", "").strip()}
+    newest = max(float(entry.get("boot", 0)) for entry in entries)
     for entry in entries:
+        if "boot" in entry:  # This is exact, where "ms ago" can be many seconds out.
+            entry["age"] = round(newest - float(entry["boot"]), 3)
+        elif "ms" in entry:
+            entry["age"] = int(entry["ms"]) / 1000
         entry["ssid"] = ssid_text(ssid_bytes(names.get(entry["bssid"], ""))[:32]) or None
     return checked_scan(f"the scan from line {entries[0]['line']}", entries)

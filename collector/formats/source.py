@@ -32,7 +32,7 @@ from collector.formats.whereami import QUERY, Whereami
 from collector.formats.wigle import Wigle
 from collector.scans.table import Scans
 from surveydb.errors import UserError
-from surveydb.records import Point, Scan, Waypoint
+from surveydb.records import MAX_READINGS, Point, Scan, Waypoint
 from surveydb.site import Plan, Site
 
 FORMATS: list[type[Reader]] = [
@@ -136,6 +136,11 @@ class Source:
         visits = Visits()
         with _naming(self.name_of(reader)):
             for chunk in reader.scans():
+                if np.diff(chunk.starts).max(initial=0) > MAX_READINGS:
+                    raise UserError(
+                        f"a scan has more than the limit of {MAX_READINGS:,} readings. In a table, "
+                        "give --unheard if a level means that, or --column scan=NAME."
+                    )
                 self._fill_in(chunk.heads)
                 if not isinstance(reader, SurveyFile) or self.options.point:
                     visits.assign(chunk.heads)

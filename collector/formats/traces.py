@@ -1,26 +1,33 @@
 """Walks of the Microsoft Indoor Location Competition 2.0, and their floor plan."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import Annotated
 
 import msgspec
+import numpy as np
 
-from collector.formats.base import Reader, chunked
+from collector.arrays import Array, Ints, starts_of
+from collector.formats.base import Reader
 from collector.formats.files import InputFile
-from collector.formats.records import checked_scan, ssid_of
+from collector.formats.records import ssid_of
+from collector.formats.tables.blocks import read_each
+from collector.formats.tables.levels import LevelReader
 from collector.scans.table import Scans
 from surveydb.errors import UserError
-from surveydb.records import MAX_METRES, Waypoint
+from surveydb.records import MAX_METRES, MAX_TEXT, Scan, Waypoint
 from surveydb.site import Plan, Site
 from surveydb.tables import cells
+from surveydb.text import ap_id
 from surveydb.walks import place_on_walk
 
-MAX_LINES = 2_000_000
-"""Of Wi-Fi and waypoints, which are held to be sorted: about three hours in a crowded mall."""
+MAX_LINES = 1_000_000
+"""Of Wi-Fi and waypoints, which are held to be sorted: over an hour in a crowded mall."""
 
+_FIELDS = 7
 _RECORD = re.compile(r"^\d{12,14}\tTYPE_|\A#\tstartTime:", re.MULTILINE)
 _Side = Annotated[float, msgspec.Meta(gt=0, le=MAX_METRES)]
 
@@ -57,55 +64,55 @@ class Trace(Reader):
             raise UserError(f"the floor {name} has no number. Give it one with --floor.") from None
 
     def scans(self) -> Iterator[Scans]:
-        heard, waypoints = self._records()
-        device = " ".join(self._facts[key] for key in ("Brand", "Model") if key in self._facts)
-        walk = f"walk-{min(heard, default=0)}"
-        seen: set[tuple[str, int]] = set()
-        scans = []
-        for ms, sightings in sorted(heard.items()):
-            # The phone lists its whole cache each time. Only what is new in it is a reading.
-            fresh = [s for s in sightings if (s[1], s[4]) not in seen]
-            seen.update((s[1], s[4]) for s in fresh)
-            self.skipped["readings repeated from the phone's cache"] += len(sightings) - len(fresh)
-            readings = [
-                {
-                    "ssid": ssid_of(ssid),
-                    "bssid": bssid,
-                    "rssi": rssi,
-                    "frequency": frequency,
-                    "age": max(ms - last_seen, 0) / 1000,
-                }
-                for ssid, bssid, rssi, frequency, last_seen in fresh
-            ]
-            scan = checked_scan(f"the scan at {ms}", readings, time=ms / 1000)
-            scan.device, scan.monotonic = device or None, scan.time
-            if waypoints:
-                scan.visit = walk
-                place_on_walk(scan, waypoints)
-            scans.append(scan)
-        return chunked(scans)
+        numbered = self.file.lines("surrogateescape")
+        lines = list(islice((pair for pair in numbered if "\tTYPE_W" in pair[1]), MAX_LINES))
+        if len(lines) == MAX_LINES:
+            raise UserError(f"a trace may have {MAX_LINES:,} readings at most. Split it.")
+        waypoints = self._waypoints([pair for pair in lines if "\tTYPE_WAYPOINT" in pair[1]])
+        if not (lines := [pair for pair in lines if "\tTYPE_WIFI" in pair[1]]):
+            return
+        times, _, ssids, bssids, levels, frequencies, last_seen = _columns(lines)
 
-    def _records(self) -> tuple[dict[int, list[tuple[str, str, str, str, int]]], list[Waypoint]]:
-        heard: dict[int, list[tuple[str, str, str, str, int]]] = {}
-        waypoints: dict[float, Waypoint] = {}
-        kept = 0
-        for number, line in self.file.lines("surrogateescape"):
-            if "\tTYPE_W" not in line:
-                continue
-            if (kept := kept + 1) > MAX_LINES:
-                raise UserError(f"a trace may have {MAX_LINES:,} readings at most. Split it.")
-            time, kind, *values = line.rstrip().split("\t")
+        def read(texts: list[str], read: Callable[[str], float]) -> Array:
+            return np.array(read_each(texts, read, lambda at: f"line {lines[at][0]}"))
+
+        aps: dict[str, int] = {}
+        ap = read(bssids, lambda text: aps.setdefault(_bssid(text), len(aps)))
+        moments, scan = np.unique(read(times, _ms), return_inverse=True)
+        rssi, seen = read(levels, LevelReader(".", ())), read(last_seen, _ms)
+        keep = _first_reports(scan, ap, seen)
+        self.skipped["readings repeated from the phone's cache"] += len(lines) - len(keep)
+        keep = keep[rssi[keep] < 0]
+        names = dict(zip(ap.tolist(), ssids, strict=True))
+        yield Scans(
+            self._heads(moments.tolist(), waypoints),
+            starts_of(np.bincount(scan[keep], minlength=len(moments))),
+            list(aps),
+            [ssid_of(names[number]) for number in aps.values()],
+            ap[keep],
+            rssi[keep],
+            read(frequencies, _megahertz)[keep],
+            np.clip(moments[scan] - seen, 0, 1e12)[keep] / 1000,
+        )
+
+    def _heads(self, moments: list[int], waypoints: list[Waypoint]) -> list[Scan]:
+        device = " ".join(self._facts[key] for key in ("Brand", "Model") if key in self._facts)
+        heads = [Scan([], None, device or None, ms / 1000, None, ms / 1000) for ms in moments]
+        for head in heads if waypoints else ():
+            head.visit = f"walk-{moments[0]}"
+            place_on_walk(head, waypoints)
+        return heads
+
+    def _waypoints(self, lines: list[tuple[int, str]]) -> list[Waypoint]:
+        waypoints = {}
+        for number, line in lines:
             try:
-                if kind == "TYPE_WIFI":
-                    *ssid, bssid, rssi, frequency, last_seen = values
-                    sighting = "\t".join(ssid), bssid, rssi, frequency, _ms(last_seen)
-                    heard.setdefault(_ms(time), []).append(sighting)
-                elif kind == "TYPE_WAYPOINT":
-                    x, y = self.options.to_metres(*[float(value) for value in values[:2]])
-                    waypoints[_ms(time)] = Waypoint(_ms(time) / 1000, x, y, self._floor)
-            except (ValueError, TypeError):
-                raise UserError(f"line {number} is not a whole {kind} line. Correct it.") from None
-        return heard, [waypoint for _, waypoint in sorted(waypoints.items())]
+                time, _, x, y = line.split()
+                place = self.options.to_metres(float(x), float(y))
+                waypoints[_ms(time)] = Waypoint(_ms(time) / 1000, *place, self._floor)
+            except ValueError:
+                raise UserError(f"line {number} is not a time, x and y. Correct it.") from None
+        return [waypoints[ms] for ms in sorted(waypoints)]
 
     def companions(self) -> list[Path]:
         folder = self.file.path.parent
@@ -124,7 +131,39 @@ class Trace(Reader):
         return Site([Plan(self._floor, None, 0, 0, size.width, size.height, *image)])
 
 
+def _columns(lines: list[tuple[int, str]]) -> list[list[str]]:
+    fields = "\t".join([line for _, line in lines]).split("\t")
+    if len(fields) != _FIELDS * len(lines) or set(fields[1::_FIELDS]) != {"TYPE_WIFI"}:
+        fields = []
+        for number, line in lines:
+            if len(parts := line.strip().split("\t")) < _FIELDS:
+                raise UserError(f"line {number} is not a whole reading. Correct or remove it.")
+            fields += [*parts[:2], "\t".join(parts[2:-4]), *parts[-4:]]  # An SSID may hold a tab.
+    return [fields[column::_FIELDS] for column in range(_FIELDS)]
+
+
+def _first_reports(scan: Ints, ap: Ints, seen: Ints) -> Ints:
+    """The entries that are news, by scan and AP. The phone lists its whole cache every time."""
+    order = np.lexsort((scan, -seen, ap))
+    news = order[(np.diff(ap[order], prepend=-1) | np.diff(seen[order], prepend=-1)) != 0]
+    return news[np.unique(scan[news] << 32 | ap[news], return_index=True)[1]]
+
+
+def _bssid(text: str) -> str:
+    if not (0 < len(bssid := ap_id(text).lower()) <= MAX_TEXT and bssid.isprintable()):
+        raise ValueError(f"{cells.shown(text)} is not a BSSID. Correct it.")
+    return bssid
+
+
+def _megahertz(text: str) -> int:
+    return _whole(text, 100_000, "a frequency in MHz")
+
+
 def _ms(text: str) -> int:
-    if not 0 <= (ms := int(text)) < 1e14:
-        raise ValueError
-    return ms
+    return _whole(text, 10**14, "a time in milliseconds")
+
+
+def _whole(text: str, limit: int, what: str) -> int:
+    if not (text.strip().isdecimal() and len(text) < 20 and (value := int(text)) <= limit):
+        raise ValueError(f"{cells.shown(text)} is not {what}. Correct it.")
+    return value

@@ -23,10 +23,10 @@ class Wigle(Delimited):
 
     def blocks(self) -> Iterator[Block]:
         names = [name.lower() for name in self.header.names]
-        kind = names.index("type") if "type" in names else None
+        kind = [names.index("type")] if "type" in names else []
         degrees = [self.roles[role] for role in ("latitude", "longitude") if role in self.roles]
-        for block in super().blocks():
-            wifi = np.array([cell.strip().upper() in ("WIFI", "") for cell in block.cells(kind)])
+        for block in (block.sparse() for block in super().blocks()):
+            wifi = np.array(block.read(kind, lambda cell: "".join(cell).upper() in ("WIFI", "")))
             self.skipped["sightings that are not Wi-Fi"] += int((~wifi).sum())
             # Without a fix the app writes 0, 0, which is no position.
             lost = np.array(block.read(degrees, lambda pair: not "".join(pair).strip("0.,-")))

@@ -1,5 +1,6 @@
-"""A table's rows in bulk. Most cells of a wide table are empty, so only the others are kept."""
+"""A table's rows in bulk, in the two forms that suit wide and long tables."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
@@ -7,7 +8,7 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from collector.arrays import Array, Bools, Ints
+from collector.arrays import Array, Bools, Ints, numbered
 from surveydb.errors import UserError
 from surveydb.tables.header import Row
 
@@ -16,21 +17,43 @@ T = TypeVar("T")
 BLOCK_CELLS = 2**19
 
 
-class _Memo(dict[Any, Any]):
-    def __init__(self, read: Callable[[Any], Any]) -> None:
-        self._read = read
-
-    def __missing__(self, key: Any) -> Any:
-        self[key] = value = self._read(key)
-        return value
-
-
 @dataclass
-class Block:
-    """Entry `i` is the cell `text[i]` in `row[i]` and `column[i]`. They are in order of row."""
+class Block(ABC):
+    """Rows of a table. An empty cell is ""."""
 
     lines: Ints
     """The line of each row."""
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    @abstractmethod
+    def cells(self, column: int) -> Array: ...
+
+    @abstractmethod
+    def coded(self, column: int) -> tuple[Ints, list[str]]:
+        """A number for each row's cell, and the cell for each number. Some may be unused."""
+
+    @abstractmethod
+    def filled(self) -> Bools:
+        """Which rows have anything in them."""
+
+    @abstractmethod
+    def take(self, rows: Bools) -> Self: ...
+
+    @abstractmethod
+    def sparse(self) -> "Sparse": ...
+
+    def read(self, columns: Sequence[int], read: Callable[[Any], T]) -> list[T]:
+        """Read the cells of some columns together, as a tuple for each row."""
+        keys = list(zip(*(self.cells(column).tolist() for column in columns), strict=True))
+        return read_each(keys or [()] * len(self), read, lambda at: f"line {self.lines[at]}")
+
+
+@dataclass
+class Sparse(Block):
+    """Only the cells that are not empty: `text[i]` is in `row[i]` and `column[i]`, row by row."""
+
     row: Ints
     column: Ints
     text: Array
@@ -43,11 +66,13 @@ class Block:
         return cls(np.array([line for line, _ in rows]), *divmod(at, len(rows[0][1])), cells[at])
 
     @classmethod
-    def of_plain(cls, text: str, separator: str, width: int, before: int) -> Self | None:
-        """From whole lines that have no quotes; None unless each has `width` cells.
+    def of_text(cls, text: str, separator: str, width: int, before: int) -> Self | None:
+        """From whole lines; None unless each has `width` cells with no quotes and no padding.
 
-        This makes no object for an empty cell, which is ten times quicker than `csv`.
+        This makes no object for an empty cell, which is several times quicker than `csv`.
         """
+        if '"' in text or (" " in text and f"{separator} " in text):
+            return None
         data = np.frombuffer(text.encode(errors="surrogateescape"), np.uint8)
         newline = data == ord("\n")
         is_end = newline | (data == ord(separator))
@@ -62,47 +87,113 @@ class Block:
         in_cells = np.append(0, inside)[np.searchsorted(kept[ends], line_ends, "right")]
         if (np.diff(line_ends - in_cells, prepend=-1) != width).any():
             return None
-        cells = (
-            data[kept]
-            .tobytes()
-            .decode(errors="surrogateescape")
-            .replace("\n", separator)
-            .split(separator)
-        )
-        lines = np.arange(len(line_ends)) + before + 1
-        return cls(lines, *divmod(at, width), np.fromiter(cells, object, len(at)))
+        joined = data[kept].tobytes().decode(errors="surrogateescape")
+        cells = np.fromiter(joined.replace("\n", separator).split(separator), object, len(at))
+        return cls(np.arange(len(line_ends)) + before + 1, *divmod(at, width), cells)
 
-    def __len__(self) -> int:
-        return len(self.lines)
-
-    def take(self, rows: Bools) -> "Block":
-        if rows.all():
-            return self
-        keep = rows[self.row]
-        row = (np.cumsum(rows) - 1)[self.row[keep]]
-        return Block(self.lines[rows], row, self.column[keep], self.text[keep])
-
-    def without(self, entries: Bools) -> "Block":
-        """With these cells emptied."""
-        return Block(self.lines, self.row[~entries], self.column[~entries], self.text[~entries])
-
-    def filled(self, columns: Sequence[int] | None = None) -> Bools:
-        """Which rows have anything at all, or anything in these columns."""
-        rows = self.row if columns is None else self.row[np.isin(self.column, columns)]
-        return np.bincount(rows, minlength=len(self)) > 0
-
-    def cells(self, column: int | None) -> Array:
-        """One column, with "" in its empty cells. A column that is None is all empty."""
+    def cells(self, column: int) -> Array:
         cells = np.full(len(self), "", object)
-        if column is not None:
-            at = np.flatnonzero(self.column == column)
-            cells[self.row[at]] = self.text[at]
+        at = np.flatnonzero(self.column == column)
+        cells[self.row[at]] = self.text[at]
         return cells
 
-    def read(self, columns: Sequence[int], read: Callable[[Any], T]) -> list[T]:
-        """Read the cells of some columns together, as a tuple for each row."""
-        keys = list(zip(*(self.cells(column).tolist() for column in columns), strict=True))
-        return read_each(keys or [()] * len(self), read, lambda at: f"line {self.lines[at]}")
+    def coded(self, column: int) -> tuple[Ints, list[str]]:
+        return numbered(self.cells(column).tolist())
+
+    def filled(self) -> Bools:
+        return np.bincount(self.row, minlength=len(self)) > 0
+
+    def take(self, rows: Bools) -> Self:
+        keep = rows[self.row]
+        row = (np.cumsum(rows) - 1)[self.row[keep]]
+        return type(self)(self.lines[rows], row, self.column[keep], self.text[keep])
+
+    def sparse(self) -> Self:
+        return self
+
+    def without(self, entries: Bools) -> "Sparse":
+        """With these cells emptied."""
+        return Sparse(self.lines, self.row[~entries], self.column[~entries], self.text[~entries])
+
+
+@dataclass
+class Coded(Block):
+    """Column `c` is `words[c][codes[c]]`, so that a cell that repeats costs next to nothing."""
+
+    words: list[Array]
+    codes: list[Ints]
+
+    @classmethod
+    def of_arrow(cls, columns: Iterable[Any], rows: int, before: int) -> Self:
+        block = cls(np.arange(rows) + before + 1, [], [])
+        for column in columns:
+            coded = column.dictionary_encode()
+            texts = coded.dictionary.cast("string").to_pylist()
+            if coded.dictionary.type in ("float", "double"):
+                texts = ["" if text == "nan" else text for text in texts]
+            block.words.append(np.array([*map(str.strip, texts), ""], object))
+            indices = (
+                coded.indices.cast("int32") if coded.indices.type != "int32" else coded.indices
+            )
+            full = indices.fill_null(len(texts)) if indices.null_count else indices
+            block.codes.append(np.from_dlpack(full))
+        return block
+
+    @classmethod
+    def of_text(cls, text: str, separator: str, width: int, before: int) -> Self | None:
+        """From whole lines; None unless each is a row of `width` cells, plainly quoted."""
+        import pyarrow as pa
+        from pyarrow import csv
+
+        if '"' in text and (' "' in text or text[text.rfind("\n", 0, -1) + 1 :].count('"') % 2):
+            return None
+        data = text.encode(errors="surrogateescape")
+        names = list(map(str, range(width)))
+        try:
+            table = csv.read_csv(
+                pa.py_buffer(data),
+                csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=names),
+                csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
+                csv.ConvertOptions(
+                    column_types=dict.fromkeys(names, pa.dictionary(pa.int32(), pa.string()))
+                ),
+            )
+        except pa.ArrowInvalid:
+            return None
+        if len(table) != data.count(b"\n"):
+            return None
+        return cls.of_arrow(table.combine_chunks().to_batches()[0].columns, len(table), before)
+
+    def cells(self, column: int) -> Array:
+        return self.words[column][self.codes[column]]
+
+    def coded(self, column: int) -> tuple[Ints, list[str]]:
+        return self.codes[column], self.words[column].tolist()
+
+    def _filled_by_column(self) -> list[Bools]:
+        return [(words != "")[codes] for words, codes in zip(self.words, self.codes, strict=True)]
+
+    def filled(self) -> Bools:
+        return np.array(self._filled_by_column()).any(axis=0)
+
+    def take(self, rows: Bools) -> Self:
+        at = np.flatnonzero(rows)
+        return type(self)(self.lines[at], self.words, [codes[at] for codes in self.codes])
+
+    def sparse(self) -> Sparse:
+        row, column = np.nonzero(np.array(self._filled_by_column()).T)
+        offsets = np.cumsum([0, *map(len, self.words)])
+        word = np.array(self.codes)[column, row] + offsets[column]
+        return Sparse(self.lines, row, column, np.concatenate(self.words)[word])
+
+
+class _Memo(dict[Any, Any]):
+    def __init__(self, read: Callable[[Any], Any]) -> None:
+        self._read = read
+
+    def __missing__(self, key: Any) -> Any:
+        self[key] = value = self._read(key)
+        return value
 
 
 def read_each(
@@ -120,4 +211,4 @@ def read_each(
 def blocks_of(rows: Iterable[Row], width: int) -> Iterator[Block]:
     rows = iter(rows)
     while some := list(islice(rows, BLOCK_CELLS // max(width, 16) + 1)):
-        yield Block.of_rows(some)
+        yield Sparse.of_rows(some)

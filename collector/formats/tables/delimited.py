@@ -7,9 +7,9 @@ from itertools import chain
 from typing import TextIO
 
 from collector.formats.base import NotASurveyError
-from collector.formats.files import MAX_LINE, InputFile, read_lines
-from collector.formats.tables.blocks import Block, blocks_of
-from collector.formats.tables.table import Table
+from collector.formats.files import BLOCK, MAX_LINE, InputFile, read_lines
+from collector.formats.tables.blocks import Block, Coded, Sparse, blocks_of
+from collector.formats.tables.table import LONG, Table
 from surveydb.tables.header import Header, Row, split_rows
 
 _SAMPLE = 2**15
@@ -41,15 +41,17 @@ class Delimited(Table):
     def blocks(self) -> Iterator[Block]:
         header = self.header
         separator, width = header.separator, len(header.names)
-        # Quotes, padding and a repeated header need the careful way.
-        careful = ['"', f"{separator} ", separator.join(header.names)]
         with self.text() as file:
             for _ in range(before := header.line):
                 file.readline()
             while text := read_lines(file):
-                text = text.removesuffix("\n") + "\n"
-                plain = separator != " " and width > 1 and not any(s in text for s in careful)
-                if plain and (block := Block.of_plain(text, separator, width, before)):
+                text = text if text.endswith("\n") else text + "\n"
+                # Arrow is quicker where few cells are empty, once it pays for being loaded.
+                form = Coded if self.layout == LONG and len(text) >= BLOCK else Sparse
+                regular = (
+                    separator != " " and width > 1 and separator.join(header.names) not in text
+                )
+                if regular and (block := form.of_text(text, separator, width, before)):
                     yield block
                     before += len(block)
                 else:

@@ -2,14 +2,16 @@
 
 import pickle
 import tempfile
-from collections import Counter, defaultdict
+from array import array
+from collections import Counter, OrderedDict, defaultdict
 from collections.abc import Hashable, Iterable, Iterator
-from itertools import pairwise
+from itertools import count, pairwise
 from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 
-from collector.arrays import Array, Ints
+from collector.arrays import Array, Ints, numbered
 from surveydb.records import Scan
 
 SCAN_S = 10.0
@@ -18,60 +20,79 @@ PAUSE_S = 0.5
 """Where each reading has its own time, a longer pause comes between scans."""
 
 
+_REMEMBERED = 2**16
+"""Recent scans whose APs are kept in mind, to tell more rows of one from a new scan."""
+
+
+_encode = msgspec.msgpack.Encoder().encode
+_decode = msgspec.msgpack.Decoder(list[Scan]).decode
+
+
 class Run(NamedTuple):
     """Consecutive rows that differ only in their readings."""
 
-    name: str
+    name: str | None
     """The cell in the scan column."""
     head: Scan
     aps: list[int]
 
 
+Piece = tuple[int, int, Scan]
+"""Consecutive rows of one scan: a number that all its pieces share, the count, and its head."""
+
+
+class Part(NamedTuple):
+    rows: Array
+    pieces: list[Piece]
+
+
 class Grouper:
-    """Gives the rows of one scan the same number. The first rows show how the table is kept."""
+    """Tells the scans apart. The first rows show how the table is kept."""
 
     def __init__(self, first: list[Run]) -> None:
         aps = [ap for run in first for ap in run.aps]
         self._by_ap = 2 * sum(a == b for a, b in pairwise(aps)) > len(aps)
         """The rows are sorted by AP, so that the nth reading of each makes the nth scan."""
         self._own_times = _have_own_times(first, len(aps))
-        self._repeats: Counter[Hashable] = Counter()
-        self._key: Hashable = None
-        self._time: float | None = None
-        self._heard: set[int] = set()
-        self._count = 0
+        self._fresh = count()
+        self._repeats: Counter[tuple[int, int]] = Counter()
+        self._latest: dict[str | None, tuple[int, float]] = {}  # Each device's key and time.
+        self._open: OrderedDict[int, tuple[int, bytes]] = OrderedDict()
+        """By key: the number of its latest scan, and the APs that this has, packed."""
 
-    def numbers(self, run: Run) -> list[int]:
+    def pieces(self, run: Run) -> list[Piece]:
         name, head, aps = run
+        if head.id:
+            return [(hash(head.id), len(aps), head)]
         time = None if self._own_times else head.time
-        # Python gives -1 and -2 one hash, which would join two places.
-        key = name, head.device, repr(head.point), repr(time), head.visit
-        if name:
-            return [hash(key)] * len(aps)
+        # As bytes, since Python gives -1 and -2 one hash, which would join two places.
+        key = hash(_encode((name, head.device, head.point, time, head.visit)))
         if self._by_ap:
-            return [hash((key, self._nth((hash(key), ap)))) for ap in aps]
-        paused = abs((head.time or 0) - (self._time or 0)) > PAUSE_S
-        if key != self._key or paused:
-            self._start(key, time is None)
-        self._time = head.time
-        if self._heard.isdisjoint(aps) and len(set(aps)) == len(aps):
-            self._heard.update(aps)
-            return [hash((key, self._count))] * len(aps)
-        numbers = []
-        for ap in aps:
-            if ap in self._heard:  # An AP comes once in a scan.
-                self._start(key, True)
-            self._heard.add(ap)
-            numbers.append(hash((key, self._count)))
-        return numbers
+            return [(hash((key, 0 if name else self._nth(key, ap))), 1, head) for ap in aps]
+        before, then = self._latest.get(head.device, (None, 0.0))
+        self._latest[head.device] = key, head.time or 0
+        number, packed = self._open.pop(key, (key, b""))
+        heard = set(array("i", packed))
+        goes_on = key == before and (name or abs((head.time or 0) - then) <= PAUSE_S)
+        if not goes_on and not ((name or time is not None) and heard.isdisjoint(aps)):
+            number, heard = next(self._fresh), set()
+        pieces, start = [], 0
+        if name or (heard.isdisjoint(aps) and len(set(aps)) == len(aps)):
+            heard.update(aps)
+        else:
+            for at, ap in enumerate(aps):
+                if ap in heard:  # An AP comes once in a scan.
+                    pieces.append((number, at - start, head))
+                    number, heard, start = next(self._fresh), set(), at
+                heard.add(ap)
+        self._open[key] = number, array("i", heard).tobytes()
+        if len(self._open) > _REMEMBERED:
+            self._open.popitem(last=False)
+        return [*pieces, (number, len(aps) - start, head)]
 
-    def _start(self, key: Hashable, apart: bool) -> None:
-        self._key, self._heard = key, set()
-        self._count = self._nth(None) if apart else 0
-
-    def _nth(self, what: Hashable) -> int:
-        self._repeats[what] += 1
-        return self._repeats[what]
+    def _nth(self, key: int, ap: int) -> int:
+        self._repeats[key, ap] += 1
+        return self._repeats[key, ap]
 
 
 def _have_own_times(runs: list[Run], rows: int) -> bool:
@@ -88,22 +109,21 @@ def _have_own_times(runs: list[Run], rows: int) -> bool:
     return 3 * steps > rows
 
 
-def gathered(
-    parts: Iterable[tuple[Array, Array, list[Scan]]],
-) -> Iterator[tuple[Ints, Array, list[Scan]]]:
-    """Regroup rows so that each scan is whole, with the scans in order of first appearance.
+def gathered(parts: Iterable[Part]) -> Iterator[tuple[Ints, Array, list[Scan]]]:
+    """Yield whole scans in order of first appearance: each row's scan, the rows, and the heads.
 
-    A part has each row's scan number, the rows, and each row's head. What comes out has each row's
-    index into the heads instead. The parts wait on disk, since the last row may be any scan's.
+    The parts wait on disk, since the very last row may be any scan's.
     """
     with tempfile.SpooledTemporaryFile(2**23) as spool:
         distinct = []
-        for numbers, rows, heads in parts:
-            _, first, local = np.unique(numbers, return_index=True, return_inverse=True)
-            order = np.argsort(first)
-            distinct.append(numbers[first[order]])
-            firsts = [heads[at] for at in first[order].tolist()]
-            pickle.dump((np.argsort(order)[local], rows, firsts), spool, pickle.HIGHEST_PROTOCOL)
+        for rows, pieces in parts:
+            firsts: dict[int, Scan] = {}
+            for number, _, head in pieces:
+                firsts.setdefault(number, head)
+            local, numbers = numbered(number for number, _, _ in pieces)
+            distinct.append(np.array(numbers))
+            local = np.repeat(local, [size for _, size, _ in pieces])
+            pickle.dump((local, rows, _encode(list(firsts.values()))), spool)
         if not distinct:
             return
         sizes = [len(numbers) for numbers in distinct]
@@ -119,7 +139,7 @@ def gathered(
         known: dict[int, Scan] = {}
         for part, scans in enumerate(np.split(scan, np.cumsum(sizes[:-1], dtype=int))):
             local, rows, heads = pickle.load(spool)
-            for at, head in zip(scans.tolist(), heads, strict=True):
+            for at, head in zip(scans.tolist(), _decode(heads), strict=True):
                 known.setdefault(at, head)
             of_row = scans[local]
             for when in np.unique(due[scans]).tolist():

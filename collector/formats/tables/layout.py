@@ -5,6 +5,9 @@ from collections.abc import Callable, Iterator
 from itertools import repeat
 from typing import Any
 
+import numpy as np
+
+from collector.arrays import Array
 from collector.formats.base import Reader
 from collector.formats.tables.blocks import Block, read_each
 from collector.formats.tables.levels import LevelReader
@@ -39,6 +42,18 @@ class Layout:
         if role not in self.roles:
             return [None] * len(block)
         return self._read_cells(block, role, block.cells(self.roles[role]).tolist(), read)
+
+    def numbers(self, block: Block, role: str, read: Callable[[str], float]) -> Array:
+        """Like :meth:`read`, with no step in Python for each row."""
+        codes, words = block.coded(self.roles[role])
+        values = np.zeros(len(words))
+        used = np.flatnonzero(np.bincount(codes)).tolist()
+        try:
+            values[used] = [read(words[code]) for code in used]
+        except ValueError:
+            self.read(block, role, read)  # To say where.
+            raise
+        return values[codes]
 
     def _read_cells(
         self, block: Block, role: str, texts: list[str], read: Callable[[str], Any]

@@ -1,7 +1,7 @@
 """A long table: a row for each reading."""
 
 from collections.abc import Iterator
-from itertools import chain, pairwise, repeat
+from itertools import pairwise
 
 import numpy as np
 
@@ -9,12 +9,12 @@ from collector.arrays import Array, Ints, starts_of
 from collector.formats.base import Reader
 from collector.formats.records import ssid_of
 from collector.formats.tables.blocks import Block
-from collector.formats.tables.grouping import Grouper, Run, gathered
+from collector.formats.tables.grouping import Grouper, Part, Run, gathered
 from collector.formats.tables.layout import Layout, bounded
 from collector.scans.table import Scans
 from surveydb.channels import frequency_of
 from surveydb.errors import UserError
-from surveydb.records import MAX_READINGS, Scan
+from surveydb.records import MAX_TEXT, Scan
 from surveydb.tables import cells
 from surveydb.tables.header import Header
 from surveydb.text import ap_id
@@ -28,7 +28,7 @@ class Long(Layout):
         super().__init__(reader, header, roles)
         self._numbers: dict[str, int] = {}  # By lower-case id.
         self._aps: list[str] = []
-        self._ssids: dict[int, str] = {}
+        self._ssids: dict[int, str | None] = {}
         self._grouper: Grouper | None = None
 
     def scans(self, blocks: Iterator[Block]) -> Iterator[Scans]:
@@ -43,36 +43,40 @@ class Long(Layout):
             [at for at, name in enumerate(self.header.names) if name and at not in used]
         )
 
-    def _part(self, block: Block) -> tuple[Array, Array, list[Scan]]:
+    def _part(self, block: Block) -> Part:
         rows = np.zeros(len(block), _ROW)
-        rows["ap"] = aps = self.read(block, "ap", self._ap_number)
-        rows["rssi"] = self.read(block, "rssi", self.level)
+        rows["ap"] = self.numbers(block, "ap", self._ap_number)
+        rows["rssi"] = self.numbers(block, "rssi", self.level)
         if (nameless := (rows["ap"] == _NO_AP) & (rows["rssi"] < 0)).any():
             line = block.lines[nameless.argmax()]
             raise UserError(f"line {line} has a level but no AP. Fill it in, or remove the line.")
         if "frequency" in self.roles:
-            rows["frequency"] = self.read(block, "frequency", self._frequency)
+            rows["frequency"] = self.numbers(block, "frequency", self._frequency)
         elif "channel" in self.roles:
-            rows["frequency"] = self.read(block, "channel", self._channel)
-        rows["age"] = self.read(block, "age", self._age) if "age" in self.roles else np.nan
+            rows["frequency"] = self.numbers(block, "channel", self._channel)
+        rows["age"] = self.numbers(block, "age", self._age) if "age" in self.roles else np.nan
         if "ssid" in self.roles:
-            ssids = self.read(block, "ssid", _ssid)
-            self._ssids.update(
-                filter(lambda pair: pair[1], dict.fromkeys(zip(aps, ssids, strict=True)))
-            )
-        runs = self._runs(block, aps)
+            self._note_ssids(block, rows["ap"])
+        runs = self._runs(block, rows["ap"].tolist())
         self._grouper = self._grouper or Grouper(runs)
-        numbers = np.fromiter(chain.from_iterable(map(self._grouper.numbers, runs)), np.int64)
-        return numbers, rows, list(chain.from_iterable(repeat(r.head, len(r.aps)) for r in runs))
+        return Part(rows, [piece for run in runs for piece in self._grouper.pieces(run)])
+
+    def _note_ssids(self, block: Block, aps: Ints) -> None:
+        codes, words = block.coded(self.roles["ssid"])
+        latest = np.full(len(self._aps) + 1, -1)
+        named = np.array(list(map(bool, words)))[codes]
+        latest[aps[named]] = codes[named]
+        for ap in np.flatnonzero(latest[:-1] >= 0).tolist():
+            self._ssids[ap] = _ssid(words[latest[ap]])
 
     def _runs(self, block: Block, aps: list[int]) -> list[Run]:
         starts = np.zeros(len(block), bool)
         starts[0] = True
-        for column in map(block.cells, self.head_columns):
-            starts[1:] |= column[1:] != column[:-1]
+        for codes, _ in map(block.coded, self.head_columns):
+            starts[1:] |= codes[1:] != codes[:-1]
         firsts = block.take(starts)
         spans = pairwise([*np.flatnonzero(starts).tolist(), len(block)])
-        names = firsts.cells(self.roles.get("scan")).tolist()
+        names = self.read(firsts, "scan", str.strip)
         return list(map(Run, names, self.heads(firsts), (aps[a:b] for a, b in spans)))
 
     def _ap_number(self, cell: str) -> int:
@@ -106,11 +110,6 @@ class Long(Layout):
         _, first = np.unique(scan << 32 | rows["ap"], return_index=True)
         self.reader.skipped["further readings of an AP in one scan"] += len(rows) - len(first)
         rows, counts = rows[first], np.bincount(scan[first], minlength=len(heads))
-        if counts.max() > MAX_READINGS:
-            raise UserError(
-                f"a scan has more than {MAX_READINGS:,} readings. "
-                "Say which column tells the scans apart, with --column scan=NAME."
-            )
         used, ap = np.unique(rows["ap"], return_inverse=True)
         return Scans(
             heads,
@@ -125,4 +124,4 @@ class Long(Layout):
 
 
 def _ssid(cell: str) -> str | None:
-    return cells.text(cell) if cell.isprintable() else ssid_of(cell)
+    return cells.text(cell[:MAX_TEXT]) if cell.isprintable() else ssid_of(cell)

@@ -9,15 +9,15 @@ from urllib.parse import unquote
 
 import numpy as np
 
-from collector.arrays import Array, Ints
 from collector.formats.base import Reader
 from collector.formats.files import InputFile, check_expansion
 from collector.formats.options import Options
-from collector.formats.tables.blocks import BLOCK_CELLS, Block
+from collector.formats.tables.blocks import Block, Coded
 from collector.formats.tables.table import Table
 from surveydb.errors import UserError
 from surveydb.tables.header import SAMPLE_ROWS, Header
 
+_BATCH_CELLS = 2**22
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -54,24 +54,24 @@ class Parquet(Table):
     def blocks(self) -> Iterator[Block]:
         before = 0
         for path in self._parts:
-            for block in self._blocks(path, before, BLOCK_CELLS // min(len(self._names), 128)):
+            for block in self._blocks(path, before, _BATCH_CELLS // max(len(self._names), 64) + 1):
                 before += len(block)
                 yield block
 
     def _blocks(self, path: Path, before: int, size: int) -> Iterator[Block]:
+        import pyarrow as pa
+
         keys = _keys(path)
         with _opened(path) as parquet:
-            for batch in parquet.iter_batches(min(size, 2**15), use_threads=False):
-                every = np.arange(len(batch))
-                columns = [_cells(column) for column in batch.columns]
-                for name in self._names[len(columns) :]:
-                    rows = every if keys[name] else every[:0]
-                    columns.append((rows, np.full(len(rows), keys[name], object)))
-                row, text = map(np.concatenate, zip(*columns, strict=True))
-                column = np.repeat(np.arange(len(columns)), [len(rows) for rows, _ in columns])
-                order = np.argsort(row.astype(np.uint16), kind="stable")
-                yield Block(every + before + 1, row[order], column[order], text[order])
-                before += len(batch)
+            for batch in parquet.iter_batches(size, use_threads=False):
+                rows = len(batch)
+                flat = [pa.nulls(rows, "string") if _is_opaque(c) else c for c in batch.columns]
+                block = Coded.of_arrow(flat, rows, before)
+                for name in self._names[len(flat) :]:
+                    block.words.append(np.array([keys[name]], object))
+                    block.codes.append(np.zeros(rows, np.int32))
+                before += rows
+                yield block
 
 
 def _keys(path: Path) -> dict[str, str]:
@@ -100,14 +100,8 @@ def _opened(path: Path) -> Iterator[Any]:
             raise UserError(f"{path} cannot be read as Parquet: {cause}. Copy it again.") from None
 
 
-def _cells(column: Any) -> tuple[Ints, Array]:
-    """The rows that have a value, and the values as text."""
-    import pyarrow as pa
-
-    if pa.types.is_nested(column.type) or column.null_count == len(column):
-        return np.zeros(0, int), np.zeros(0, object)
-    coded = column.dictionary_encode()
-    words = np.array([*coded.dictionary.cast("string").to_pylist(), ""], object)
-    codes = np.from_dlpack(coded.indices.cast("int32").fill_null(-1))
-    rows = np.flatnonzero(((words != "") & (words != "nan"))[codes])
-    return rows, words[codes[rows]]
+def _is_opaque(column: Any) -> bool:
+    """Lists, records and bytes, such as a geometry, are no cells."""
+    kind = str(getattr(column.type, "value_type", column.type))
+    listed = column.type.num_fields > 0
+    return listed or "binary" in kind or column.null_count == len(column)

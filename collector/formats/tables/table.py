@@ -8,7 +8,7 @@ from contextlib import suppress
 from collector.formats.base import NotASurveyError, Reader
 from collector.formats.files import InputFile
 from collector.formats.options import Options
-from collector.formats.tables.blocks import Block
+from collector.formats.tables.blocks import Block, Sparse
 from collector.formats.tables.layout import Layout
 from collector.formats.tables.long import Long
 from collector.formats.tables.wide import USUAL_DBM, Wide
@@ -22,8 +22,8 @@ from surveydb.tables.places import PlaceReader
 from surveydb.text import ap_id
 
 _NUMBER = re.compile(r"[-−]?\d[\d.,]* ?(dBm)?$")
-AP_POSITIONS = "AP positions"
-_LAYOUTS = {"wide table": Wide, "long table": Long, AP_POSITIONS: Layout}
+WIDE, LONG, AP_POSITIONS = "wide table", "long table", "AP positions"
+_LAYOUTS = {WIDE: Wide, LONG: Long, AP_POSITIONS: Layout}
 
 
 class Table(Reader):
@@ -37,9 +37,9 @@ class Table(Reader):
             self._check_unnamed()
         self.roles = self.header.roles()
         self._settle_roles()
-        self._kind = self._layout_name()
-        self.name = self.name or self._kind
-        self.in_degrees = self._layout().place.in_degrees
+        self.layout = self._layout_name()
+        self.name = self.name or self.layout
+        self.in_degrees = self._new_pass().place.in_degrees
 
     @abstractmethod
     def find_header(self) -> Header: ...
@@ -52,7 +52,7 @@ class Table(Reader):
         """The wide layout, having seen the first rows."""
         wide = Wide(self, self.header, roles)
         if rows := [(0, row) for row in self.header.sample if len(row) == len(self.header.names)]:
-            wide.decide(Block.of_rows(rows))
+            wide.decide(Sparse.of_rows(rows))
         return wide
 
     def _check_unnamed(self) -> None:
@@ -93,7 +93,7 @@ class Table(Reader):
     def _layout_name(self) -> str:
         roles = self.roles
         if "ap" in roles and "rssi" in roles:
-            return "long table"
+            return LONG
         wide = self._as_wide(roles)
         if "ap" in roles and not wide.has_evident_aps:
             if ("x" in roles or "latitude" in roles) and not wide.has_aps:
@@ -106,17 +106,17 @@ class Table(Reader):
                 "no column holds levels in dBm. If a row is one reading, give --column ap=NAME "
                 "--column rssi=NAME; a list of points is for `agent survey`."
             )
-        return "wide table"
+        return WIDE
 
-    def _layout(self) -> Layout:
-        return _LAYOUTS[self._kind](self, self.header, self.roles)
+    def _new_pass(self) -> Layout:
+        return _LAYOUTS[self.layout](self, self.header, self.roles)
 
     def scans(self) -> Iterator[Scans]:
-        return self._layout().scans(self.blocks())
+        return self._new_pass().scans(self.blocks())
 
     def site(self) -> Site:
-        place = self._layout().place
-        positions = self._ap_positions(place) if self._kind == AP_POSITIONS else {}
+        place = self._new_pass().place
+        positions = self._ap_positions(place) if self.layout == AP_POSITIONS else {}
         if self.in_degrees:
             for block in self.blocks():
                 if self.options.georeference:
@@ -129,7 +129,7 @@ class Table(Reader):
         positions: dict[str, Point] = {}
         for block in self.blocks():
             block = block.take(block.filled())
-            aps = self._layout().read(block, "ap", cells.text)
+            aps = self._new_pass().read(block, "ap", cells.text)
             points = block.read(place.columns, place)
             for line, ap, point in zip(block.lines, aps, points, strict=True):
                 if not ap or not point or point.x is None:

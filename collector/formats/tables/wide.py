@@ -9,11 +9,11 @@ import numpy as np
 
 from collector.arrays import Array, Floats, starts_of
 from collector.formats.base import Reader
-from collector.formats.tables.blocks import Block, read_each
+from collector.formats.tables.blocks import Block, Sparse, read_each
 from collector.formats.tables.layout import Layout
 from collector.scans.table import Scans
 from surveydb.errors import UserError
-from surveydb.records import MAX_READINGS, WEAKEST_DBM
+from surveydb.records import WEAKEST_DBM
 from surveydb.tables import cells
 from surveydb.tables.columns import AP_PREFIX, evident_ap, role_of
 from surveydb.tables.header import Header
@@ -84,18 +84,22 @@ class Wide(Layout):
 
     def scans(self, blocks: Iterator[Block]) -> Iterator[Scans]:
         used = np.zeros(len(self.header.names), bool)
-        for block in blocks:
+        for block in (block.sparse() for block in blocks):
             used[block.column] = True
-            filled = block.filled()
-            # Where other rows hold nothing but levels, an empty one is a scan that heard nothing.
-            if not filled.all() and not (filled & ~block.filled(self.head_columns)).any():
-                block = block.take(filled | (not self.head_columns))
+            block = self._without_blank_rows(block)
             self.decide(block)
             yield self._scans_of(block)
         used[self.head_columns] = False
         self.note_unused(np.flatnonzero(used & (self._ap_of < 0)).tolist())
 
-    def decide(self, block: Block) -> None:
+    def _without_blank_rows(self, block: Sparse) -> Sparse:
+        """Where other rows hold nothing but levels, a blank one is a scan that heard nothing."""
+        if (filled := block.filled()).all() or not self.head_columns:
+            return block
+        with_heads = block.without(~np.isin(block.column, self.head_columns)).filled()
+        return block if (filled & ~with_heads).any() else block.take(filled)
+
+    def decide(self, block: Sparse) -> None:
         """A column with an unknown name is an AP's if its first values are levels."""
         at = np.flatnonzero(self._undecided[block.column])
         at = at[np.argsort(block.column[at], kind="stable")]
@@ -123,7 +127,7 @@ class Wide(Layout):
         mostly = len(levels) >= max(2 * (len(numbers) - len(levels)), words, 1)
         return mostly and median(levels) <= USUAL_DBM
 
-    def _scans_of(self, block: Block) -> Scans:
+    def _scans_of(self, block: Sparse) -> Scans:
         at = np.flatnonzero(self._ap_of[block.column] >= 0)
 
         def where(index: int) -> str:
@@ -136,11 +140,6 @@ class Wide(Layout):
         heard: Array = (rssi < 0) & (rssi != self._filler)
         at = at[heard]
         counts = np.bincount(block.row[at], minlength=len(block))
-        if counts.max(initial=0) > MAX_READINGS:
-            raise UserError(
-                f"line {block.lines[counts.argmax()]} has more than {MAX_READINGS:,} readings. "
-                "If one of its values means unheard, give it as --unheard."
-            )
         ap, ids = self._ap_of[block.column[at]], self._ids.copy()
         return Scans(self.heads(block), starts_of(counts), ids, [None] * len(ids), ap, rssi[heard])
 
