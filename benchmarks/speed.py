@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 import numpy as np
-from sklearn.model_selection import GridSearchCV, KFold
+from sklearn.model_selection import GridSearchCV, KFold, ParameterGrid
 from sklearn.neighbors import KNeighborsRegressor
 
 from benchmarks import common
@@ -24,6 +24,7 @@ GRID = {
     "weights": ["uniform", "distance"],
     "metric": ["euclidean", "manhattan", "cosine"],
 }
+GRID_LIMIT_S = 30
 PEER_SCRIPT = """
 import pickle, sys, numpy, sklearn
 model = pickle.load(open(sys.argv[1], "rb"))
@@ -33,6 +34,17 @@ print(model.predict(numpy.load(sys.argv[2])))
 
 def command_time(*arguments, repeats=5):
     return min(common.run(*arguments)[0] for _ in range(repeats))
+
+
+def grid_search(table, places):
+    """Seconds for the 54 settings, or for those done within GRID_LIMIT_S: a lower bound."""
+    folds, started = KFold(5, shuffle=True, random_state=0), time.perf_counter()
+    for setting in ParameterGrid(GRID):
+        one = {key: [value] for key, value in setting.items()}
+        GridSearchCV(KNeighborsRegressor(), one, cv=folds, refit=False).fit(table, places)
+        if time.perf_counter() - started > GRID_LIMIT_S:
+            break
+    return time.perf_counter() - started
 
 
 def measure(name, folder):
@@ -48,10 +60,7 @@ def measure(name, folder):
     survey, site = folder / f"{name}.db", folder / f"{name}.map"
     common.run("-m", "collector", "import", common.DATA / name / "train.csv.gz", "--db", survey)
     build = command_time("-m", "collector", "build", survey, "-o", site, repeats=2)
-    started = time.perf_counter()
-    folds = KFold(5, shuffle=True, random_state=0)
-    GridSearchCV(KNeighborsRegressor(), GRID, cv=folds).fit(table, places)
-    times = {"`collector build`, against a grid search": (build, time.perf_counter() - started)}
+    times = {"`collector build`, against a grid search": (build, grid_search(table, places))}
 
     radio_map = RadioMap.load(site)
     batch = common.best_time(lambda: peer.predict(queries)) / len(scans)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+import msgspec
 from msgspec.structs import astuple
 
 from surveydb.connection import Connection
@@ -130,13 +131,23 @@ class Places:
 
     def add_visit(self, visit: str, device: str | None, point: Point | None) -> int:
         """The key of a stay at `point`, or of a walk. A known visit keeps its point."""
+        return self.add_visits({visit: (device, point)})[visit]
+
+    def add_visits(self, visits: dict[str, tuple[str | None, Point | None]]) -> dict[str, int]:
+        """Like :meth:`add_visit` for many, each given as its device and its point."""
+        sql = "SELECT uid, visits.id FROM json_each(?) JOIN visits ON uid = value"
         with self._file.transaction():
-            key = self._file.value("SELECT id FROM visits WHERE uid = ?", visit)
-            if key is None:
-                sql = "INSERT INTO visits (uid, device, point) VALUES (?, ?, ?)"
-                values = visit, device, point and self.add_point(point)
-                key = self._file.db.conn.execute(sql, values).lastrowid
-        return int(key)
+            keys = dict(self._file.rows(sql, msgspec.json.encode(list(visits)).decode()))
+            if new := [visit for visit in visits if visit not in keys]:
+                devices, points = zip(*map(visits.__getitem__, new), strict=True)
+                point_keys = {p: p and self.add_point(p) for p in dict.fromkeys(points)}
+                first = (self._file.value("SELECT max(id) FROM visits") or 0) + 1
+                ids = range(first, first + len(new))
+                at = [point_keys[point] for point in points]
+                columns = {"id": ids, "uid": new, "device": devices, "point": at}
+                self._file.insert_columns("visits", columns)
+                keys.update(zip(new, ids, strict=True))
+        return keys
 
     def drop_visit(self, visit: str, dropped: bool = True) -> None:
         """Undo one stay or walk, or bring it back. Its scans stay, unlabelled."""

@@ -83,9 +83,11 @@ class Survey:
         return new
 
     def _visit_keys(self, heads: list[Scan], known: dict[Any, int | None]) -> list[int | None]:
-        stays: dict[str | None, tuple[object, int]] = {}  # By device: what it last stated, its key.
+        # By device: what it last stated, and that visit's key or, if it may be new, its id.
+        stays: dict[str | None, tuple[object, int | str]] = {}
+        begun: dict[str, tuple[str | None, Point | None]] = {}
         walks: dict[tuple[str, str | None], set[Waypoint]] = {}
-        keys: list[int | None] = []
+        keys: list[int | str | None] = []
         for head in heads:
             point = None if head.waypoints else head.point
             if point is None and head.visit is None:
@@ -95,14 +97,16 @@ class Survey:
             stated = head.visit or point
             if head.device not in stays or stays[head.device][0] != stated:
                 visit = head.visit or str(head.id)
-                key = known.get(head.id) or self.places.add_visit(visit, head.device, point)
-                stays[head.device] = stated, key
+                stays[head.device] = stated, known.get(head.id) or visit
+                if not known.get(head.id):
+                    begun.setdefault(visit, (head.device, point))
             keys.append(stays[head.device][1])
             if head.visit and head.waypoints:
                 walks.setdefault((head.visit, head.device), set()).update(head.waypoints)
+        stored = self.places.add_visits(begun)
         for (visit, device), waypoints in walks.items():
             self.places.add_waypoints(visit, device, waypoints)
-        return keys
+        return [stored[key] if isinstance(key, str) else key for key in keys]
 
     def _insert(self, batch: Batch, visits: list[int | None], new: list[bool]) -> None:
         def sparse(values: list[Any]) -> list[Any] | None:

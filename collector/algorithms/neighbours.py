@@ -2,13 +2,12 @@
 
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Annotated, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
-from msgspec import Meta
 
 from collector.algorithms.base import Algorithm, Votes
-from collector.algorithms.distances import Count, Distance, DistanceSettings
+from collector.algorithms.distances import Count, Distance, DistanceSettings, Epsilon, Power
 from collector.maps.queries import Queries
 
 EPSILON = 1e-6
@@ -17,8 +16,9 @@ EPSILON = 1e-6
 
 class NeighbourSettings(DistanceSettings, frozen=True, kw_only=True):
     k: Count = 3
-    power: Annotated[float, Meta(ge=0, le=32)] = 1.0
-    """Weights are 1 / distance ** power; 0 makes them equal."""
+    epsilon: Epsilon = EPSILON
+    power: Power = 1.0
+    """Weights are 1 / (distance + epsilon) ** power; a power of 0 makes them equal."""
 
 
 class Weighted(Algorithm[NeighbourSettings]):
@@ -34,7 +34,7 @@ class Weighted(Algorithm[NeighbourSettings]):
 
     def locate(self, queries: Queries) -> Votes:
         rows, distances = self._distance.nearest(queries, self.settings.k)
-        weights = (distances + EPSILON) ** -self.settings.power * (rows >= 0)
+        weights = (distances + self.settings.epsilon) ** -self.settings.power * (rows >= 0)
         return Votes(rows, weights, distances[:, 0])
 
     def explain(self, query: Queries) -> dict[str, Any]:

@@ -15,6 +15,15 @@ MAX_AVERAGE = 1000
 ALGORITHMS = ", ".join(algorithms.names())
 
 
+def algorithm_name(text: str) -> str:
+    """A registered name as it is; `module:Class` or `file.py:Class` is loaded and registered."""
+    if ":" not in text:
+        return text
+    from collector.estimators import plug_in
+
+    return plug_in(text)
+
+
 def setting_options(command: F) -> F:
     """Adds the parameters `preset`, `changes` and `average`."""
     options = [

@@ -1,4 +1,4 @@
-"""How much machinery a command uses: more processes for a large job, no compiler for a small one."""
+"""Fit the machinery to the job: more processes for a large one, no compiler for a small one."""
 
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING

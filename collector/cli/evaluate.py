@@ -3,7 +3,13 @@ from typing import Any
 
 import click
 
-from collector.cli._choice import ALGORITHMS, setting_options, settings_for, tracking_options
+from collector.cli._choice import (
+    ALGORITHMS,
+    algorithm_name,
+    setting_options,
+    settings_for,
+    tracking_options,
+)
 from collector.cli._effort import load_map, paced, worker_options
 from collector.cli._input import input_options
 from collector.cli._scores import print_scores
@@ -18,7 +24,13 @@ SHOWN_SUSPECTS = 10
 @click.argument("subject", metavar="MAP|SURVEY")
 @click.argument("test", required=False)
 @click.option(
-    "--algorithm", "-a", "names", multiple=True, metavar="NAME", help=f"[default: {ALGORITHMS}]"
+    "--algorithm",
+    "-a",
+    "names",
+    type=algorithm_name,
+    multiple=True,
+    metavar="NAME",
+    help=f"[default: {ALGORITHMS}]",
 )
 @setting_options
 @tracking_options

@@ -7,7 +7,13 @@ from typing import Any
 import click
 
 from collector import algorithms
-from collector.cli._choice import ALGORITHMS, setting_options, settings_for, tracking_options
+from collector.cli._choice import (
+    ALGORITHMS,
+    algorithm_name,
+    setting_options,
+    settings_for,
+    tracking_options,
+)
 from collector.cli._effort import load_map, paced, worker_options
 from collector.cli._input import input_options
 from collector.cli._terminal import cell, print_table, say
@@ -19,7 +25,14 @@ FORMATS = "table", "csv", "jsonl", "geojson", "parquet"
 @click.command("locate")
 @click.argument("map_path", metavar="MAP")
 @click.argument("source", metavar="INPUT")
-@click.option("--algorithm", "-a", default=algorithms.DEFAULT, metavar="NAME", help=ALGORITHMS)
+@click.option(
+    "--algorithm",
+    "-a",
+    type=algorithm_name,
+    default=algorithms.DEFAULT,
+    metavar="NAME",
+    help=ALGORITHMS,
+)
 @setting_options
 @tracking_options
 @click.option("--explain", is_flag=True, help="Show what each step kept for one scan.")
@@ -67,12 +80,12 @@ def command(
     locator = radio_map.locator(algorithm, preset, **settings)
     ending = Path(output or "").suffix[1:].lower()
     format = format or (ending if ending in FORMATS else "csv" if output else "table")
-    job = Job(locator, format, Method(average, track, smooth))
+    job = Job(locator, format, Method(average, track, smooth), reading)
     workers = ALONE if source == "-" else Workers(jobs, scheduler)  # They would hold lines back.
     if explain and (output or track or smooth or format not in ("table", "jsonl")):
         raise UserError("--explain prints a table or jsonl for one scan: leave out -o and --track.")
     if output and (Path(output).is_dir() or (Path(source).is_dir() and not ending)):
-        say(f"Saved {job.write_parts(source, output, reading, workers):,} files in {output}.")
+        say(f"Saved {job.write_parts(source, output, workers):,} files in {output}.")
         return
     chunks = open_source(source, reading).scans()
     if explain:

@@ -47,7 +47,7 @@ class Trial:
         return [np.array(list(map(attrgetter(field), side)), object) for side in sides]
 
     def agrees(self, field: str) -> Floats:
-        """1 or 0 for each fix's floor or building. NaN if there is no fix, or the truth lacks it."""
+        """1 or 0 for each fix's floor or building. NaN with no fix, or if the truth lacks it."""
         true, chosen = self._both(field)
         stated = [a is not None or b is None for a, b in zip(true, chosen, strict=True)]
         return np.where(self.located & np.array(stated, bool), true == chosen, np.nan)

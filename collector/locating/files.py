@@ -1,7 +1,7 @@
 """Locate the scans of a file, or of each file in a folder."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO
 
@@ -20,17 +20,17 @@ class Job:
     locator: Locator
     format: str = "csv"
     method: Method = SINGLY
+    reading: Options = field(default_factory=Options)
 
     def write(self, chunks: Iterable[Scans], file: BinaryIO, workers: Workers = ALONE) -> None:
         located = locate_stream([self.locator], chunks, self.method, workers)
-        tie = self.locator.algorithm.training.site.georeference
+        tie = self.reading.georeference or self.locator.algorithm.training.site.georeference
         write_fixes(file, self.format, ((scans, fixes) for scans, (fixes,) in located), tie)
 
     def write_parts(
         self,
         folder: StrPath,
         output: StrPath,
-        reading: Options | None = None,
         workers: Workers = ALONE,
     ) -> int:
         """Mirror a folder of inputs, such as partitioned Parquet, and return how many there were.
@@ -46,7 +46,7 @@ class Job:
         suffix = ".txt" if self.format == "table" else f".{self.format}"
         names = sorted(path.relative_to(source) for path in source.rglob("*") if path.is_file())
         parts = [
-            (source / name, target / (str(name).removesuffix(suffix) + suffix), reading)
+            (source / name, target / (str(name).removesuffix(suffix) + suffix))
             for name in names
             if not any(step.startswith((".", "_")) for step in name.parts)  # Such as _SUCCESS.
         ]
@@ -55,10 +55,10 @@ class Job:
         return sum(workers.map(_write_part, self, parts))
 
 
-def _write_part(job: Job, part: tuple[Path, Path, Options | None]) -> int:
-    path, output, reading = part
+def _write_part(job: Job, part: tuple[Path, Path]) -> int:
+    path, output = part
     output.parent.mkdir(parents=True, exist_ok=True)
     check_output(output)
     with replacing(output) as file:
-        job.write(open_source(path, reading).scans(), file)
+        job.write(open_source(path, job.reading).scans(), file)
     return 1

@@ -3,16 +3,16 @@
 import csv
 import io
 from collections.abc import Callable, Iterable, Iterator
-from itertools import starmap
+from itertools import chain, starmap
 from typing import Any, BinaryIO
 
 import msgspec
 import numpy as np
 
+from collector.exports.geojson import features, require
 from collector.exports.spreadsheet import as_text
 from collector.maps.fixes import STATUSES, Fixes
 from collector.scans.table import Scans
-from surveydb.errors import UserError
 from surveydb.site import Georeference
 from surveydb.text import printable
 
@@ -129,21 +129,7 @@ def _jsonl(chunks: Iterator[Columns]) -> Iterator[bytes]:
 
 
 def _geojson(chunks: Iterator[Columns], tie: Georeference | None) -> Iterator[bytes]:
-    if tie is None:
-        raise UserError(
-            "GeoJSON needs latitude and longitude, and this site has no georeference. "
-            "Tie it down on the page of `collector serve` and build again, or use --format csv."
-        )
-    yield b'{"type": "FeatureCollection", "features": ['
-    separator = b"\n"
-    for columns in chunks:
-        for row in _rows(columns):
-            place = None if row["x"] is None else tie.to_geographic(row["x"], row["y"])[::-1]
-            geometry = place and {"type": "Point", "coordinates": place}
-            feature = {"type": "Feature", "geometry": geometry, "properties": row}
-            yield separator + msgspec.json.encode(feature)
-            separator = b",\n"
-    yield b"\n]}\n"
+    return features(chain.from_iterable(map(_rows, chunks)), require(tie, "use --format csv"))
 
 
 def _parquet(file: BinaryIO, chunks: Iterator[Columns]) -> None:

@@ -27,7 +27,7 @@ from collector.maps.accesspoints import AccessPoints
 from collector.maps.fingerprints import Fingerprints
 from collector.maps.queries import Queries
 from collector.maps.training import Training
-from collector.scans.joining import completed
+from collector.scans.joining import completed, where_heard
 from collector.scans.table import Scans, mixed
 from collector.workers import Workers
 from surveydb.errors import UserError
@@ -135,7 +135,7 @@ class _Building:
         self._turns: Counter[tuple[Point, str | None]] = Counter()
 
     def add(self, chunk: Scans, name: str | None) -> None:
-        stays = [self._stay(head) for head in chunk.heads]
+        stays = [self._stay(head) for head in where_heard(chunk)]
         frequencies = np.fromiter((head.frequencies for head in chunk.heads), object)
         self.listening.update(zip(stays, frequencies, strict=True))
         stay, ap = np.array(stays, np.int64), self._ap_numbers(chunk)
