@@ -1,5 +1,6 @@
 """The map file: an uncompressed zip of JSON and ``.npy`` arrays, with no pickle."""
 
+import io
 import zipfile
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ from surveydb.errors import UserError
 
 FORMAT_VERSION = 1
 
+_DAMAGE = zipfile.BadZipFile, KeyError, ValueError, TypeError, EOFError, RuntimeError, OSError
 _HEADER, _CONTENTS = "wifiloc-map.json", "contents.json"
 
 
@@ -66,10 +68,11 @@ def is_map(path: StrPath) -> bool:
 def read(path: StrPath) -> Contents:
     if not Path(path).exists():
         raise UserError(f"there is no map {path}. Make one: collector build survey.db -o {path}")
+    file = Path(path).open("rb")  # noqa: SIM115  (A failure to open it is not damage.)
     try:
-        with zipfile.ZipFile(path) as archive:
+        with file, zipfile.ZipFile(file) as archive:
             return _unpack(archive, path)
-    except (zipfile.BadZipFile, KeyError, ValueError, TypeError, EOFError, RuntimeError):
+    except _DAMAGE:
         if is_database(path):
             raise UserError(
                 f"{path} is a survey, not a map. Make one: collector build {path} -o site.map"
@@ -92,8 +95,8 @@ def _unpack(archive: zipfile.ZipFile, path: StrPath) -> Contents:
 
     def fetch(_: type, name: str) -> Array:
         if name not in arrays:
-            with archive.open(name) as member:
-                arrays[name] = np.lib.format.read_array(member, allow_pickle=False)
+            member = io.BytesIO(archive.read(name))  # Whole, so that its CRC is checked first.
+            arrays[name] = np.lib.format.read_array(member, allow_pickle=False)
         return arrays[name]
 
     return msgspec.json.decode(archive.read(_CONTENTS), type=Contents, dec_hook=fetch)
