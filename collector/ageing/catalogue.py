@@ -43,7 +43,7 @@ def relisted(training: Training, aps: AccessPoints, number: Ints | None = None) 
 
 
 def compacted(training: Training, kept: Bools) -> Training:
-    """The survey with no trace of the other APs, so that a map does not grow as they come and go."""
+    """The survey with no trace of the other APs, so a map does not grow as APs come and go."""
     aps, chosen = training.stays.aps, np.flatnonzero(kept).tolist()
     ids = [aps.ids[at] for at in chosen]
     shorter = replace(

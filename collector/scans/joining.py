@@ -65,6 +65,8 @@ class Completer:
         recent = self._recent[scan.device]
         covered = set(scan.frequencies)
         added: dict[str, Reading] = {}
+        while recent and not 0 <= now - (recent[-1].clock or 0) <= WINDOW_S + _JITTER_S:
+            recent.pop()
         for earlier in recent:
             gap = now - (earlier.clock or 0)
             if not 0 <= gap <= WINDOW_S + _JITTER_S or stay_of(earlier) != stay_of(scan):

@@ -7,6 +7,11 @@ needs a longer run.
 
 import math
 
+import numpy as np
+
+from collector.arrays import Ints
+from collector.maps.fingerprints import Fingerprints
+
 CONVINCING = 6.0
 """The evidence, in nats, on which a rival takes over."""
 SURPRISE = 0.7, 2.2
@@ -19,6 +24,12 @@ MEMORY = 60
 """The scans over which each place's share is counted."""
 LEAD = 2.0
 """A rival with this many times the current place's share was the true one all along."""
+
+
+def places_of(points: Fingerprints, rows: Ints) -> Ints:
+    """A number for each row's floor, or for its room if that has only a name."""
+    named = np.isnan(points.xy[rows, 0])
+    return np.where(named, len(points.levels) + points.name[rows], points.level[rows])
 
 
 class Place:

@@ -40,7 +40,8 @@ class Path:
         self._motion = Motion(first.position, self._noise)
 
     def update(self, elapsed: float, seen: Sighting) -> None:
-        noise = _noise(seen)
+        if math.isnan(noise := _noise(seen)):
+            return
         self._motion.update(elapsed, seen.position, noise, seen.age)
         gain = min(self._motion.variance / noise, 1.0)
         self._noise += max(gain, 0.1) * (noise - self._noise)

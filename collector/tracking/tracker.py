@@ -6,12 +6,12 @@ from itertools import pairwise
 
 import numpy as np
 
-from collector.arrays import Floats
+from collector.arrays import Array, Floats
 from collector.maps.fixes import Fixes
 from collector.maps.locator import Locator
 from collector.scans.joining import PerDevice, lags
 from collector.scans.table import Scans
-from collector.tracking.places import Place
+from collector.tracking.places import Place, places_of
 from collector.tracking.stays import Naming, Path, Sighting, radius_of
 from surveydb.records import Scan
 
@@ -123,9 +123,8 @@ def _smoothed_stay(place: int, gaps: list[float], sightings: list[Sighting]) -> 
     steps, seen_here = np.diff(times[here]).tolist(), [sightings[at] for at in here]
     reverse = [seen._replace(age=-seen.age) for seen in reversed(seen_here)]
     ahead, back = _filtered(steps, seen_here), _filtered(steps[::-1], reverse)[:, ::-1]
-    share = back[1] / (ahead[1] + back[1])
-    with np.errstate(invalid="ignore"):
-        columns = share * ahead + (1 - share) * back
+    share = back[1].real / (ahead[1] + back[1]).real
+    columns = share * ahead + (1 - share) * back
     positions, variances, noises = (np.interp(times, times[here], column) for column in columns)
     naming = Naming(seen_here[0])
     for at, seen in enumerate(sightings):
@@ -135,7 +134,8 @@ def _smoothed_stay(place: int, gaps: list[float], sightings: list[Sighting]) -> 
         yield naming.point, position, naming.probability, radius
 
 
-def _filtered(steps: list[float], sightings: list[Sighting]) -> Floats:
+def _filtered(steps: list[float], sightings: list[Sighting]) -> Array:
+    """(3, sightings) of :meth:`Path.estimate`, all as complex numbers."""
     path = Path(sightings[0])
     estimates = [path.estimate()]
     for elapsed, seen in zip(steps, sightings[1:], strict=True):
@@ -148,10 +148,8 @@ def _sightings(locator: Locator, fixes: Fixes, ages: Floats) -> tuple[list[int],
     """The rows that have a position, and what each says."""
     points, rows = locator.algorithm.points, np.flatnonzero(fixes.point >= 0)
     point = fixes.point[rows]
-    spot = points.xy[point] @ (1, 1j)
-    place = np.where(np.isnan(spot), len(points.levels) + points.name[point], points.level[point])
     own = fixes.x + 1j * fixes.y, fixes.probability, fixes.radius, ages
-    columns = point, place, spot, *(column[rows] for column in own)
+    columns = point, places_of(points, point), points.xy[point] @ (1, 1j), *(c[rows] for c in own)
     return rows.tolist(), list(map(Sighting, *(column.tolist() for column in columns)))
 
 

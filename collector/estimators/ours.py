@@ -1,0 +1,175 @@
+"""Every algorithm as an estimator on arrays. scikit-learn can use them, but is not needed."""
+
+from abc import ABC, abstractmethod
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from collector import algorithms
+from collector.algorithms.tally import Tally, tally
+from collector.arrays import Array, Floats, starts_of
+from collector.maps.fixes import Fixes
+from collector.maps.gathering import gather
+from collector.maps.queries import Queries
+from collector.maps.screening import screen
+from collector.scans.table import Scans
+from collector.trust.calibration import Calibration
+from surveydb.errors import UserError
+from surveydb.records import WEAKEST_DBM, Point, Scan
+
+
+class _Estimator(ABC):
+    """X has a row for each scan and a column of dBm for each AP. Unheard is NaN, `missing`, or 0
+    and above (as the 100 of UJIIndoorLoc). Further keywords are the algorithm's settings."""
+
+    def __init__(
+        self,
+        algorithm: str = algorithms.DEFAULT,
+        preset: str | None = None,
+        missing: float | None = None,
+        **settings: Any,
+    ) -> None:
+        self._params = {"algorithm": algorithm, "preset": preset, "missing": missing, **settings}
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        return dict(self._params)
+
+    def set_params(self, **params: Any) -> Self:
+        self._params |= params
+        return self
+
+    def __repr__(self) -> str:
+        given = (f"{key}={value!r}" for key, value in self._params.items() if value is not None)
+        return f"{type(self).__name__}({', '.join(given)})"
+
+    @abstractmethod
+    def _points(self, y: Array) -> list[Point]:
+        """Learn what is needed of the labels, and return the place of each scan."""
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Consecutive rows at one place count as one visit, as in an imported table."""
+        # A grid made with NumPy holds its own kinds of number.
+        changes = {k: v.item() if isinstance(v, np.generic) else v for k, v in self._params.items()}
+        kind, preset = algorithms.find(changes.pop("algorithm")), changes.pop("preset")
+        self._missing = changes.pop("missing")
+        if preset not in (None, "paper"):
+            raise UserError(f"there is no preset {preset!r}. The only one is 'paper'.")
+        changes = {**(kind.paper if preset else {}), **changes}
+        table, points = _table(X), self._points(np.asarray(y))
+        if len(points) != len(table):
+            raise UserError(
+                f"X has {len(table):,} rows and y has {len(points):,}. They must match."
+            )
+        if not (table < 0).any():
+            raise UserError("X holds no readings. Give them as negative dBm, not scaled.")
+        self.n_features_in_ = table.shape[1]
+        training = screen(gather([self._scans(table, [Scan([], point=p) for p in points])])[0])
+        self.algorithm_ = kind(training, kind.configured(kind.tune(training) | changes))
+        self._calibration: Calibration | None = None
+        return self
+
+    def locate(self, X: ArrayLike) -> Fixes:
+        """Whole fixes, with a radius and a status. The first call calibrates them."""
+        queries = self._queries(X)
+        self._calibration = self._calibration or Calibration.fit(self.algorithm_)
+        return self._calibration.fixes(self.algorithm_, queries)
+
+    def _tally(self, X: ArrayLike) -> Tally:
+        queries = self._queries(X)
+        return tally(self.algorithm_.points, self.algorithm_.locate(queries))
+
+    def _queries(self, X: ArrayLike) -> Queries:
+        if not hasattr(self, "algorithm_"):
+            raise UserError(f"this {type(self).__name__} is not fitted yet. Call fit first.")
+        if (table := _table(X)).shape[1] != self.n_features_in_:
+            raise UserError(
+                f"X has {table.shape[1]:,} columns, not the {self.n_features_in_:,} that it was "
+                "fitted on. Give the same APs in the same order."
+            )
+        return Queries.of(self.algorithm_.points.aps, self._scans(table, [Scan([])] * len(table)))
+
+    def _scans(self, table: Floats, heads: list[Scan]) -> Scans:
+        heard = (table < 0) & (table != (self._missing or 0))
+        ap, rssi = np.nonzero(heard)[1].astype(np.int32), table[heard]
+        if rssi.min(initial=0) < WEAKEST_DBM:
+            raise UserError(
+                f"{rssi.min():g} is not a signal level. If it means unheard, "
+                f"pass missing={rssi.min():g}."
+            )
+        aps = [f"ap{column:06}" for column in range(table.shape[1])]
+        return Scans(heads, starts_of(heard.sum(axis=1)), aps, [None] * len(aps), ap, rssi)
+
+
+class PositionRegressor(_Estimator):
+    """y has the columns x and y in metres, then optionally the floor, then a building's number."""
+
+    def _points(self, y: Array) -> list[Point]:
+        y = y.astype(np.float64) if y.ndim == 2 else np.empty((0, 0))
+        if y.shape[1] not in (2, 3, 4) or not np.isfinite(y).all() or (y[:, 2:] % 1).any():
+            raise UserError(
+                "y must have the columns x, y and optionally a whole floor and building number, "
+                "with no gaps. For names of places, use PlaceClassifier."
+            )
+        self.n_outputs_ = y.shape[1]
+        return [
+            Point(None, *row[:2], *map(int, row[2:3]), *map(str, map(int, row[3:])))  # type: ignore[arg-type]
+            for row in y.tolist()
+        ]
+
+    def predict(self, X: ArrayLike) -> Floats:
+        """The columns of y. A scan that heard nothing known gets the middle of the survey."""
+        found, points = self._tally(X), self.algorithm_.points
+        levels = np.array([(level.floor, level.building) for level in points.levels], np.float64)
+        level = np.where(
+            found.point < 0, np.bincount(points.level).argmax(), points.level[found.point]
+        )
+        xy = np.where(found.point[:, None] < 0, points.xy.mean(axis=0), np.c_[found.x, found.y])
+        return np.column_stack([xy, levels[level]])[:, : self.n_outputs_]
+
+    def score(self, X: ArrayLike, y: ArrayLike) -> float:
+        """Minus the mean horizontal error in metres, so that higher is better."""
+        errors = self.predict(X)[:, :2] - np.asarray(y, np.float64)[:, :2]
+        return -float(np.linalg.norm(errors, axis=1).mean())
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import InputTags, RegressorTags, Tags, TargetTags
+
+        target = TargetTags(required=True, multi_output=True, single_output=False)
+        inputs = InputTags(allow_nan=True)
+        return Tags("regressor", target, regressor_tags=RegressorTags(), input_tags=inputs)
+
+
+class PlaceClassifier(_Estimator):
+    """y has a label for each scan, such as the name of its room."""
+
+    def _points(self, y: Array) -> list[Point]:
+        if y.ndim != 1:
+            raise UserError("y must have one label a scan. For metres, use PositionRegressor.")
+        self.classes_, number = np.unique(y, return_inverse=True)
+        self._commonest = np.bincount(number, minlength=1).argmax()
+        places = [Point(str(label)) for label in self.classes_]
+        self._numbers = {place.name: at for at, place in enumerate(places)}
+        return [places[at] for at in number.tolist()]
+
+    def predict(self, X: ArrayLike) -> Array:
+        """A scan that heard nothing known gets the commonest label."""
+        found = self._tally(X)
+        numbers = [self._numbers[point.name] for point in self.algorithm_.points.points]
+        return self.classes_[np.array([*numbers, self._commonest])[found.point]]  # type: ignore[no-any-return]
+
+    def score(self, X: ArrayLike, y: ArrayLike) -> float:
+        """The share of the scans that get the right label."""
+        return float(np.mean(self.predict(X) == np.asarray(y)))
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import ClassifierTags, InputTags, Tags, TargetTags
+
+        target, inputs = TargetTags(required=True), InputTags(allow_nan=True)
+        return Tags("classifier", target, classifier_tags=ClassifierTags(), input_tags=inputs)
+
+
+def _table(X: ArrayLike) -> Floats:
+    if (table := np.asarray(X, np.float64)).ndim != 2:
+        raise UserError(f"X must have a row a scan and a column an AP, not shape {table.shape}.")
+    return table
