@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from collector import RadioMap
+from collector.algorithms.distances import Distance, DistanceSettings
 from collector.algorithms.wsknn import descent
 from collector.maps.ap_positions import ap_positions
 from collector.maps.queries import Queries
@@ -70,6 +71,20 @@ def test_the_matched_subarea_sets_the_floor():
     assert floors.locate({"a": -51}, "wsknn", "paper", match_subarea=False).floor == 1
     assert floors.locate({"a": -51}, "wsknn", "paper", favour=2).floor == 1
     assert floors.locate({"a": -51}, "wsknn", "paper", favour=20).floor == 2
+
+
+@given(st.integers(0, 99), st.integers(1, 100))
+def test_a_search_within_rows_is_the_whole_search_cut_down(first, count):
+    points = small_map(
+        {Point(None, x, 0): {"a": -30 - x * 37 % 101 / 2} for x in range(100)}, 1
+    ).fingerprints
+    distance, query = (
+        Distance(points, DistanceSettings()),
+        Queries.of_mappings(points.aps, [{"a": -50.1}]),
+    )
+    expected = [row for row in distance.nearest(query, 100)[0][0] if first <= row < first + count]
+    (rows,), _ = distance.nearest(query, 5, np.array([[first, min(first + count, 100)]]))
+    assert rows[rows >= 0].tolist() == expected[:5]
 
 
 def test_the_rough_point_and_the_selection_by_hand():

@@ -28,7 +28,7 @@ class SapSettings(DistanceSettings, frozen=True, kw_only=True):
     link_m: Metres = 5.5
 
     clustering: Literal["affinity", "kmeans", "none"] = "affinity"
-    p_coefficient: Annotated[float, Meta(gt=0, le=1000)] = 4.0
+    p_coefficient: Annotated[float, Meta(gt=0, le=1000)] = 2.0
     damping: Annotated[float, Meta(ge=0, lt=1)] = 0.5
     settle: Count = 5
     """The rounds for which the exemplars must stay the same."""

@@ -1,5 +1,6 @@
 """WSKNN: selected weighted KNN, refined on fitted distance curves. See docs/algorithms.md."""
 
-from collector.algorithms.wsknn.algorithm import ElsCf, GlsCf, Wsknn
+from collector.algorithms.wsknn.algorithm import Wsknn
+from collector.algorithms.wsknn.baselines import ElsCf, GlsCf
 
 __all__ = ["ElsCf", "GlsCf", "Wsknn"]

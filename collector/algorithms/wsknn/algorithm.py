@@ -1,4 +1,4 @@
-"""`wsknn`, and its paper's baselines `gls-cf` and `els-cf`."""
+"""`wsknn`: its fit, its answers, and what it shows of them."""
 
 import math
 from collections.abc import Mapping
@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
-from msgspec.structs import replace
 
 from collector.algorithms.base import Algorithm, State, Votes
 from collector.algorithms.distances import Distance, DistanceSettings, widened
@@ -14,7 +13,7 @@ from collector.algorithms.neighbours import EPSILON
 from collector.algorithms.tally import tally
 from collector.algorithms.wsknn import descent, steps
 from collector.algorithms.wsknn.curves import STRONGEST, VARIANCE, WEAKEST, Curves, metres_at
-from collector.algorithms.wsknn.settings import WsknnSettings
+from collector.algorithms.wsknn.settings import PAPER, WsknnSettings
 from collector.algorithms.wsknn.subareas import Subareas
 from collector.arrays import Floats, Ints, starts_of
 from collector.maps.ap_positions import ap_positions
@@ -22,22 +21,6 @@ from collector.maps.queries import Queries
 from collector.maps.training import Training
 from collector.trust.holdout import folds
 
-_PAPER_CURVES = {
-    "distance": "euclidean",
-    "by_share": False,
-    "min_share": 0.0,
-    "subarea_points": 40,
-    "by_variance": False,
-    "stretch": False,
-    "anchor": 0.0,
-    "subarea_distance": "euclidean",
-    "favour": None,
-    "subarea": "matched",
-    "reach_m": None,
-    "tolerance_m": 0.01,
-    "max_steps": 100,
-    "step_m": 0.1,
-}
 _DISTANCES: tuple[Mapping[str, Any], ...] = (
     {"distance": "rfd"},
     {"distance": "sorensen", "epsilon": 0.05, "min_share": 0.0},
@@ -67,7 +50,7 @@ class Wsknn(Algorithm[WsknnSettings]):
 
     name = "wsknn"
     defaults = WsknnSettings()
-    paper: ClassVar[Mapping[str, Any]] = _PAPER_CURVES | {
+    paper: ClassVar[Mapping[str, Any]] = PAPER | {
         "k": 6,
         "epsilon": EPSILON,
         "power": 2.0,
@@ -202,7 +185,7 @@ class Wsknn(Algorithm[WsknnSettings]):
 
     def _terms(self, query: Queries, subarea: int, x: float, y: float) -> Floats:
         """Those of J, in metres from the start (x, y)."""
-        terms, rules = np.empty((len(descent.TERMS), len(query.ap) + 1)), self._prepared[2]
+        terms, rules = np.empty((descent.TERMS, len(query.ap) + 1)), self._prepared[2]
         count = steps.gather_terms(self.curves, subarea, query.ap, query.rssi, x, y, rules, terms)
         return terms[:, :count]
 
@@ -246,36 +229,3 @@ class Wsknn(Algorithm[WsknnSettings]):
                 }
             )
         return described
-
-
-_FROM_NEAREST = WsknnSettings(distance="euclidean", k=1, anchor=0, stretch=False, reach_m=None)
-
-
-class GlsCf(Wsknn):
-    """The gradient search alone, from the nearest point and over its whole subarea."""
-
-    name = "gls-cf"
-    defaults = replace(_FROM_NEAREST, exhaustive="none")
-    paper: ClassVar[Mapping[str, Any]] = _PAPER_CURVES
-
-    @classmethod
-    def tune(cls, training: Training) -> dict[str, Any]:
-        return {}
-
-
-class ElsCf(GlsCf):
-    """The least J on a grid over the whole of the subarea that matches the scan."""
-
-    name = "els-cf"
-    defaults = replace(
-        _FROM_NEAREST,
-        favour=None,
-        subarea="matched",
-        gradient=False,
-        exhaustive="whole",
-        step_m=0.8,
-    )
-
-    @classmethod
-    def tune(cls, training: Training) -> dict[str, Any]:
-        return {"step_m": max(round(training.fingerprints.spacing / 2.5, 1), 0.1)}

@@ -12,7 +12,7 @@ from collector.arrays import Floats
 from collector.jit import helper
 
 # The rows of `terms`, which has a column for each AP that is heard and fitted:
-AP_X, AP_Y, METRES, WEIGHT = TERMS = range(4)
+AP_X, AP_Y, METRES, WEIGHT = range(TERMS := 4)
 GOLDEN = (math.sqrt(5) - 1) / 2
 MAX_CELLS = 500
 """Along each side of the grid over a whole subarea. A larger one gets a coarser grid."""

@@ -28,7 +28,7 @@ class WsknnSettings(DistanceSettings, frozen=True, kw_only=True):
     """Take the survey's zones and rooms as subareas, where it has them."""
     subarea_points: Annotated[int, Meta(ge=1)] = 20
     degree: Annotated[int, Meta(ge=1, le=5)] = 2
-    min_points: Count = 5
+    min_points: Count = 4
     """A curve needs an AP heard at this many of a subarea's points, and at more than `degree`."""
 
     match_subarea: bool = True
@@ -58,8 +58,28 @@ class WsknnSettings(DistanceSettings, frozen=True, kw_only=True):
     """How far the searches may go from the start. None is the whole subarea."""
 
     gradient: bool = True
-    tolerance_m: Step = 0.05
+    tolerance_m: Step = 0.3
+    """Of each step's length; a shorter step is the last. The exhaustive search does the rest."""
     max_steps: Count = 10
 
     exhaustive: Literal["local", "whole", "none"] = "local"
     step_m: Step = 0.1
+
+
+PAPER = {
+    "distance": "euclidean",
+    "by_share": False,
+    "min_share": 0.0,
+    "subarea_points": 40,
+    "by_variance": False,
+    "stretch": False,
+    "anchor": 0.0,
+    "subarea_distance": "euclidean",
+    "favour": None,
+    "subarea": "matched",
+    "reach_m": None,
+    "tolerance_m": 0.01,
+    "max_steps": 100,
+    "step_m": 0.1,
+}
+"""What ``--preset paper`` changes for WSKNN and its two curve-fitting baselines alike."""

@@ -13,6 +13,7 @@ from collector.algorithms.wsknn.descent import (
     AP_Y,
     MAX_MOVES,
     METRES,
+    TERMS,
     WEIGHT,
     Region,
     gradient_step,
@@ -80,7 +81,7 @@ def run_steps(
     level, xy, subarea_of, box, level_subareas = layout
     weights, found = np.zeros(rows.shape), np.empty((len(rows), 2))
     sums = np.empty(len(level_subareas))
-    terms = np.empty((4, len(curves.ap_xy) + 1))
+    terms = np.empty((TERMS, len(curves.ap_xy) + 1))
     for scan in range(len(rows)):
         mine, weight, distance = rows[scan], weights[scan], distances[scan]
         found[scan, 0] = found[scan, 1] = np.nan
@@ -117,9 +118,8 @@ def run_steps(
         heard = slice(starts[scan], starts[scan + 1])
         count = gather_terms(curves, at, ap[heard], rssi[heard], x, y, rules, terms)
         left, bottom = min(box[at, 0] - x, 0.0), min(box[at, 1] - y, 0.0)
-        region = Region(
-            left, bottom, max(box[at, 2] - x, 0.0), max(box[at, 3] - y, 0.0), rules.reach_m
-        )
+        right, above = max(box[at, 2] - x, 0.0), max(box[at, 3] - y, 0.0)
+        region = Region(left, bottom, right, above, rules.reach_m)
         found[scan, 0], found[scan, 1] = _search(terms, count, region, x, y, rules, path)
     return weights, found
 
@@ -169,11 +169,10 @@ def _search(
     noted = _note(path, 1, START, x0, y0, least)
     if count - 1 < rules.min_aps:
         return x0, y0
+    max_moves = MAX_MOVES if rules.local else int(rules.whole)
     for stage in (GRADIENT, EXHAUSTIVE):
         descending = stage == GRADIENT
-        for _ in range(
-            rules.max_steps if descending else MAX_MOVES if rules.local else rules.whole
-        ):
+        for _ in range(rules.max_steps if descending else max_moves):
             if descending:
                 u, v = gradient_step(terms, count, region, x, y, rules.tolerance_m)
             elif rules.local:
