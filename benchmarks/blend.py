@@ -15,6 +15,7 @@ import numpy as np
 
 from benchmarks.common import baselines, build, geometric_mean, load, mean_error, print_table, trial
 from collector import algorithms
+from collector.algorithms.blend import BlendSettings
 from collector.evaluation.crossval import cross_validate
 from collector.evaluation.scoring import Trial
 from collector.maps.fixes import OK
@@ -41,6 +42,23 @@ def accuracy() -> Iterator[Row]:
         yield name, error, *peers, *ratios[-1], *floors
     means = (f"{geometric_mean(column):.3f}" for column in zip(*ratios, strict=True))
     yield "geometric mean", "", "", "", "", *means, "", ""
+
+
+def members() -> Iterator[Row]:
+    """What the tuning, each member and the smoothing are worth."""
+    defaults = {"sharpness": BlendSettings().sharpness, "kriging": BlendSettings().kriging}
+    for label, settings in (
+        ("the default settings", defaults),
+        ("the likelihood alone", {"kriging": 0}),
+        ("kriging alone", {"kriging": 1}),
+        ("no smoothing", {"smoothing": 0.001}),
+    ):
+        ratios = [
+            mean_error(site(name), trial(site(name), load(name, "test"), **settings))
+            / mean_error(site(name), tested(name))
+            for name in baselines()
+        ]
+        yield label, f"{geometric_mean(ratios) - 1:+.1%}", f"{max(ratios) - 1:+.1%}"
 
 
 def other_devices() -> Iterator[Row]:
@@ -122,6 +140,7 @@ def main() -> None:
     peers = "nearest, m", "forest, m", "tuned WKNN, m"
     ratios = "over nearest", "over the better peer"
     print_table(("set", "blend, m", *peers, *ratios, "floor, %", "nearest's floor, %"), accuracy())
+    print_table(("with", "error", "on the worst set"), members())
     print_table(("set", "10 dB lower", "10 dB higher"), other_devices())
     thirds = "error in the tightest third, m", "in the widest third, m"
     errors = "cross-validation expects, m", "test error, m"

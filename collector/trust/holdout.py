@@ -102,13 +102,13 @@ def single_visits(training: Training) -> Bools:
 def _parts(training: Training) -> Ints:
     """The fold of each stay, or -1 if it is never held out."""
     stays, point = training.stays, training.stay_point
-    _, first, visit = np.unique(training.visit, return_index=True, return_inverse=True)
-    start = first[visit]  # A walk goes with the area in which it began.
+    visit = training.visit
     named = np.isnan(stays.xy[:, 0])
     moving = ~standing(training.fingerprints)[point, None]
     area = np.nan_to_num(np.where(moving, stays.xy // AREA_M * AREA_M, stays.xy))
     area = np.column_stack([area, stays.level, training.device[:, None] * moving])
-    unit = _numbered(*area[start].T, np.where(named, visit, -1))
+    whole = named | (np.bincount(visit)[visit] > 1)  # A visit to a room, or a walk.
+    unit = _numbered(*(area * ~whole[:, None]).T, np.where(whole, visit, -1))
     if unit.max() < 2:  # One walk, or a survey no larger than an area: hold out stretches of it.
         unit = np.where(named, unit + FOLDS, _stretches(np.zeros_like(point)))
         place = unit

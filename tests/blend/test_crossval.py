@@ -41,7 +41,7 @@ def test_near_copies_of_a_scan_are_never_split_and_reruns_agree():
 @pytest.mark.parametrize("walks", [1, 6])
 def test_walks_are_held_out_whole_or_in_stretches(walks):
     survey = [
-        replace(each, visit=f"walk {walk}", point=replace(each.point, x=each.point.x + 5 * walk))
+        replace(each, visit=f"walk {walk}")
         for walk in range(walks)
         for each in BUILDING.survey(stroll(BUILDING, rooms=2, seed=walk), seed=walk)
     ]
