@@ -1,14 +1,15 @@
 """Join a scan with those just before it: to complete its channels, or to average its levels."""
 
+import dataclasses
 from collections import OrderedDict, deque
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from statistics import fmean
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 from msgspec.structs import replace
 
-from collector.arrays import Floats
+from collector.arrays import Floats, keep_entries, rows_of
 from collector.scans.table import Scans
 from surveydb.records import Reading, Scan
 from surveydb.walks import position_at
@@ -88,7 +89,7 @@ class Completer:
 
 
 def _without_stale(scan: Scan) -> Scan:
-    ages = [reading.age for reading in scan.readings if reading.age is not None]
+    ages = [reading.age or 0 for reading in scan.readings]
     if not ages or max(ages) <= (oldest := min(ages) + WINDOW_S):
         return scan
     return replace(scan, readings=[r for r in scan.readings if (r.age or 0) <= oldest])
@@ -97,19 +98,44 @@ def _without_stale(scan: Scan) -> Scan:
 def completed(chunks: Iterable[Scans]) -> Iterator[Scans]:
     """Run a stream of scans through one :class:`Completer`."""
     complete = Completer()
+    lists: set[tuple[int, ...] | None] = set()
     for chunk in chunks:
-        whole = chunk.age is None and all(head.frequencies is None for head in chunk.heads)
-        yield chunk if whole else Scans.of(map(complete, chunk))
+        # Making records costs more than locating them, so columns are kept where they can be.
+        own = {head.frequencies for head in chunk.heads}
+        lists = lists if len(lists) > 1 else lists | own
+        if own <= {None}:
+            yield _without_stale_columns(chunk)
+        elif len(lists) == 1:  # All on the same channels: only a later chunk can need these.
+            latest = {h.device: at for at, h in enumerate(chunk.heads) if h.clock is not None}
+            for scan in chunk.take(np.fromiter(latest.values(), int)):
+                complete(scan)
+            yield chunk
+        else:
+            yield Scans.of(map(complete, chunk))
+
+
+def _without_stale_columns(scans: Scans) -> Scans:
+    if scans.age is None or not (stale := _behind(scans) > WINDOW_S).any():
+        return scans
+    columns = {"ap": scans.ap, "rssi": scans.rssi, "frequency": scans.frequency, "age": scans.age}
+    kept: Any = {name: column[~stale] for name, column in columns.items() if column is not None}
+    return dataclasses.replace(scans, starts=keep_entries(scans.starts, ~stale), **kept)
+
+
+def _behind(scans: Scans) -> Floats:
+    """The seconds by which each reading trails its scan's newest. One with no age is fresh."""
+    assert scans.age is not None
+    age = np.nan_to_num(scans.age)
+    newest = np.minimum.reduceat(np.append(age, np.inf), scans.starts[:-1])
+    return age - newest.repeat(np.diff(scans.starts))
 
 
 def lags(scans: Scans) -> Floats:
     """The seconds by which each scan's readings trail its newest, on average."""
-    lag = np.zeros(len(scans))
-    if scans.age is not None:
-        counts, age = np.diff(scans.starts), np.nan_to_num(scans.age)
-        first, some = scans.starts[:-1][counts > 0], counts > 0
-        lag[some] = np.add.reduceat(age, first) / counts[some] - np.minimum.reduceat(age, first)
-    return lag
+    if scans.age is None:
+        return np.zeros(len(scans))
+    total = np.bincount(rows_of(scans.starts), _behind(scans), len(scans))
+    return total / np.maximum(np.diff(scans.starts), 1)
 
 
 def where_heard(scans: Scans) -> list[Scan]:

@@ -56,10 +56,10 @@ def test_nothing_is_taken_from_another_time_device_or_visit(fields):
 
 
 def test_a_cached_scan_loses_its_stale_readings():
-    ages = {"a": 30.0, "b": 33.5, "c": 35.0, "d": None}
+    ages = {"a": 30.0, "b": 33.5, "c": 35.0}
     cached = Scan([Reading(ap, -50, age=age) for ap, age in ages.items()])
     (chunk,) = completed([Scans.of([Scan([]), cached, scan({"a": -1})])])
-    assert [set(levels_of(each)) for each in chunk] == [set(), {"a", "b", "d"}, {"a"}]
+    assert [set(levels_of(each)) for each in chunk] == [set(), {"a", "b"}, {"a"}]
 
 
 STEPS = st.tuples(st.sampled_from("abc"), st.floats(0, 6), st.sampled_from("xy"), st.booleans())
@@ -75,6 +75,12 @@ def test_chunks_are_completed_as_single_scans_are(steps, cut):
     ]
     chunks = completed([Scans.of(scans[:cut]), Scans.of(scans[cut:])])
     assert [each for chunk in chunks for each in chunk] == list(map(Completer(), scans))
+
+
+def test_scans_on_the_same_channels_are_remembered_for_a_later_chunk():
+    same = Scans.of([partial({"a": -70}, 0), partial({"a": -50}, 1)])
+    _, (later,) = completed([same, Scans.of([partial({"b": -60}, 2)])])
+    assert levels_of(later) == {"a": -50, "b": -60}
 
 
 def test_averaging_is_over_the_scans_that_heard_an_ap_within_a_visit():

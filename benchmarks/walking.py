@@ -1,0 +1,149 @@
+"""Tracking: walks in the mall, standing still on public surveys, and speed. For docs/tracking.md.
+
+--holdout scores the mall's training walks by cross-validation, for work on the filter.
+"""
+
+import sys
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+from msgspec.structs import replace
+
+from benchmarks.common import DATA, best_time, build, load, print_table
+from collector import RadioMap, algorithms
+from collector.arrays import numbered
+from collector.evaluation.scoring import Trial
+from collector.evaluation.testing import evaluate
+from collector.formats import open_source
+from collector.locating.stream import Method
+from collector.scans.table import Scans
+from collector.simulation.office import office, office_site, stroll
+from collector.tracking import Tracker, smooth
+from surveydb.records import Point
+
+METHODS = Method(), Method(track=True), Method(smooth=True)
+SETTLING = 5
+"""The scans after a move that are not counted as standing still."""
+
+
+def trials(site: RadioMap, test: Sequence[Scans], name: str = "blend") -> list[Trial]:
+    """Singly, tracked and smoothed."""
+    return [evaluate(site, test, {name: site.locator(name)}, method)[name] for method in METHODS]
+
+
+def walk_row(label: str, runs: Sequence[list[Trial]]) -> list[object]:
+    ways = list(zip(*runs, strict=True))
+    errors = [np.concatenate([trial.errors for trial in way]) for way in ways]
+    radii = [np.concatenate([trial.fixes.radius for trial in way]) for way in ways]
+    single, *others = (float(np.nanmean(each)) for each in errors)
+    gains = (f"{mean:.2f} ({mean / single - 1:+.0%})" for mean in others)
+    held = (f"{np.mean(e <= r):.0%}" for e, r in zip(errors, radii, strict=True))
+    return [label, single, *gains, " / ".join(held)]
+
+
+def mall(holdout: bool) -> Iterator[list[object]]:
+    def read(paths: Sequence[Path]) -> list[Scans]:
+        return list(open_source(paths).scans())
+
+    walks = sorted((DATA / "mall/path_data_files").iterdir())
+    training = [path for path in walks if path not in walks[4::5]]
+    tests = [training[fold::5] for fold in range(5)] if holdout else [walks[4::5]]
+    splits = [
+        (RadioMap.from_scans(read([p for p in training if p not in test]), prepare=()), read(test))
+        for test in tests
+    ]
+    for name in ("blend", "wknn", "nn") if holdout else algorithms.names():
+        yield walk_row(f"mall, `{name}`", [trials(site, test, name) for site, test in splits])
+
+
+def simulated() -> Iterator[list[object]]:
+    building = office()
+    site = RadioMap.from_scans([building.survey(building.grid(2), 10)], prepare=())
+    walks = [building.survey(stroll(building, seed=seed), seed=seed) for seed in range(10, 20)]
+    yield walk_row("simulated office, `blend`", [trials(site, [walk]) for walk in walks])
+
+    def in_turns(walk: Scans) -> Scans:
+        turns = [tuple(building.channels[turn::3]) for turn in range(3)] * len(walk)
+        return Scans.of(
+            replace(
+                scan,
+                readings=[reading for reading in scan.readings if reading.frequency in turn],
+                frequencies=turn,
+                visit="walk",
+            )
+            for scan, turn in zip(walk, turns, strict=False)
+        )
+
+    label = "the same, a third of the channels a scan"
+    yield walk_row(label, [trials(site, [in_turns(walk)]) for walk in walks])
+
+
+def standing_row(label: str, site: RadioMap, test: Scans) -> list[object]:
+    place = numbered(head.point for head in test.heads)[0]
+    at = np.arange(len(test))
+    still = at - np.maximum.accumulate(at * (np.diff(place, prepend=-1) != 0)) >= SETTLING
+
+    def changes(values: np.ndarray) -> str:
+        return f"{100 * np.mean(np.diff(values, prepend=0)[still] != 0):.1f}"
+
+    columns = []
+    for trial in trials(site, [test])[:2]:
+        fixes, metric = trial.fixes, not np.isnan(trial.errors).all()
+        step = np.abs(np.diff(fixes.x + 1j * fixes.y, prepend=0))[still]
+        held = np.mean((trial.errors <= fixes.radius)[still])
+        metres = f"{np.nanmean(step):.2f}" if metric else "-"
+        score = f"{np.nanmean(trial.errors[still]):.2f} m" if metric else None
+        columns.append(
+            [
+                metres,
+                changes(fixes.point),
+                changes(site.fingerprints.level[fixes.point]),
+                score or f"{trial.right_point[still].mean():.0%} right",
+                f"{held:.0%}" if metric else "-",
+            ]
+        )
+    return [label, *(" → ".join(pair) for pair in zip(*columns, strict=True))]
+
+
+def standing() -> Iterator[list[object]]:
+    for name in ("feng_corridor", "feng_lecture", "feng_office", "lib1", "uminho_longterm"):
+        yield standing_row(name, build(name), load(name, "test"))
+    building = office(aps_per_floor=4)
+    zones = office_site(building)
+    survey = building.survey(building.grid(2), 5)
+    test = building.survey(building.scatter(100), 60, seed=1)
+    for head in chain(survey.heads, test.heads):
+        head.point = Point(zones.zone(head.point), floor=head.point.floor)
+    site = RadioMap.from_scans([survey], prepare=())
+    yield standing_row("simulated rooms, names only", site, test)
+
+
+def speed() -> Iterator[list[object]]:
+    building = office()
+    locator = RadioMap.from_scans([building.survey(building.grid(2), 5)], prepare=()).locator()
+    log = building.survey((stroll(building) * 100)[:10_000], seed=1)
+    crowd = building.survey(building.scatter(1000), seed=2)
+    crowd.heads = [replace(head, device=head.id) for head in crowd.heads]
+    for label, scans in ("one scan", log.take([0])), ("1,000 devices", crowd), ("a log", log):
+        tracker = Tracker(locator)
+        jobs = [locator.locate, tracker.update, lambda scans: smooth(locator, [scans])]
+        times = [best_time(lambda job=job, scans=scans: job(scans)) for job in jobs]
+        cells = [f"{1e6 * seconds / len(scans):.0f}" for seconds in times]
+        yield [label, *cells[:2], cells[2] if scans is log else "-"]
+
+
+def main() -> None:
+    header = "walks", "singly (m)", "`--track`", "`--smooth`", "radius holds"
+    if "--holdout" in sys.argv:
+        print_table(header, mall(holdout=True))
+        return
+    print_table(header, chain(mall(holdout=False), simulated()))
+    changes = "point changes per 100 scans", "floor changes per 100 scans"
+    print_table(("survey", "step (m)", *changes, "error", "radius holds"), standing())
+    print_table(("µs a scan, in one call", "singly", "tracked", "smoothed"), speed())
+
+
+if __name__ == "__main__":
+    main()
