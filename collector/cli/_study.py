@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from collector.cli._choice import ALGORITHMS, F, setting_options, settings_for
+from collector.cli._choice import ALGORITHMS, F, algorithm_name, setting_options, settings_for
 from collector.cli._effort import load_map, paced
 
 if TYPE_CHECKING:
@@ -15,7 +15,9 @@ if TYPE_CHECKING:
 def study_options(command: F) -> F:
     """Adds the parameters `names`, `preset`, `changes` and `average`."""
     about = f"Compare only these; the first is the one described.  [default: {ALGORITHMS}]"
-    names = click.option("--algorithm", "-a", "names", multiple=True, metavar="NAME", help=about)
+    names = click.option(
+        "--algorithm", "-a", "names", multiple=True, type=algorithm_name, metavar="NAME", help=about
+    )
     return names(setting_options(command))
 
 

@@ -9,6 +9,8 @@ from surveydb.text import printable
 if TYPE_CHECKING:
     from collector.reports.summary import Summary
 
+MOST_FLOORS = 40
+
 
 @click.command("info")
 @click.argument("subject", metavar="[SURVEY|MAP]", default="survey.db")
@@ -47,10 +49,12 @@ def _print_floors(summary: "Summary") -> None:
             *(at.building, at.floor, at.points, at.scans, at.aps, at.width, at.depth),
             *(at.rooms or None, "yes" if at.plan else None),
         )
-        for at in summary.floors
+        for at in summary.floors[:MOST_FLOORS]
     ]
     header = ["building", "floor", "points", "scans", "APs", "width m", "depth m", "rooms", "plan"]
     _print_filled(header, rows)
+    if len(summary.floors) > MOST_FLOORS:
+        click.echo(f"  and {len(summary.floors) - MOST_FLOORS:,} more (--json lists all)")
 
 
 def _print_filled(header: list[str], rows: list[Any]) -> None:

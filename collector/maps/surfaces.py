@@ -11,9 +11,11 @@ UNHEARD_DBM = -100.0
 """Where an AP is drawn on the scale at a point that listened for it in vain."""
 USABLE_DBM = -80.0
 """A weaker AP comes and goes, so it does not count towards coverage."""
-LEAST_REACH_M, LEAST_REACH_SHARE = 1.5, 1 / 45
-"""A point's reach is the floor's spacing, but at least this, and this share of its longer side."""
-SWELL, SHRINK = 1.3, 0.65
+CELLS = 240
+"""Along a grid's longer side, unless fewer are asked for."""
+LEAST_REACH_M, LEAST_REACH_CELLS = 1.5, 5
+"""A point's reach is the floor's spacing, but at least this, and enough cells to be seen."""
+SWELL, SHRINK = 1.3, 0.6
 """The surveyed area is the points swollen by this many reaches, which closes the gaps between
 them, then shrunk by this many."""
 
@@ -30,13 +32,13 @@ class Surface(NamedTuple):
 
 
 def signal(
-    points: Fingerprints, floor: int | None, building: str | None, ap: int
+    points: Fingerprints, floor: int | None, building: str | None, ap: int, cells: int = CELLS
 ) -> Surface | None:
     """The mean dBm of the AP with this index."""
     dbm = np.where(points.listened[:, points.aps.channel[ap]] > 0, UNHEARD_DBM, np.nan)
     entries = points.ap == ap
     dbm[points.row[entries]] = points.mean[entries]
-    return surface(points, floor, building, dbm)
+    return surface(points, floor, building, dbm, cells)
 
 
 def coverage(points: Fingerprints, floor: int | None, building: str | None) -> Surface | None:
@@ -45,10 +47,14 @@ def coverage(points: Fingerprints, floor: int | None, building: str | None) -> S
 
 
 def expected_error(
-    points: Fingerprints, floor: int | None, building: str | None, point_errors: Floats
+    points: Fingerprints,
+    floor: int | None,
+    building: str | None,
+    point_errors: Floats,
+    cells: int = CELLS,
 ) -> Surface | None:
     """Metres, from cross-validation's `point_errors`. One point's is mostly luck: blur more."""
-    return surface(points, floor, building, point_errors, blur=0.8)
+    return surface(points, floor, building, point_errors, cells, blur=0.8)
 
 
 def usable_radios(points: Fingerprints) -> Floats:
@@ -63,12 +69,12 @@ def surface(
     floor: int | None,
     building: str | None,
     values: Floats,
+    cells: int = CELLS,
     blur: float = 0.5,
-    cells: int = 240,
 ) -> Surface | None:
     """Smooth `values`, one for each of `points`, over a floor. None if it has no finite value.
 
-    `blur` is the smoothing as a share of a point's reach; `cells` is for the longer side.
+    `blur` is the smoothing as a share of a point's reach.
     """
     from scipy.ndimage import distance_transform_edt, gaussian_filter
 
@@ -77,7 +83,7 @@ def surface(
     if not known.any():
         return None
     xy = points.xy[known]
-    reach = _reach(xy)
+    reach = _reach(xy, cells)
     corner, size = xy.min(axis=0) - 1.5 * reach, np.ptp(xy, axis=0) + 3 * reach
     cell = size.max() / cells
     columns, rows = np.ceil(size / cell).astype(int).tolist()
@@ -97,7 +103,7 @@ def surface(
     return Surface(left, bottom, float(columns * cell), float(rows * cell), grid[::-1])
 
 
-def _reach(xy: Floats) -> float:
+def _reach(xy: Floats, cells: int) -> float:
     from scipy.spatial import KDTree
 
     places = np.unique(xy, axis=0)
@@ -105,4 +111,4 @@ def _reach(xy: Floats) -> float:
         return LEAST_REACH_M
     span = np.ptp(places, axis=0).max()
     gap = min(np.median(KDTree(places).query(places, 2)[0][:, 1]), span / 2)
-    return float(max(gap, LEAST_REACH_M, span * LEAST_REACH_SHARE))
+    return float(max(gap, LEAST_REACH_M, span * LEAST_REACH_CELLS / cells))

@@ -44,8 +44,8 @@ def radius(study: Study) -> Figure:
     known = np.isfinite(trial.errors)
     stated, errors = trial.fixes.radius[known], trial.errors[known]
     groups = _by_rank(stated)
-    middles = [np.median(stated[group]) for group in groups]
-    within = [np.quantile(errors[group], COVERAGE) for group in groups]
+    middles = [float(np.median(stated[group])) for group in groups]
+    within = [float(np.quantile(errors[group], COVERAGE)) for group in groups]
     top = max(np.quantile(stated, 0.97), *within) * 1.1
     shown = slice(None, None, len(errors) // 500 + 1)
     axes.plot(stated[shown], errors[shown], ".", ms=2.5, mew=0, color=GREY, alpha=0.45)

@@ -23,8 +23,14 @@ _CAPTIONS = {
     "cdf": ("How large the errors are", "Higher and further left is better."),
     "radius": ("How well the radius holds", "At or under the dashed line is as promised."),
     "probability": ("How well the probability holds", "At or over the dashed line is as promised."),
-    "floors": ("Which floors are mistaken", "Each row adds up to 100%. The diagonal is right."),
-    "rooms": ("Which rooms are mistaken", "Each row adds up to 100%. The diagonal is right."),
+    "floors": (
+        "Which floors are mistaken",
+        "In per cent of each row's scans. The diagonal is right.",
+    ),
+    "rooms": (
+        "Which rooms are mistaken",
+        "In per cent of each row's scans. The diagonal is right.",
+    ),
     "errors": (
         "Where the errors are",
         "An arrow leads from a true place to the fix of one scan taken there. "
@@ -140,6 +146,11 @@ class _Report:
             yield tag("div", table(["What is weak", "What to do"], rows, texts=2), class_="prose")
         else:
             yield tag("p", "No weakness stands out.")
+        if study.large:
+            yield _quiet(
+                "The site is too large for this report to judge single points. For those that may "
+                "be mislabelled, and where to survey next, run `collector evaluate MAP -a blend`."
+            )
         if study.suggestions:
             yield tag("h3", "Where to survey next")
             yield tables.suggestions(study)
@@ -172,7 +183,7 @@ class _Report:
             "the scans taken at one place are not independent."
         )
         charts = ["cdf", "radius", "rooms"] if study.metric else ["rooms", "probability"]
-        plans = ["errors", *["expected-error"] * study.splittable]
+        plans = ["errors", *["expected-error"] * study.advised]
         yield from self._figures(*charts, "floors", *plans)
 
     def _signals(self) -> Iterator[Html]:
@@ -189,7 +200,7 @@ class _Report:
         names += ["wsknn", "wsknn-curves"] * ("wsknn" in study.names)
         if study.scored and (figures := [*self._figures(*names)]):
             yield _quiet(
-                "Each of the two published methods, on a scan with about its median error."
+                "Each published method, on a scan that it located with about its median error."
             )
             yield from figures
 

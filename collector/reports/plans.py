@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from itertools import chain, zip_longest
+from typing import Any
 
 import numpy as np
+from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
-from matplotlib.colors import Normalize
+from matplotlib.colors import Colormap, ListedColormap, Normalize
 from matplotlib.figure import Figure
 
 from collector.arrays import Floats, Ints
@@ -28,6 +30,12 @@ SIGNAL_PANELS = 6
 MOST_APS = 6
 """Estimated positions in a square inch of a panel. The loudest are shown."""
 
+# Without their palest ends, which would pass for unsurveyed.
+_COVERAGE, _ERROR = (
+    ListedColormap(colormaps[name](np.linspace(0.14, 1, 200))) for name in ("YlGnBu", "YlOrRd")
+)
+_ARROWS: dict[str, Any] = {"angles": "xy", "scale_units": "xy", "scale": 1, "zorder": 4}
+_ARROWS |= {"units": "inches", "width": 0.008, "headwidth": 4.5}
 _GIVEN = key("AP, as given", "^", "white", mec=INK, mew=0.7)
 _ESTIMATED = key("AP, estimated", "^", ORANGE, mec=INK, mew=0.4)
 
@@ -49,7 +57,7 @@ def points(study: Study, floors: Sequence[Level]) -> Figure:
         size = 5.5 if sheet.inches > 3 else 4
         sheet.mark(axes, aps.xy[here], _ESTIMATED, size)
         sheet.mark(axes, stated, _GIVEN, size)
-        suspects = _places_on([each.point for each in study.suspects or ()], level)
+        suspects = _places_on([each.point for each in study.suspects], level)
         sheet.mark(axes, suspects, key("mislabelled?", "o", RED, mfc="none", ms=7))
         if sheet.inches > 2.8:
             _names(axes, study, level)
@@ -90,7 +98,9 @@ def signal(study: Study, floors: Sequence[Level], aps: Sequence[str] | None = No
         where = label(capital(floor_name(level))) if len(study.floors) > 1 else ""
         titles.append(f"{name}\n{where}".strip())
     sheet = Sheet(study, [level for level, _ in chosen], titles)
-    grids = [surfaces.signal(study.points, at.floor, at.building, ap) for at, ap in chosen]
+    grids = [
+        surfaces.signal(study.points, at.floor, at.building, ap, sheet.cells) for at, ap in chosen
+    ]
     sheet.paint(grids, _scale(grids, "viridis", 0.0, 10.0), "Signal (dBm); −100 is unheard")
     for axes, (level, ap) in zip(sheet.panels, chosen, strict=True):
         if positions.level[ap] == study.points.levels.index(level):
@@ -135,25 +145,33 @@ def _named_aps(
             entries = points.ap == ap
             loudest = np.full(len(points.levels), -np.inf)
             np.maximum.at(loudest, points.level[points.row[entries]], points.mean[entries])
-            chosen.append((floors[loudest[[*map(points.levels.index, floors)]].argmax()], ap))
+            chosen.append((max(floors, key=lambda at: loudest[points.levels.index(at)]), ap))
     return chosen
 
 
 def coverage(study: Study, floors: Sequence[Level]) -> Figure:
     sheet = Sheet(study, floors)
-    grids = [surfaces.coverage(study.points, level.floor, level.building) for level in floors]
-    high = max(_scale(grids, "YlGnBu", 0.02, 0.0).get_clim()[1], 8)
+    radios = surfaces.usable_radios(study.points)
+    grids = [
+        surfaces.surface(study.points, at.floor, at.building, radios, sheet.cells) for at in floors
+    ]
+    high = max(_scale(grids, _COVERAGE, 0.02, 0.0).get_clim()[1], 8)
     title = f"Radios heard at −{-surfaces.USABLE_DBM:g} dBm or more"
-    sheet.paint(grids, ScalarMappable(Normalize(0, 1.15 * high), "YlGnBu"), title)
+    sheet.paint(grids, ScalarMappable(Normalize(0, 1.15 * high), _COVERAGE), title)
     return sheet.finished()
 
 
 def expected_error(study: Study, floors: Sequence[Level]) -> Figure:
+    if study.large:
+        raise NothingToDraw("the map is too large to hold out every point. Try `errors`.")
     errors = study.validation.point_errors
-    grids = [surfaces.expected_error(study.points, at.floor, at.building, errors) for at in floors]
     sheet = Sheet(study, floors)
+    grids = [
+        surfaces.expected_error(study.points, at.floor, at.building, errors, sheet.cells)
+        for at in floors
+    ]
     # A site that is evenly good should not look alarming.
-    scale = _scale(grids, "YlOrRd", 0.02, 1.5 * (study.validation.expected_error or 1.0))
+    scale = _scale(grids, _ERROR, 0.02, 1.5 * (study.validation.expected_error or 1.0))
     sheet.paint(grids, scale, f"Held-out error of {study.name} (m)")
     mark = key("survey here next", "o", "white", mec=INK, mew=0.7, ms=8)
     for axes, level in zip(sheet.panels, floors, strict=True):
@@ -186,12 +204,11 @@ def errors(study: Study, floors: Sequence[Level]) -> Figure:
         start, way = trial.true_xy[here], found[here] - trial.true_xy[here]
         sheet.mark(axes, start, key("truth", "o", INK, mew=0, ms=3), 1.3 + sheet.inches / 6)
         astray = np.array([Level.of(trial.chosen[at]) != level for at in here.tolist()])
-        style = {"angles": "xy", "scale_units": "xy", "scale": 1, "units": "inches", "zorder": 4}
         kinds = (~astray, BLUE, f"to the fix of {study.name}"), (astray, RED, "on another floor")
         for chosen, colour, text in kinds:
             if chosen.any():
                 arrows = *start[chosen].T, *way[chosen].T
-                axes.quiver(*arrows, color=colour, width=0.008, headwidth=4.5, **style)
+                axes.quiver(*arrows, color=colour, **_ARROWS)
                 sheet.explain(key(text, "", colour, ls="-"))
     return sheet.finished()
 
@@ -210,7 +227,10 @@ def _places_on(places: Sequence[Point], level: Level) -> Floats:
 
 
 def _scale(
-    grids: Sequence[surfaces.Surface | None], colours: str, spared: float, least_range: float
+    grids: Sequence[surfaces.Surface | None],
+    colours: Colormap | str,
+    spared: float,
+    least_range: float,
 ) -> ScalarMappable:
     """Over the values, but for a share at each end that would stretch it."""
     values = [grid.values[np.isfinite(grid.values)] for grid in grids if grid] or [np.zeros(1)]

@@ -1,9 +1,7 @@
 """Lay out floors side by side, each to scale on its plan."""
 
-import io
 import math
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -12,12 +10,14 @@ from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
+from matplotlib.image import AxesImage
 from matplotlib.lines import Line2D
-from PIL import Image, ImageOps
+from matplotlib.transforms import Bbox, TransformedBbox
+from PIL import Image
 
 from collector.arrays import Array, Floats
 from collector.maps.fingerprints import Level
-from collector.maps.surfaces import LEAST_REACH_M, Surface
+from collector.maps.surfaces import CELLS, LEAST_REACH_M, Surface
 from collector.reports.drawing import GREY, INK, PAGE_IN, PALE, label, rounded
 from collector.reports.study import Study
 from collector.reports.words import capital, floor_name
@@ -32,7 +32,7 @@ KEY_IN, LINE_IN, GAP_IN = 0.38, 0.135, 0.1
 """The room for the legend, for a line of a title, and between panels."""
 LEAST_WIDTH_IN = 4.8
 """Leaves room for the legend beside a narrow floor."""
-PLAN_DPI, PLAN_INK = 220, 0.6
+PLAN_DPI, CELLS_PER_IN = 220, 70
 
 
 class Sheet:
@@ -47,7 +47,7 @@ class Sheet:
         boxes: Sequence[Box] | None = None,
         columns: int | None = None,
     ) -> None:
-        self.study = study
+        self.study, self._floors = study, floors
         titles = titles or [label(capital(floor_name(level)), 36) for level in floors]
         boxes = boxes or [bounds(study, level) for level in floors]
         ticked = len(floors) <= MOST_TICKED and not columns
@@ -55,6 +55,7 @@ class Sheet:
         shapes = [(top - bottom) / (right - x) for x, right, bottom, top in boxes]
         self.shape = shape = float(np.clip(np.median(shapes), 0.12, 2.5))
         columns, self.inches = _grid(len(floors), shape, left + GAP_IN, columns)
+        self.cells = min(round(CELLS_PER_IN * self.inches), CELLS)
         if self.inches > 3:
             titles = [title.replace("\n", " · ") for title in titles]
         over = LINE_IN * max(len(title.splitlines()) for title in titles) + 0.06
@@ -82,9 +83,12 @@ class Sheet:
         if plan := site.plan(level.floor, level.building):
             x, right, y, top = _extent(plan)
             zoom = plan.width / np.ptp(axes.get_xlim())
-            pixels = min(zoom * self.inches * PLAN_DPI, 2000)
-            if plan.image and (ink := _ink(plan.image, math.ceil(pixels))) is not None:
-                _picture(axes, ink, plan, zorder=2, interpolation="bilinear")
+            pixels = zoom * self.inches * PLAN_DPI
+            if plan.image and (ink := self.study.ink(plan.image)):
+                ink = ink.reduce(int(np.clip(ink.width / pixels, 1, ink.width)))
+                lines = Image.new("RGBA", ink.size, INK)
+                lines.putalpha(ink)
+                _picture(axes, np.asarray(lines), plan, zorder=2)
             else:
                 outlines.append([(x, y), (right, y), (right, top), (x, top)])
         if outlines:
@@ -93,10 +97,15 @@ class Sheet:
 
     def paint(self, surfaces: Sequence[Surface | None], scale: ScalarMappable, title: str) -> None:
         """Colour each panel, and put the scale under them."""
-        for axes, surface in zip(self.panels, surfaces, strict=True):
+        for axes, level, surface in zip(self.panels, self._floors, surfaces, strict=True):
             if surface is not None:
                 colours = scale.to_rgba(surface.values, bytes=True)
-                _picture(axes, colours, surface, zorder=1, interpolation="bilinear")
+                picture = _picture(axes, colours, surface, zorder=1)
+                if plan := self.study.map.site.plan(level.floor, level.building):
+                    xy = self.study.points.xy[self.study.rows(level)]
+                    corners = np.vstack([_corners(plan), xy])
+                    edge = Bbox([corners.min(axis=0), corners.max(axis=0)])
+                    picture.set_clip_box(TransformedBbox(edge, axes.transData))
         width, height = self.figure.get_size_inches()
         place = self.figure.add_axes((1 - 2.1 / width, 0.17 / height, 2 / width, 0.07 / height))
         self.figure.colorbar(scale, place, orientation="horizontal", ticks=rounded(6))
@@ -130,7 +139,7 @@ class Sheet:
 
 def key(text: str, marker: str, colour: str, **style: Any) -> Line2D:
     """An entry for a legend."""
-    style = {"ls": "none", "ms": 4.5} | style
+    style = {"ls": "none", "ms": 4.5, **style}
     return Line2D([], [], label=text, marker=marker, color=colour, **style)
 
 
@@ -144,8 +153,7 @@ def bounds(study: Study, level: Level, *more: Floats) -> Box:
     xy = points.xy[alike[points.level]]
     box = around(np.vstack([xy, *more]), min(max(points.spacing, LEAST_REACH_M), 3.0))
     if plan := study.map.site.plan(level.floor, level.building):
-        corners = np.reshape(_extent(plan), (2, 2)).T
-        box = around(np.vstack([xy, *more, corners]), 0.0)
+        box = around(np.vstack([xy, *more, _corners(plan)]), 0.0)
     return box
 
 
@@ -181,22 +189,13 @@ def _extent(area: Plan | Surface) -> Box:
     return area.left, area.left + area.width, area.bottom, area.bottom + area.height
 
 
-def _picture(axes: Axes, rgba: Array, area: Plan | Surface, **style: Any) -> None:
-    axes.imshow(rgba, extent=_extent(area), origin="upper", aspect="auto", **style)
+def _corners(plan: Plan) -> Floats:
+    return np.reshape(_extent(plan), (2, 2)).T
 
 
-@lru_cache(maxsize=4)
-def _ink(image: bytes, width: int) -> Array | None:
-    """A plan's lines on a clear ground, to lie over colours. None if Pillow cannot read it."""
-    try:
-        picture = ImageOps.exif_transpose(Image.open(io.BytesIO(image))).convert("RGBA")
-    except (OSError, ValueError, Image.DecompressionBombError):
-        return None
-    picture.thumbnail((width, 2 * width))
-    paper = Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture)
-    ink = Image.new("RGBA", picture.size, INK)
-    ink.putalpha(paper.convert("L").point(lambda light: round((255 - light) * PLAN_INK)))
-    return np.asarray(ink)
+def _picture(axes: Axes, rgba: Array, area: Plan | Surface, zorder: int) -> AxesImage:
+    style: dict[str, Any] = {"origin": "upper", "aspect": "auto", "interpolation": "bilinear"}
+    return axes.imshow(rgba, extent=_extent(area), zorder=zorder, **style)
 
 
 def _ticks(axes: Axes, box: Box) -> None:

@@ -130,9 +130,9 @@ def wknn_sap(study: Study, scan: int | None = None) -> Figure:
     delegate = steps["delegate"]["cluster"]
     neighbours = np.vstack([clustered, isolated])
     panels = {
-        f"1. {counted(len(neighbours), 'neighbour')}, {len(isolated)} isolated": [neighbours],
-        f"2. {counted(len(steps['clusters']), 'cluster')}": [neighbours],
-        f"3. The fix, {example.outcome}": [clustered[number == delegate]],
+        f"(a) {counted(len(neighbours), 'neighbour')}, {len(isolated)} isolated": [neighbours],
+        f"(b) {counted(len(steps['clusters']), 'cluster')}": [neighbours],
+        f"(c) The fix, {example.outcome}": [clustered[number == delegate]],
     }
     sheet = _close_ups(study, example, panels)
     first, second, third = sheet.panels
@@ -165,8 +165,11 @@ def wsknn(study: Study, scan: int | None = None) -> Figure:
     subarea = np.reshape(steps["subarea"]["box"], (2, 2))
     searched = path[0] + np.array([[-1], [1]]) * settings.reach_m if settings.reach_m else subarea
     panels = {
-        f"1. {counted(len(neighbours), 'neighbour')}, {len(selected)} selected": [square, selected],
-        f"2. The search on {counted(len(steps['ranges']), 'AP')}, {example.outcome}": [searched],
+        f"(a) {counted(len(neighbours), 'neighbour')}, {len(selected)} selected": [
+            square,
+            selected,
+        ],
+        f"(b) The search on {counted(len(steps['ranges']), 'AP')}, {example.outcome}": [searched],
     }
     sheet = _close_ups(study, example, panels)
     first, second = sheet.panels
@@ -204,7 +207,10 @@ def _objective(axes: Axes, example: Example) -> None:
 def curves(study: Study, scan: int | None = None) -> Figure:
     """Those of the APs that the scan heard loudest."""
     example = _example(study, "wsknn", scan, _wsknn_interest)
-    heard = sorted(example.steps["ranges"], key=lambda term: -term["rssi"])[:CURVES]
+    radios: dict[tuple[int, int], dict[str, Any]] = {}  # BSSIDs at one spot have like curves.
+    for term in sorted(example.steps["ranges"], key=lambda term: -term["rssi"]):
+        radios.setdefault((round(term["x"] / 3), round(term["y"] / 3)), term)
+    heard = list(radios.values())[:CURVES]
     if not heard:
         raise NothingToDraw("wsknn has no curve for this scan: too few points heard its APs.")
     fitted = example.algorithm.fitted_curves(example.steps["subarea"]["number"])

@@ -1,7 +1,7 @@
 """A map and the evidence on how well it works. Each part is worked out when first needed."""
 
 from collections.abc import Callable, Iterable, Mapping
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,12 +16,17 @@ from collector.locating.stream import Method
 from collector.maps.fingerprints import Level
 from collector.maps.locator import Locator
 from collector.maps.radiomap import RadioMap
+from collector.reports.ink import ink_of
 from collector.reports.intervals import Bootstrap, Interval
-from collector.reports.words import floor_order
+from collector.reports.words import floor_of, floor_order
 from collector.scans.table import Scans
 from collector.trust.holdout import folds
+from collector.trust.trials import run_trials
 from surveydb.errors import UserError
-from surveydb.records import Point
+
+MOST_ADVISED = 20_000
+"""With more points, each refit takes seconds and most points have no scan in the map's sample.
+So one part of the survey is held out, not each in turn, and no single point is judged."""
 
 
 class Score(NamedTuple):
@@ -62,6 +67,7 @@ class Study:
         self.name = self.names[0]
         self._settings, self._preset = settings or {}, preset
         self._trials: dict[str, Trial] = {}
+        self.ink = cache(ink_of)
 
     def locator(self, name: str) -> Locator:
         return self.map.locator(name, self._preset, **self._settings.get(name, {}))
@@ -75,33 +81,44 @@ class Study:
         return np.flatnonzero(self.points.level == self.points.levels.index(level))
 
     @property
-    def splittable(self) -> bool:
-        return bool(folds(self.map.training))
+    def scored(self) -> bool:
+        return self.test is not None or bool(folds(self.map.training))
 
     @property
-    def scored(self) -> bool:
-        return self.test is not None or self.splittable
+    def large(self) -> bool:
+        return len(self.points) > MOST_ADVISED
+
+    @property
+    def advised(self) -> bool:
+        """Whether the whole survey is cross-validated, for advice on its points."""
+        return not self.large and bool(folds(self.map.training))
 
     @cached_property
     def validation(self) -> CrossValidation:
-        return cross_validate(self.locator(self.name))
+        return self._held_out(self.name)
+
+    def _held_out(self, name: str) -> CrossValidation:
+        locator = self.locator(name)
+        if self.large and (parts := folds(self.map.training)):
+            return CrossValidation(locator, run_trials(locator.algorithm, parts[:1]))
+        return cross_validate(locator)
 
     @cached_property
     def suspects(self) -> list[advice.Suspect]:
-        return advice.suspects(self.validation) if self.splittable else []
+        return advice.suspects(self.validation) if self.advised else []
 
     @cached_property
     def suggestions(self) -> list[advice.Suggestion]:
-        return advice.suggestions(self.validation) if self.splittable else []
+        return advice.suggestions(self.validation) if self.advised else []
 
     def trial(self, name: str | None = None) -> Trial:
         name = name or self.name
         if name not in self._trials:
-            locator = self.locator(name)
             if self.test is not None:
+                locator = self.locator(name)
                 self._trials |= evaluate(self.map, self.test, {name: locator}, Method(self.average))
             else:
-                result = self.validation if name == self.name else cross_validate(locator)
+                result = self.validation if name == self.name else self._held_out(name)
                 self._trials[name] = Trial(result.truth, result.fixes)
         return self._trials[name]
 
@@ -151,8 +168,7 @@ class Study:
     def scans_on(self, level: Level) -> Ints:
         """The scans of the trials that were taken on a floor."""
         number, levels = self._true_floors
-        wanted = level._replace(metric=True)
-        return np.flatnonzero(number == (levels.index(wanted) if wanted in levels else -1))
+        return np.flatnonzero(number == (levels.index(level) if level in levels else -1))
 
     @cached_property
     def _true_floors(self) -> tuple[Ints, list[Level]]:
@@ -162,7 +178,7 @@ class Study:
     def floor_confusion(self) -> Confusion:
         """Its places are Levels."""
         scans = zip(self.true_floor, self.trial().chosen, self.trial().located, strict=True)
-        pairs = [(true, _floor(chosen)) for true, chosen, located in scans if located]
+        pairs = [(true, floor_of(chosen)) for true, chosen, located in scans if located]
         return _confusion(pairs, floor_order)
 
     @cached_property
@@ -173,15 +189,11 @@ class Study:
         names = {point.name for point in self.points.points if point.name and self.test}
         scans = zip(self.true_floor, trial.truth, trial.chosen, trial.located, strict=True)
         pairs = [
-            ((floor, true.label), (_floor(chosen), chosen.label))
+            ((floor, true.label), (floor_of(chosen), chosen.label))
             for floor, true, chosen, located in scans
             if located and (true.x is None or true.name in names)
         ]
         return _confusion(pairs, lambda room: (floor_order(room[0]), room[1]))
-
-
-def _floor(point: Point) -> Level:
-    return Level(point.building, point.floor, True)
 
 
 def _confusion(pairs: list[tuple[Any, Any]], order: Callable[[Any], Any]) -> Confusion:

@@ -12,7 +12,7 @@ from collector.arrays import numbered
 from collector.files import StrPath
 from collector.maps.fingerprints import Level
 from collector.maps.mapfile import is_map
-from collector.reports.words import counted, floor_order, listed
+from collector.reports.words import counted, floor_of, floor_order, listed
 from collector.scans.table import Scans
 from surveydb.records import Point
 from surveydb.site import Site
@@ -142,7 +142,8 @@ def of_scans(chunks: Iterable[Scans], site: Site, kind: str = "scans") -> Summar
     silent: Counter[Point | None] = Counter()
     aps: dict[str, ApSummary] = {}
     ids: dict[Level, set[str]] = defaultdict(set)
-    visits, times = set(), []
+    visits: set[str | None] = set()
+    times: list[float] = []
     for chunk in chunks:
         heads, sizes = chunk.heads, np.diff(chunk.starts)
         points.update(head.point for head in heads if head.point)
@@ -152,14 +153,12 @@ def of_scans(chunks: Iterable[Scans], site: Site, kind: str = "scans") -> Summar
         if dated := [head.time for head in heads if head.time and 0 < head.time < LAST_TIME]:
             times += [min(dated), max(dated)]
         _count_aps(chunk, aps)
-        level, levels = numbered(h.point and (h.point.building, h.point.floor) for h in heads)
+        level, levels = numbered(head.point and floor_of(head.point) for head in heads)
         on_level = np.zeros((len(levels), len(chunk.aps)), bool)
         on_level[level.repeat(sizes), chunk.ap] = True
         for place, row in zip(levels, on_level, strict=True):
             if place:
-                ids[Level(*place, True)].update(
-                    chunk.aps[at] for at in np.flatnonzero(row).tolist()
-                )
+                ids[place].update(chunk.aps[at] for at in np.flatnonzero(row).tolist())
     notes = [f"{counted(silent.total(), 'scan')} heard nothing."] if silent else []
     if deaf := [point for point, count in silent.items() if point and count == points[point]]:
         notes.append(f"Nothing at all was heard at: {listed(deaf)}.")
@@ -191,12 +190,12 @@ def _summary(
     devices: Counter[str | None],
     **facts: Any,
 ) -> Summary:
-    on: dict[tuple[str | None, int | None], list[Point]] = defaultdict(list)
+    on: dict[Level, list[Point]] = defaultdict(list)
     for point in points:
-        on[point.building, point.floor].append(point)
+        on[floor_of(point)].append(point)
     floors = []
-    for level in sorted((Level(*place, True) for place in on), key=floor_order):
-        here = on[level[:2]]
+    for level in sorted(on, key=floor_order):
+        here = on[level]
         xy = [(point.x, point.y) for point in here if point.x is not None]
         width, depth = np.ptp(np.array(xy), axis=0).round(2).tolist() if xy else (None, None)
         counts = len(here), sum(map(points.__getitem__, here)), len(ids[level])

@@ -71,7 +71,7 @@ def _floor_scores(study: Study, level: Level) -> list[str | None]:
     errors, (places, true, chosen) = study.trial().errors[scans], study.floor_confusion
     error = f"{np.nanmean(errors):.2f} m" if np.isfinite(errors).any() else None
     put = chosen[true == places.index(level)] if level in places and len(places) > 1 else []
-    right = percent(np.mean(np.equal(put, places.index(level)))) if len(put) else None
+    right = percent(np.equal(put, places.index(level)).mean()) if len(put) else None
     return [f"{len(scans):,}", error, right]
 
 
@@ -86,7 +86,7 @@ def suggestions(study: Study) -> Html:
 def suspects(study: Study) -> Html:
     rows = (
         [tag("code", each.point.label), _floor_of(each.point), capital(each.reason)]
-        for each in (study.suspects or [])[:MOST_ROWS]
+        for each in study.suspects[:MOST_ROWS]
     )
     return table(["Point", "Floor", "Why"], rows, texts=3)
 

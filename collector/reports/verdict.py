@@ -102,7 +102,7 @@ def _fit(study: Study) -> Iterator[Weakness]:
     signs = []
     if score["uncertain"].value > NOTABLE_SHARE:
         signs.append(f"{percent(score['uncertain'].value)} of the test scans fit the map badly")
-    expected = study.validation.expected_error if study.splittable and study.metric else None
+    expected = study.validation.expected_error if study.advised and study.metric else None
     if expected and (score["mean"].interval or score["mean"])[0] > WORSE_TIMES * expected:
         signs.append(
             f"the test's mean error is {metres(score['mean'].value)}, where the survey alone "
@@ -174,7 +174,7 @@ def _worst_floors(study: Study) -> Iterator[Weakness]:
 
 
 def _worst_area(study: Study) -> Iterator[Weakness]:
-    errors = study.validation.point_errors if study.splittable else np.empty(0)
+    errors = study.validation.point_errors if study.advised else np.empty(0)
     rows = np.flatnonzero(np.isfinite(errors))
     if len(rows) < 3 * AREA_POINTS:
         return

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from collector.maps.fingerprints import Level
+from surveydb.records import Point
 
 
 def counted(count: int, noun: str) -> str:
@@ -23,6 +24,11 @@ def percent(share: float) -> str:
 def listed(items: Sequence[object], most: int = 3) -> str:
     more = f"; and {len(items) - most:,} more" * (len(items) > most)
     return "; ".join(map(str, items[:most])) + more
+
+
+def floor_of(point: Point) -> Level:
+    """Whether or not the point has coordinates."""
+    return Level(point.building, point.floor, True)
 
 
 def floor_name(level: Level) -> str:
