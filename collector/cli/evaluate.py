@@ -91,6 +91,10 @@ def command(
         _print(scores)
 
 
+def _as_typed(setting: object) -> str:
+    return "null" if setting is None else str(setting).lower()
+
+
 def _print(scores: Mapping[str, Mapping[str, Any]]) -> None:
     first = next(iter(scores.values()))
     how = ", smoothed" if first["smooth"] else ", tracked" if first["track"] else ""
@@ -105,7 +109,7 @@ def _print(scores: Mapping[str, Mapping[str, Any]]) -> None:
         "Suspect points": suspects[:SHOWN_SUSPECTS] + more * (len(suspects) > SHOWN_SUSPECTS),
         "Where to survey next": first.get("suggestions", []),
         "Settings": [
-            " ".join([f"{name}:", *(f"{key}={value}" for key, value in row["settings"].items())])
+            " ".join([f"{name}:", *(f"{k}={_as_typed(v)}" for k, v in row["settings"].items())])
             for name, row in scores.items()
         ],
     }
