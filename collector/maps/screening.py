@@ -14,12 +14,12 @@ from collector.maps.training import Training
 from surveydb.text import printable
 
 HOTSPOT_NAME = re.compile(
-    r"iphone|ipad\b|androidap|androidshare|mobile ?hotspot|\bmifi|\bjetpack\b|'s phone\b|_nomap$"
+    r"iphone|ipad\b|androidap|androidshare|mobile ?hotspot|\bmifi|\bjetpack\b|'s phone\b"
     r"|^(samsung )?galaxy[ _-]?([asmz] ?\d|note|z |tab)|^pixel[ _-]?\d|^redmi (note )?\d|^oneplus"
     r"|^moto [ge]\b|^oppo |^xperia|^poco [a-z]\d|^huawei (p|mate ?|nova ?)\d",
     re.IGNORECASE,
 )
-"""The names that phones and pocket routers give themselves, and the suffix that opts an AP out."""
+"""The names that phones and pocket routers give themselves."""
 LOUD_DBM, LOUD_RANGE_DB = -55.0, 10.0
 """An AP is close by where it is within this range of its loudest, if that is at least this loud."""
 LEAST_POINTS = 5
@@ -36,7 +36,7 @@ TWIN_WEIGHT = 0.6
 SHOWN = 5
 """APs and devices that a note names."""
 
-NAMED = "named like a phone's hotspot, or opted out"
+NAMED = "named like a phone's hotspot"
 MOVING = "heard from close by at places far apart"
 CARRIED = "equally loud everywhere, so carried by the surveyor"
 

@@ -68,7 +68,7 @@ class Misfit:
 
     def __call__(self, queries: Queries, votes: Votes) -> Fit:
         scans = queries.starts, queries.ap, queries.rssi, queries.listened, queries.strangers
-        out = _misfit(*self._map, *scans, votes.points, votes.weights)
+        out = _misfit(*(self._map + scans + (votes.points, votes.weights)))
         return Fit(out[0], out[1], out[2])
 
 

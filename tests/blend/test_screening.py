@@ -34,8 +34,11 @@ def test_a_clean_survey_loses_nothing_and_needs_no_note(site):
 @pytest.mark.parametrize(
     ("ssid", "left_out"),
     [
-        *[(name, True) for name in ("Ana's iPhone", "AndroidAP1F2E", "Galaxy S24 1A2B", "x_nomap")],
-        *[(name, False) for name in ("eduroam", "Galaxy Hotel", "Pixel Studio", "HUAWEI-5G-x7")],
+        *[
+            (name, True)
+            for name in ("Ana's iPhone", "AndroidAP1F2E", "Galaxy S24 1A2B", "MiFi 8800")
+        ],
+        *[(name, False) for name in ("home_nomap", "Galaxy Hotel", "Pixel Studio", "HUAWEI-5G-x7")],
     ],
 )
 def test_phones_are_known_by_name(ssid, left_out):
