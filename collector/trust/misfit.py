@@ -31,6 +31,8 @@ FEW = 2.0
 USUAL_STRANGERS, PER_STRANGE, CONVINCING = 0.7, 10.0, 4.0
 """Up to this share of a scan's APs may be new, for sites change. Any more is suspicious, though
 only half as much if this many known radios were heard too."""
+TINY = 1e-300
+"""Keeps 0 / 0 away where no channel counts."""
 
 
 class Fit(NamedTuple):
@@ -119,7 +121,7 @@ def _misfit(
                 louder += weight * (heard[a, 1] - row_mean[at])
                 squares += weight * (heard[a, 1] - row_mean[at]) ** 2
                 common += weight
-        offset = louder / (common + 0.1 * mass)
+        offset = louder / (common + 0.1 * mass) if mass > 0 else 0.0
         radios = own = overlap = remote = 0.0
         new = strangers[scan]
         for entry in range(first, last):
@@ -135,11 +137,11 @@ def _misfit(
                 overlap += weight * min(level, heard[a, 2])
                 remote += weight * level * max(NEAR_DBM - peak[a], 0.0)
         if mass > 0:
-            unlike = 1 - 2 * overlap / (own + expected)
+            unlike = 1 - 2 * overlap / (own + expected + TINY)
             unlike += PER_STRAY_DB * math.sqrt(abs(squares - offset * louder) / (common + mass))
             telling = (radios + new) / (radios + new + FEW)
             strange = max(new / (last - first + strangers[scan]) - USUAL_STRANGERS, 0.0)
             unlike = telling * unlike + PER_STRANGE * strange * CONVINCING / (CONVINCING + radios)
-            out[0, scan] = unlike + telling * PER_REMOTE_DB * remote / (own + 1e-30)
+            out[0, scan] = unlike + telling * PER_REMOTE_DB * remote / (own + TINY)
             out[1, scan], out[2, scan] = unlike, radios
     return out
