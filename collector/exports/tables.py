@@ -134,7 +134,7 @@ def _long_columns(chunks: Iterable[Scans]) -> Iterator[tuple[list[Scan], Ints, l
         silent = chunk.starts[:-1][counts == 0]
         unknown = np.full(len(chunk.ap), np.nan)
         frequencies, codes = _coded(unknown if chunk.frequency is None else chunk.frequency)
-        columns = [
+        columns: list[tuple[list[Any], Ints]] = [
             (chunk.aps, chunk.ap),
             (chunk.ssids, chunk.ap),
             _coded(chunk.rssi),

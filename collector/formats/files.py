@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import IO, Any, TextIO
+from typing import TextIO
 
 from surveydb.errors import UserError
 
-MAX_EXPANSION = 500
-"""How many times its size a compressed file may hold. The emptiest real tables reach 100."""
+MAX_EXPANSION = 200
+"""How many times its size a compressed file may hold. Public surveys reach 19."""
 FREE_BYTES = 2**24
 """Up to here, any expansion is allowed."""
 MAX_LINE = 2**22
@@ -30,31 +30,26 @@ def check_expansion(expanded: int, packed: int) -> None:
         )
 
 
-class _Unpacked(io.RawIOBase):
-    def __init__(self, packed: IO[bytes]) -> None:
-        self._packed, self._gzip = packed, gzip.GzipFile(fileobj=packed)
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        try:
-            count = self._gzip.readinto(buffer)
-        except (EOFError, zlib.error, gzip.BadGzipFile):
-            raise UserError("the gzip file is damaged or cut off. Copy it again.") from None
-        check_expansion(self._gzip.tell(), self._packed.tell())
-        return count
-
-
 class InputFile:
     def __init__(self, path: Path, encoding: str = "utf-8-sig") -> None:
         self.path, self.encoding = path, encoding
 
-    @contextmanager
-    def binary(self) -> Iterator[io.BufferedReader]:
+    @cached_property
+    def packed(self) -> bool:
+        """Whether it is gzipped. If so it is checked whole, before time is spent on its rows."""
         with self.path.open("rb") as file:
-            packed = file.peek(2).startswith(b"\x1f\x8b")
-            yield io.BufferedReader(_Unpacked(file), 2**16) if packed else file
+            if not file.peek(2).startswith(b"\x1f\x8b"):
+                return False
+            try:
+                with gzip.open(file) as unpacked:
+                    while unpacked.read(BLOCK):
+                        check_expansion(unpacked.tell(), file.tell())
+            except (EOFError, zlib.error, gzip.BadGzipFile):
+                raise UserError("the gzip file is damaged or cut off. Copy it again.") from None
+        return True
+
+    def binary(self) -> gzip.GzipFile | io.BufferedReader:
+        return gzip.open(self.path) if self.packed else self.path.open("rb")
 
     @contextmanager
     def text(self, errors: str = "strict") -> Iterator[TextIO]:

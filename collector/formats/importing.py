@@ -66,6 +66,7 @@ def import_files(
     source, target = open_source(paths, options), Path(db)
     result = Imported([], source.passed_over)
     readers = [r for r in source.readers if not _is_same(r.file.path, target)]
+    readers.sort(key=lambda reader: reader.in_degrees)  # The others may settle the frame.
     if not readers:
         raise UserError(f"{db} cannot be imported into itself. Give another --db.")
     with suppress(_DryRunError), _opened(target) as survey, survey.file.transaction():

@@ -12,7 +12,7 @@ from surveydb.errors import UserError
 from surveydb.records import MAX_READINGS, Scan
 from surveydb.text import ssid_bytes, ssid_text
 
-_BSS = re.compile(r"^\s*BSS ((?:[0-9a-f]{2}:){5}[0-9a-f]{2})", re.IGNORECASE | re.MULTILINE)
+_BSS = re.compile(r"^[ \t]*BSS ((?:[0-9a-f]{2}:){5}[0-9a-f]{2})", re.IGNORECASE | re.MULTILINE)
 _FIELD = re.compile(
     r"\s*(?:freq: (?P<frequency>\d+)|signal: (?P<rssi>\S+) dBm|SSID: ?(?P<ssid>.*)"
     r"|last seen: (?:(?P<ms>\d{1,12}) ms ago|(?P<boot>\d{1,12}\.\d+)s \[boottime))"

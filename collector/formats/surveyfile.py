@@ -15,7 +15,7 @@ class SurveyFile(Reader):
 
     @classmethod
     def recognises(cls, file: InputFile) -> bool:
-        if file.magic.startswith(SQLITE_MAGIC) and file.path.suffix == ".gz":
+        if file.magic.startswith(SQLITE_MAGIC) and file.packed:
             raise UserError("a survey file cannot be read while it is gzipped. Unpack it first.")
         return file.magic.startswith(SQLITE_MAGIC)
 

@@ -146,7 +146,8 @@ def _first_reports(scan: Ints, ap: Ints, seen: Ints) -> Ints:
     """The entries that are news, by scan and AP. The phone lists its whole cache every time."""
     order = np.lexsort((scan, -seen, ap))
     news = order[(np.diff(ap[order], prepend=-1) | np.diff(seen[order], prepend=-1)) != 0]
-    return news[np.unique(scan[news] << 32 | ap[news], return_index=True)[1]]
+    _, newest = np.unique(scan[news] << 32 | ap[news], return_index=True)
+    return news.take(newest)
 
 
 def _bssid(text: str) -> str:

@@ -9,11 +9,14 @@ from surveydb.records import MAX_FLOOR, MAX_TEXT
 MISSING = frozenset(["", "-", "--", "–", "—", "na", "n/a", "#n/a", "nan", "null", "none", "\\n"])
 """What people and programs write for no number."""
 
+SUMMARIES = frozenset(["Total", "TOTAL", "Totals", "Grand Total", "Sum", "Average", "Mean"])
+"""What a spreadsheet's last row is called."""
+
 FORMULA = r"'*[=+\-@\t\r]"
 """How text begins that a spreadsheet would run, with any apostrophes that already guard it."""
 
 _GUARDED = re.compile(f"'{FORMULA}")
-_PLAIN = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?", re.ASCII)
+_PLAIN = re.compile(r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?", re.ASCII)
 _EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,' ])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
 _FRACTION = re.compile(r"[-+−]?[\d.,]{0,20}\d([.,])\d+")

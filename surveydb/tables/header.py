@@ -54,8 +54,8 @@ class Header:
         """`line` is the last one before the data."""
         self.units = [split_unit(name)[1] for name in self.names]
         for line, cells in rows[at + 1 : at + 2]:
-            units = [unit_of(cell) for cell in cells]
-            if any(units) and not any(re.search(r"\d", cell) for cell in cells):
+            if self._are_units(cells):
+                units = map(unit_of, cells)
                 self.line, at = line, at + 1
                 self.units = [unit or old for unit, old in zip(units, self.units, strict=False)]
                 self.units += [None] * (len(self.names) - len(self.units))
@@ -95,6 +95,11 @@ class Header:
             return 0, 0
         names = list(filter(None, cells))
         return sum(bool(evident_ap(name) or self._role(name)) for name in names), len(names)
+
+    def _are_units(self, cells: list[str]) -> bool:
+        marks = any(cells) and all(cell[0] in "([-:" for cell in cells if cell)
+        likely = any(map(unit_of, cells)) or (marks and any(map(self._role, self.names)))
+        return likely and not re.search(r"\d", "".join(cells))
 
     def _role(self, name: str) -> tuple[str, int] | None:
         chosen = self._named.get(name.casefold())

@@ -73,7 +73,7 @@ class PlaceReader:
         self._levels: set[str] = set()
         self._without: set[Point] = set()
         self._first_z: float | None = None
-        self._spellings: dict[tuple[str, str], str] = {}
+        self._spellings: dict[tuple[object, str], str] = {}
         self._read: dict[tuple[str, str], Any] = {}
 
     def __call__(self, row: Sequence[str]) -> Point | None:
@@ -90,9 +90,12 @@ class PlaceReader:
         elif x is not None or y is not None:
             raise ValueError(f"only one of {' and '.join(self._axes)} is given. Give both or none.")
         elif name or zone:
-            name, zone = self._one_spelling("point", name or zone or ""), name and zone
+            name, zone = name or zone, name and zone
         else:
             return None
+        if name in cells.SUMMARIES:
+            raise ValueError(f"{name} is a summary of other rows, and not a point. Remove it.")
+        name = name and self._one_spelling((x, y), name)
         floor = get("floor", get("z"))
         floor = self._frame.floor if floor is None else floor
         point = Point(name, x, y, floor, get("building") or self._frame.building, zone)
@@ -110,10 +113,10 @@ class PlaceReader:
     def _building(self, cell: str) -> str | None:
         return (name := cells.label(cell)) and self._one_spelling("building", name)
 
-    def _one_spelling(self, role: str, name: str) -> str:
-        """Kitchen and kitchen are one place."""
+    def _one_spelling(self, scope: object, name: str) -> str:
+        """Kitchen and kitchen are one name."""
         key = unicodedata.normalize("NFKC", name).casefold().rstrip(".")
-        return self._spellings.setdefault((role, key), name)
+        return self._spellings.setdefault((scope, key), name)
 
     def _floor_at(self, cell: str) -> int | None:
         if (z := cells.number(cell, self._decimal)) is None:
@@ -132,10 +135,5 @@ class PlaceReader:
                 self._levels.add(field)
             elif field in self._levels and point not in self._without:
                 raise ValueError(f"the {field} is missing. Fill it in, or give --{field}.")
-        if self._lacks_a_level(point):
-            self._without.add(point)
-
-    def _lacks_a_level(self, point: Point) -> bool:
-        return (point.floor is None and "floor" in self.roles) or (
-            point.building is None and "building" in self.roles
-        )
+            elif field in self.roles:  # As in a survey, places from before there were any may stay.
+                self._without.add(point)

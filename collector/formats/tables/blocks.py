@@ -136,7 +136,7 @@ class Coded(Block):
                 coded.indices.cast("int32") if coded.indices.type != "int32" else coded.indices
             )
             full = indices.fill_null(len(texts)) if indices.null_count else indices
-            block.codes.append(np.from_dlpack(full))
+            block.codes.append(np.asarray(np.from_dlpack(full), np.int32))
         return block
 
     @classmethod
@@ -174,7 +174,7 @@ class Coded(Block):
         return [(words != "")[codes] for words, codes in zip(self.words, self.codes, strict=True)]
 
     def filled(self) -> Bools:
-        return np.array(self._filled_by_column()).any(axis=0)
+        return np.asarray(np.any(self._filled_by_column(), axis=0))
 
     def take(self, rows: Bools) -> Self:
         at = np.flatnonzero(rows)

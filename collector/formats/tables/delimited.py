@@ -44,7 +44,7 @@ class Delimited(Table):
         with self.text() as file:
             for _ in range(before := header.line):
                 file.readline()
-            while text := read_lines(file):
+            while text := read_lines(file, BLOCK):
                 text = text if text.endswith("\n") else text + "\n"
                 # Arrow is quicker where few cells are empty, once it pays for being loaded.
                 form = Coded if self.layout == LONG and len(text) >= BLOCK else Sparse

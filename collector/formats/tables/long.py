@@ -88,7 +88,8 @@ class Long(Layout):
         return number
 
     def _frequency(self, cell: str) -> int:
-        value = cells.number(cell.lower().rstrip("gmhz "), self.header.decimal) or 0
+        # 2,412 is the same whether it is gigahertz or has a thousands separator.
+        value = cells.number(cell.lower().rstrip("gmhz "), "," if "," in cell else ".") or 0
         if value in (2.4, 5, 6):  # Only a band.
             return 0
         while value >= 100_000:  # Hertz or kilohertz.

@@ -9,6 +9,7 @@ from urllib.parse import unquote
 
 import numpy as np
 
+from collector.exports.spreadsheet import as_text
 from collector.formats.base import Reader
 from collector.formats.files import InputFile, check_expansion
 from collector.formats.options import Options
@@ -67,6 +68,8 @@ class Parquet(Table):
                 rows = len(batch)
                 flat = [pa.nulls(rows, "string") if _is_opaque(c) else c for c in batch.columns]
                 block = Coded.of_arrow(flat, rows, before)
+                for words in block.words:  # Here, an apostrophe is no guard against spreadsheets.
+                    words[:] = [as_text(word) if word[:1] == "'" else word for word in words]
                 for name in self._names[len(flat) :]:
                     block.words.append(np.array([keys[name]], object))
                     block.codes.append(np.zeros(rows, np.int32))

@@ -132,7 +132,7 @@ class Table(Reader):
             aps = self._new_pass().read(block, "ap", cells.text)
             points = block.read(place.columns, place)
             for line, ap, point in zip(block.lines, aps, points, strict=True):
-                if not ap or not point or point.x is None:
+                if not ap or ap in cells.SUMMARIES or not point or point.x is None:
                     self.skipped["rows without an AP or its position"] += 1
                     continue
                 point = Point(None, point.x, point.y, point.floor, point.building)

@@ -14,7 +14,7 @@ _SPREADSHEET_YEARS = range(40179, 54789)
 _COMPACT = re.compile(r"(20\d\d)(0[1-9]|1[0-2])([0-3]\d)(?:(\d\d)(\d\d)(\d\d)(\d{3})?)?")
 _DAY_AND_MONTH = re.compile(r"(\d\d?)([-/.])(\d\d?)\2\d\d(?:\d\d)?\b")
 _CLOCK = re.compile(r"(\d\d?):(\d\d)(?::(\d\d(?:[.,]\d+)?))?")
-_NUMBER = re.compile(r"[-+]?[\d ]*[.,]?\d*(?:[eE][-+]?\d+)?")
+_NUMBER = re.compile(r"[-+]?[\d ]*(?:[.,]\d*)?(?:[eE][-+]?\d+)?")
 
 
 class TimeReader:
@@ -80,7 +80,7 @@ class TimeReader:
         first = bool(date and self._day_first)
         with suppress(ValueError, ArithmeticError):
             if re.search(r"\d", cell) and len(cell) < 64:
-                return _seconds(parser.parse(cell, _EPOCH, dayfirst=first, tzinfos=_zone))
+                return _seconds(parser.parse(cell, default=_EPOCH, dayfirst=first, tzinfos=_zone))
         raise ValueError(
             f"{cells.shown(cell)} is not a time. Correct it, give --time-format, "
             "or --ignore the column."

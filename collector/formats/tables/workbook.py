@@ -20,7 +20,9 @@ from surveydb.tables.header import SAMPLE_ROWS, Header, Row
 MAX_CELLS = 25_000_000
 """In the rectangle that a sheet's values span, all of which is held in memory."""
 
-_FILLED_CELL = re.compile(rb"""[<:]c [^<>]*?\br=["']([A-Z]+)(\d{1,9})["'][^<>]*(?<!/)>""")
+_FILLED_CELL = re.compile(
+    rb"""[<:]c [^<>]{0,99}?\br=["']([A-Z]{1,8})(\d{1,9})["'][^<>]{0,99}(?<!/)>"""
+)
 
 
 class Sheet(Table):
@@ -42,7 +44,7 @@ class Sheet(Table):
             names = [name for name in book.sheet_names if options.sheet in (None, name)]
             if not names:
                 raise UserError(f"it has no such sheet. Choose from {', '.join(book.sheet_names)}.")
-            sheets = {name: book.get_sheet_by_name(name) for name in names}
+            sheets = {name: book.get_sheet_by_name(name, load_merged_cells=True) for name in names}
         tables, reasons = {}, {}
         for name, sheet in sheets.items():
             try:
@@ -64,9 +66,20 @@ class Sheet(Table):
         return list(tables.values())
 
     def _rows(self) -> Iterator[Row]:
-        if self._sheet.height:
-            for line, row in enumerate(self._sheet.iter_rows(), 1):
-                yield line, [cell.strip() if type(cell) is str else _text(cell) for cell in row]
+        """A cell that is merged downwards, such as a point's name, counts in each of its rows."""
+        merged: dict[int, list[tuple[int, int]]] = {}
+        for (top, column), (bottom, _) in self._sheet.merged_cell_ranges:
+            merged.setdefault(top + 1, []).append((column, bottom + 1))
+        above: dict[int, tuple[str, int]] = {}
+        for line, row in enumerate(self._sheet.iter_rows() if self._sheet.height else (), 1):
+            cells = [cell.strip() if type(cell) is str else _text(cell) for cell in row]
+            for at, (text, last) in above.items():
+                cells[at] = text if line <= last else cells[at]
+            for column, last in merged.get(line, ()):
+                # The rows end at the sheet's last column, wherever they begin.
+                if 0 <= (at := column + len(cells) - self._sheet.end[1] - 1) < len(cells):
+                    above[at] = cells[at], last
+            yield line, cells
 
     def find_header(self) -> Header:
         rows = list(islice(self._rows(), SAMPLE_ROWS))
@@ -118,4 +131,4 @@ def _check_size(file: InputFile) -> None:
 
 
 def _column_number(letters: bytes) -> int:
-    return sum((letter - 64) * 26**place for place, letter in enumerate(letters[:8][::-1]))
+    return sum((letter - 64) * 26**place for place, letter in enumerate(letters[::-1]))

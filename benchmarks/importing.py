@@ -1,0 +1,91 @@
+"""How fast `collector import` is, beside pandas, and how fast `collector export` is.
+
+``python -m benchmarks.importing`` takes about two minutes.
+"""
+
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.campus import write_survey
+from benchmarks.common import DATA, best_time, print_table, run, scratch
+from collector.exports.survey import export
+from collector.exports.tables import WIDE
+from collector.formats import open_source
+from collector.formats.importing import import_files
+
+
+def with_pandas(path: Path, db: Path) -> None:
+    """Read the table and write its readings, with no checks, ids or indexes."""
+    table = pd.read_parquet(path) if path.suffix == ".parquet" else pd.read_csv(path)
+    if "rssi" in table:
+        readings = table[["scan", "bssid", "rssi"]]
+    else:  # This is several times quicker than melt() and dropna().
+        levels = table.drop(columns=list(WIDE), errors="ignore").to_numpy(float)
+        scan, ap = np.nonzero(~np.isnan(levels))
+        readings = pd.DataFrame({"scan": scan, "ap": ap, "rssi": levels[scan, ap]})
+    with closing(sqlite3.connect(db)) as connection:
+        readings.to_sql("readings", connection, index=False)
+
+
+def import_row(name: str, path: Path, db: Path) -> list[object]:
+    def timed(job) -> float:
+        return best_time(lambda: (db.unlink(missing_ok=True), job(path, db)), 3)
+
+    readings = sum(len(chunk.ap) for chunk in open_source(path).scans())
+    ours = timed(import_files)
+    ratio = ours / timed(with_pandas) if path.is_file() else "-"
+    db.unlink()
+    seconds, megabytes = run("-m", "collector", "import", path, "--db", db)
+    return [
+        name,
+        f"{readings:,}",
+        f"{round(readings / ours, -3):,.0f}",
+        ratio,
+        seconds,
+        round(megabytes),
+    ]
+
+
+def main() -> None:
+    with scratch() as name:
+        folder = Path(name)
+        write_survey(survey := folder / "campus.db", 2)
+        uji1 = DATA / "uji1/train.csv.gz"
+        inputs = {f"{n}, wide": DATA / n / "train.csv.gz" for n in ("feng_office", "tut4", "uji1")}
+        for source, label, format, extension in (
+            (uji1, "uji1, long", "long", "csv"),
+            (uji1, "uji1, Parquet", "parquet", "parquet"),
+            (survey, "simulated, wide", "wide", "csv"),
+            (survey, "simulated, long", "long", "csv"),
+        ):
+            inputs[label] = folder / f"{len(inputs)}.{extension}"
+            with inputs[label].open("wb") as file:
+                export(source, file, format)
+        inputs["mall, traces"] = DATA / "mall"
+        print_table(
+            [
+                "input",
+                "readings",
+                "readings a second",
+                "time / pandas",
+                "command, s",
+                "command, MB",
+            ],
+            (import_row(label, path, folder / "out.db") for label, path in inputs.items()),
+        )
+        import_files(uji1, small := folder / "uji1.db")
+        rows = []
+        for format in ("wide", "long", "jsonl", "parquet"):
+            runs = [
+                run("-m", "collector", "export", db, "--format", format) for db in (small, survey)
+            ]
+            rows.append([format, *(cell for s, mb in runs for cell in (s, round(mb)))])
+        print_table(["format", "uji1, s", "uji1, MB", "simulated, s", "simulated, MB"], rows)
+
+
+if __name__ == "__main__":
+    main()

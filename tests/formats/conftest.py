@@ -1,0 +1,33 @@
+import pytest
+from click.testing import CliRunner
+
+from collector.cli import main
+from collector.formats import Options, open_source
+
+
+@pytest.fixture(autouse=True)
+def in_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("click.get_app_dir", lambda name: tmp_path / ".settings")
+
+
+@pytest.fixture
+def read(tmp_path):
+    """Save text or bytes as a file, and return its scans."""
+
+    def read(content, name="input.csv", **options):
+        path = tmp_path / name
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return [scan for chunk in open_source(path, Options(**options)).scans() for scan in chunk]
+
+    return read
+
+
+@pytest.fixture
+def run():
+    def run(*arguments, status=0, stdin=None):
+        result = CliRunner().invoke(main, list(map(str, arguments)), stdin, catch_exceptions=False)
+        assert result.exit_code == status, result.output
+        return result
+
+    return run
