@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
+from collector.ageing.catalogue import merged
 from collector.algorithms.base import Algorithm
 from collector.algorithms.tally import tally
-from collector.arrays import Array, Bools, Ints, rows_of, take_rows
+from collector.arrays import Bools, Ints, rows_of, take_rows
 from collector.maps.devices import offsets
 from collector.maps.fingerprints import Fingerprints
 from collector.maps.queries import Queries
@@ -41,7 +42,7 @@ class Adoption:
             "mean": new.mean[entries] + self._offset[stay],
             "variance": new.variance[entries],
         }
-        return replace(stays, **_merged(stays, stay, added, heard > 0))
+        return replace(stays, **merged(stays, stay, added, heard > 0))
 
     def samples(self, new: Fingerprints, like: Algorithm[Any]) -> Queries:
         """The single scans, which set the radius and the status, with readings drawn for these APs.
@@ -61,18 +62,4 @@ class Adoption:
         rssi = random.normal(mean, np.sqrt(new.variance[entries])).clip(-120, -1)
         heard = random.random(len(ap)) < new.share[entries]
         heard &= samples.listened[scan, new.aps.channel[ap]]
-        return replace(samples, **_merged(samples, scan, {"ap": ap, "rssi": rssi}, heard))
-
-
-def _merged(
-    table: Fingerprints | Queries, row: Ints, added: dict[str, Array], chosen: Bools
-) -> dict[str, Array]:
-    """The table's columns with the `chosen` of the added entries, and each row's APs in order."""
-    row = np.concatenate([rows_of(table.starts), row[chosen]])
-    columns = {
-        name: np.concatenate([old := getattr(table, name), values[chosen]], dtype=old.dtype)
-        for name, values in added.items()
-    }
-    order = np.lexsort((columns["ap"], row))
-    starts = np.searchsorted(row[order], np.arange(len(table) + 1))
-    return {"starts": starts, **{name: values[order] for name, values in columns.items()}}
+        return replace(samples, **merged(samples, scan, {"ap": ap, "rssi": rssi}, heard))

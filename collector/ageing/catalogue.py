@@ -3,8 +3,9 @@
 import numpy as np
 from msgspec.structs import replace
 
-from collector.arrays import Array, Bools, Ints, keep_entries
+from collector.arrays import Array, Bools, Ints, keep_entries, rows_of
 from collector.maps.accesspoints import AccessPoints
+from collector.maps.fingerprints import Fingerprints
 from collector.maps.queries import Queries
 from collector.maps.training import Training
 
@@ -55,3 +56,17 @@ def compacted(training: Training, kept: Bools) -> Training:
         weight=aps.weight and [aps.weight[at] for at in chosen],
     )
     return relisted(only(training, kept), shorter, np.cumsum(kept) - 1)
+
+
+def merged(
+    table: Fingerprints | Queries, row: Ints, added: dict[str, Array], chosen: Bools
+) -> dict[str, Array]:
+    """The table's columns with the `chosen` of the added entries, and each row's APs in order."""
+    row = np.concatenate([rows_of(table.starts), row[chosen]])
+    columns = {
+        name: np.concatenate([old := getattr(table, name), values[chosen]], dtype=old.dtype)
+        for name, values in added.items()
+    }
+    order = np.lexsort((columns["ap"], row))
+    starts = np.searchsorted(row[order], np.arange(len(table) + 1))
+    return {"starts": starts, **{name: values[order] for name, values in columns.items()}}

@@ -136,7 +136,7 @@ class Comparison:
         return somewhere & (self.readings >= LEAST_READINGS)
 
     @cached_property
-    def readings(self) -> Floats:
+    def readings(self) -> Array:
         """For each AP, how many scans heard it."""
         return np.bincount(self.recent.scans.ap, self._weight[self._scan], len(self.old.aps))
 
@@ -190,11 +190,8 @@ def _mean_by(group: Array, values: Floats, weight: Floats, count: int) -> Floats
 
 def _strength(points: Fingerprints) -> Floats:
     """How much each entry says about where its AP is."""
-    return (
-        points.share
-        * np.maximum(points.mean + 100, 1) ** 2
-        * np.minimum(points.scans, 1)[points.row]
-    )
+    loudness: Floats = np.maximum(points.mean + 100, 1) ** 2
+    return loudness * points.share * points.scans.clip(max=1)[points.row]
 
 
 def _over_footprints(points: Fingerprints, values: Array) -> Floats:

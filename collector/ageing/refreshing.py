@@ -10,6 +10,7 @@ from collector.ageing.catalogue import compacted, only, relisted
 from collector.ageing.changes import Changes, Kind, described
 from collector.ageing.comparison import Comparison
 from collector.ageing.sampling import Recent
+from collector.ageing.twins import Twins
 from collector.arrays import Bools
 from collector.maps.locator import Locator
 from collector.maps.radiomap import Progress, RadioMap, quietly
@@ -90,9 +91,10 @@ def _judge(locator: Locator, old: Training, recent: Recent) -> tuple[Bools, Bool
 
 
 def _adopt(locator: Locator, rest: Training, found: Comparison, aps: Bools) -> Training:
-    if not aps.any():
+    rest = Twins.among(found.recent.scans, aps, found.trusted).added(rest)
+    if not (others := aps & ~_mapped(rest)).any():
         return rest
-    adoption, usable = Adoption(rest, aps), found.trusted | aps
+    adoption, usable = Adoption(rest, others), found.trusted | aps
     for _ in range(ROUNDS):
         draft = replace(rest, stays=adoption.stays(found.new))
         found = Comparison(locator, draft, found.recent, usable, strict=True)

@@ -113,7 +113,7 @@ class PositionRegressor(_Estimator):
             )
         self.n_outputs_ = y.shape[1]
         return [
-            Point(None, *row[:2], *map(int, row[2:3]), *map(str, map(int, row[3:])))  # type: ignore[arg-type]
+            Point(None, *row[:2], *map(int, row[2:3]), *map(str, map(int, row[3:])))
             for row in y.tolist()
         ]
 

@@ -86,7 +86,8 @@ class _Track:
 
 def smooth(locator: Locator, chunks: Iterable[Scans]) -> Fixes:
     """One fix for each completed scan of a finished log, from the scans before and after it."""
-    parts, ages, gaps, devices = [locator.locate(Scans.of([]))], [np.empty(0)], [], []
+    nothing = Scans.of([])
+    parts, ages, gaps, devices = [locator.locate(nothing)], [lags(nothing)], [], []
     clocks: dict[str | None, _Clock] = defaultdict(_Clock)
     for chunk in chunks:
         parts.append(locator.locate(chunk)[:])

@@ -70,6 +70,18 @@ def test_changes_are_reported_and_the_map_heals(site, offset_db):
     assert new.site == site.site
 
 
+def test_a_new_name_for_a_surveyed_radio_gets_that_radios_surveyed_levels(site):
+    scans, radio = walk(THEN), ALL.bssids[5]
+    for scan in scans:
+        scan.readings += [Reading("guests", r.rssi - 2) for r in scan.readings if r.bssid == radio]
+    new, changes = refreshed(site, scans)
+    points = new.fingerprints
+    twin, known = (points.aps.index[ap] for ap in ("guests", radio))
+    assert found(changes) == [[], [], ["guests"]]
+    assert points.mean[points.ap == twin] == pytest.approx(points.mean[points.ap == known] - 2)
+    assert points.aps.weight[twin] < 0.6
+
+
 def test_a_site_that_has_not_changed_keeps_its_map(site):
     new, changes = refreshed(site, walk(THEN))
     assert new is site
