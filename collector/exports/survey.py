@@ -1,17 +1,14 @@
 """Export a survey, or convert any file that can be imported."""
 
-from collections.abc import Iterator
 from typing import BinaryIO
-
-import msgspec
 
 from collector.exports import places, tables
 from collector.exports.anonymous import Pseudonyms
 from collector.files import StrPath
 from collector.formats import Source, open_source
 from collector.formats.identity import identified
-from collector.scans.table import Scans
 from surveydb.errors import UserError
+from surveydb.jsonform import dump_scan
 
 FORMATS = ("wide", "long", "jsonl", "parquet", "geojson", "aps")
 
@@ -42,7 +39,7 @@ def export(
         case "long":
             file.writelines(tables.long(chunks))
         case "jsonl":
-            file.writelines(_json_lines(chunks))
+            file.writelines(dump_scan(scan) for chunk in chunks for scan in chunk)
         case "parquet":
             tables.write_parquet(file, chunks)
         case "geojson":
@@ -51,7 +48,3 @@ def export(
             file.writelines(tables.ap_positions(positions))
         case _:
             raise UserError(f"there is no format {format}. Choose from {', '.join(FORMATS)}.")
-
-
-def _json_lines(chunks: Iterator[Scans]) -> Iterator[bytes]:
-    return (msgspec.json.Encoder().encode_lines(chunk) for chunk in chunks)

@@ -65,7 +65,7 @@ def survey(in_scratch_folder):
         )
     ]
     for scan in scans:
-        scan.frequencies = (scan.readings[0].frequency,)
+        scan.id, scan.frequencies = f"pi-7/{scan.monotonic}", (scan.readings[0].frequency,)
     with Survey("s.db", "create") as survey:
         survey.add(scans)
         survey.add_site(Site(ap_positions={A: Point(None, 3, 4)}))

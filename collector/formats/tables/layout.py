@@ -32,6 +32,8 @@ class Layout:
         self.level = LevelReader(header.decimal, reader.options.unheard)
         self._time: TimeReader | None = None
         facts = ("device", "time", "date", "scan", "visit", "boot", "monotonic", "frequencies")
+        self._is_ours = {"visit", "boot", "monotonic"} <= roles.keys()
+        """Whether it was exported from a survey, where every id is unique."""
         self.head_columns = self.place.columns + [roles[role] for role in facts if role in roles]
 
     def scans(self, blocks: Iterator[Block]) -> Iterator[Scans]:
@@ -67,7 +69,7 @@ class Layout:
             map(
                 Scan,
                 repeat([]),
-                self.read(block, "scan", _unique_id),
+                self.read(block, "scan", cells.text if self._is_ours else _unique_id),
                 self.read(block, "device", cells.label),
                 self._times(block),
                 self.read(block, "boot", cells.text),
