@@ -1,3 +1,5 @@
+import dataclasses
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -6,7 +8,6 @@ from msgspec.structs import replace
 
 from collector import RadioMap
 from collector.algorithms.blend import kriging, likelihood
-from collector.algorithms.blend.field import Field
 from collector.formats import open_source
 from collector.maps.devices import offsets
 from collector.maps.queries import Queries
@@ -84,6 +85,18 @@ def test_a_wing_surveyed_on_one_band_is_neither_shunned_nor_favoured(site):
         assert error(patchy, scans) < 1.6 * error(site, scans)
 
 
+def test_the_floor_is_right_where_only_the_one_above_was_surveyed():
+    def in_hole(scan):
+        return scan.point.floor == 0 and 8 < scan.point.x < 22
+
+    atrium = dataclasses.replace(BUILDING, floor_db=5)
+    site = built(scan for scan in atrium.survey(GRID, 3) if not in_hole(scan))
+    scans = [scan for scan in atrium.survey(atrium.scatter(600), seed=1) if in_hole(scan)]
+    advised = trial(site, scans).metrics()["floor_accuracy"]
+    site.locator().algorithm.state["slopes"][:] = 0
+    assert advised > trial(site, scans).metrics()["floor_accuracy"] + 0.03
+
+
 def test_two_names_for_one_spot_are_told_apart():
     places = {Point("up", 1, 1): {"a": -40, "b": -70}, Point("down", 1, 1): {"a": -70, "b": -40}}
     site = small_map(places)
@@ -135,8 +148,8 @@ def test_kriging_matches_plain_linear_algebra(site, at):
 def test_the_interpreter_and_the_compiler_agree(site):
     blend = site.locator().algorithm
     query = Queries.of(blend.points.aps, Scans.of(TEST[:2] + louder(TEST[2:3], -12)))
-    field = tuple(blend.state[name] for name in Field._fields)
-    arguments = field, blend._model[2], query.starts, query.ap, query.rssi, query.listened, 8
+    _, field, _, aps = blend._model
+    arguments = field, aps, query.starts, query.ap, query.rssi, query.listened, 8
     with np.errstate(all="ignore"):
         plain = likelihood.likeliest.__wrapped__(*arguments)
     for one, other in zip(plain, likelihood.likeliest(*arguments), strict=True):

@@ -9,6 +9,7 @@ from msgspec import Meta
 
 from collector.algorithms.base import Algorithm, Settings, State, Votes
 from collector.algorithms.blend.field import Field, fit_field, places_of, rows_from
+from collector.algorithms.blend.floors import Floors, fit_floors, floor_factors
 from collector.algorithms.blend.kriging import Rows, scan_weights
 from collector.algorithms.blend.likelihood import likeliest
 from collector.algorithms.tally import tally
@@ -45,16 +46,17 @@ class BlendSettings(Settings, frozen=True, kw_only=True):
 
 
 class _Evidence(NamedTuple):
-    """(scans, shortlist) of reference points, log likelihoods and kriging weights."""
+    """(scans, shortlist) of reference points, scores, kriging weights and floor factors."""
 
     points: Ints
     scores: Floats
     kriged: Floats
+    factors: Floats
     offset: Floats
     """Of each scan from the survey, in dB."""
 
     def votes(self, sharpness: float, kriging: float) -> Votes:
-        weights = _mix(self.scores, self.kriged, sharpness, kriging)
+        weights = _mix(self.scores, self.kriged, self.factors, sharpness, kriging)
         return Votes(self.points, weights, np.abs(self.offset))
 
 
@@ -85,20 +87,24 @@ class Blend(Algorithm[BlendSettings]):
     def fit(self) -> State:
         places, point = places_of(self.training)
         rows = rows_from(places)
-        field = fit_field(places, rows, self.settings.smoothing)
-        return {"point": np.append(point, -1).astype(np.int32), **rows._asdict(), **field._asdict()}
+        parts = rows, fit_field(places, rows, self.settings.smoothing), fit_floors(places, rows)
+        state = {name: array for part in parts for name, array in part._asdict().items()}
+        return state | {"point": np.append(point, -1).astype(np.int32)}
 
     @cached_property
-    def _model(self) -> tuple[Any, Any, tuple[Ints, Floats]]:
-        field, rows = (tuple(self.state[name] for name in kind._fields) for kind in (Field, Rows))
-        return field, rows, (self.state["channel"], weights_of(self.points.aps))
+    def _model(self) -> tuple[Any, ...]:
+        parts = (tuple(self.state[name] for name in kind._fields) for kind in (Rows, Field, Floors))
+        return *parts, (self.state["channel"], weights_of(self.points.aps))
 
     def _evidence(self, queries: Queries) -> _Evidence:
-        field, rows, aps = self._model
-        scans = queries.starts, queries.ap, queries.rssi, queries.listened
-        places, scores, offset = likeliest(field, aps, *scans, self.settings.shortlist)
-        kriged = scan_weights(rows, *scans, offset, places)
-        return _Evidence(self.state["point"][places], scores, kriged, offset)
+        rows, field, floors, aps = self._model
+        scans = queries.starts, queries.ap, queries.rssi
+        places, scores, offset = likeliest(
+            field, aps, *scans, queries.listened, self.settings.shortlist
+        )
+        kriged = scan_weights(rows, *scans, queries.listened, offset, places)
+        factors = floor_factors(floors, *scans, offset, places)
+        return _Evidence(self.state["point"][places], scores, kriged, factors, offset)
 
     def locate(self, queries: Queries) -> Votes:
         return self._evidence(queries).votes(self.settings.sharpness, self.settings.kriging)
@@ -118,8 +124,8 @@ class Blend(Algorithm[BlendSettings]):
 
 
 @kernel
-def _mix(scores: Floats, kriged: Floats, sharpness: float, share: float) -> Floats:
-    """Normalise both members and add them."""
+def _mix(scores: Floats, kriged: Floats, factors: Floats, sharpness: float, share: float) -> Floats:
+    """Normalise both members, add them, and apply the factors."""
     weights, leant = np.zeros(scores.shape), np.empty(scores.shape[1])
     for scan in range(len(scores)):
         if scores[scan, 0] == 0:
@@ -129,5 +135,10 @@ def _mix(scores: Floats, kriged: Floats, sharpness: float, share: float) -> Floa
                 leant[i] = np.exp(np.float32(power + KRIGING_SHARPNESS * score))
             likely, rebuilt = (1 - share) / weights[scan].sum(), share / leant.sum()
             for i in range(len(leant)):
-                weights[scan, i] = likely * weights[scan, i] + rebuilt * leant[i]
+                weights[scan, i] = (likely * weights[scan, i] + rebuilt * leant[i]) * factors[
+                    scan, i
+                ]
+            scale = 1 / weights[scan].sum()
+            for i in range(len(leant)):
+                weights[scan, i] *= scale
     return weights

@@ -1,0 +1,80 @@
+"""A second opinion on the floor: a ridge regression from all of a scan's levels.
+
+Neighbours mistake the floor where the right one has no point nearby. A linear rule learns from the
+whole floor which APs speak for it, so it fails in other places than they do.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from collector.algorithms.blend.kriging import Rows, loudness
+from collector.arrays import Floats, Ints, numbered
+from collector.jit import kernel
+from collector.maps.fingerprints import Fingerprints
+
+RIDGE = 0.3
+"""For fingerprints scaled to length 1."""
+STEPS = 30
+"""Of the iterative solve, which takes time in proportion to the survey."""
+SAY = 7.0
+"""The log odds that a floor gains when the regression gives it 1 and another floor 0."""
+OVERHEAD_M = 15.0
+"""Only places this near the likeliest one may gain on it: the opinion is not of x and y."""
+
+
+class Floors(NamedTuple):
+    floor: Ints
+    """A number for each place's floor."""
+    slopes: Floats
+    """(APs, floors)."""
+    xy: Floats
+    """Of each place."""
+
+
+def fit_floors(places: Fingerprints, rows: Rows) -> Floors:
+    from scipy.sparse import csr_array
+    from scipy.sparse.linalg import lsqr
+
+    floor, floors = numbered(point.floor for point in places.points)
+    slopes = np.zeros((len(places.aps), len(floors)), np.float32)
+    if len(floors) > 1:
+        length = np.sqrt(np.bincount(places.row, rows.loudness**2)) + 1
+        unit = rows.loudness / length[places.row]
+        table = csr_array((unit, rows.ap, rows.starts), (len(places), len(slopes)))
+        for at in range(len(floors)):
+            slopes[:, at] = lsqr(table, 1.0 * (floor == at), RIDGE**0.5, iter_lim=STEPS)[0]
+    return Floors(floor, slopes, places.xy)
+
+
+@kernel
+def floor_factors(
+    floors: tuple[Ints, Floats, Floats],
+    starts: Ints,
+    ap: Ints,
+    rssi: Floats,
+    offset: Floats,
+    places: Ints,
+) -> Floats:
+    """What to multiply the weight of each shortlisted place by."""
+    floor, slopes, xy = floors
+    factors, opinion = np.empty(places.shape), np.empty(slopes.shape[1])
+    for scan in range(len(places)):
+        opinion[:], squares = 0, 1.0
+        for entry in range(starts[scan], starts[scan + 1]):
+            level = loudness(rssi[entry] - offset[scan])
+            squares += level * level
+            for at in range(len(opinion)):
+                opinion[at] += level * slopes[ap[entry], at]
+        scale = SAY / math.sqrt(squares)
+        for at in range(len(opinion)):
+            opinion[at] = math.exp(scale * opinion[at])
+        best = places[scan, 0]
+        for rank, place in enumerate(places[scan]):
+            factors[scan, rank] = opinion[floor[place]]
+            if (xy[place, 0] - xy[best, 0]) ** 2 + (
+                xy[place, 1] - xy[best, 1]
+            ) ** 2 > OVERHEAD_M**2:
+                factors[scan, rank] = min(factors[scan, rank], factors[scan, 0])
+    return factors
