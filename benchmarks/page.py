@@ -1,0 +1,102 @@
+"""The page at 1, 10 and 100 times a usual survey, in Chromium at phone size, without a GPU.
+
+The simulated campus is laid out as one floor, which is the page's worst case: every point is in
+sight at once. Other sizes: `python -m benchmarks.page 1 3`.
+"""
+
+import math
+import statistics
+import sys
+import time
+from pathlib import Path
+
+from benchmarks import campus, common
+from collector import RadioMap
+from collector.algorithms import DEFAULT
+from collector.formats import open_source
+from surveydb.records import Point
+from surveydb.survey import Survey
+from tests.page.driving import PHONE, Scanner, User, chromium, serve
+
+SAMPLES = 3
+PAN = """async () => {
+  const canvas = document.getElementById("marks"), gaps = [];
+  for (let frame = 0, last; frame < 40; frame++) {
+    canvas.dispatchEvent(new KeyboardEvent("keydown", {key: frame % 2 ? "ArrowLeft" : "ArrowRight"}));
+    await new Promise(requestAnimationFrame);
+    if (last) gaps.push(performance.now() - last);
+    last = performance.now();
+  }
+  return gaps;
+}"""
+
+
+def write_site(folder, count):
+    buildings = campus.buildings(count)
+    across = math.ceil(math.sqrt(count))
+    with Survey(folder / "survey.db", "create") as survey:
+        for number, building in enumerate(buildings):
+            scans = building.survey(building.grid(3.0), SAMPLES)
+            left = number % across * building.width
+            for head in scans.heads:
+                strip = number // across * len(building.floors) + head.point.floor
+                head.point = Point(None, left + head.point.x, strip * building.depth + head.point.y)
+            survey.add(scans.batch())
+    scans = open_source(folder / "survey.db").scans()
+    RadioMap.from_scans(scans, prepare=[DEFAULT]).save(folder / "survey.map")
+    return buildings[0]
+
+
+def measure(browser, folder, count):
+    """Return {what: text}."""
+    building, results = write_site(folder, count), {}
+    with serve(folder) as server, Scanner(server, building, period=1):
+        user = User(browser, server, PHONE)
+        page = user.page
+
+        def timed(what, action, words):
+            started = time.perf_counter()
+            action()
+            page.evaluate(
+                """async words => {
+                  while (!document.body.innerText.includes(words)) await new Promise(requestAnimationFrame);
+                }""",
+                words,
+            )
+            user.settle()
+            results[what] = f"{time.perf_counter() - started:.2f} s"
+
+        def press(name):
+            return page.get_by_role("button", name=name, exact=True).dispatch_event("click")
+
+        timed("first advice, which cross-validates", lambda: press("Map"), "Expect errors")
+        timed("open the page", lambda: page.reload(wait_until="load"), "Expect errors")
+        timed("signal layer", lambda: press("Signal"), "mean level")
+        timed("error layer", lambda: press("Error"), "Survey more")
+        press("Points")
+        press("Survey")
+        user.sees("Tap where you stand")
+        results["a frame while panning"] = f"{statistics.median(page.evaluate(PAN)):.0f} ms"
+        corner = page.locator("#marks").bounding_box()["height"] - 5
+        timed("tap to “Stand still”", lambda: user.tap_pixel(200, corner), "Stand still")
+        metrics = user.context.new_cdp_session(page)
+        metrics.send("HeapProfiler.collectGarbage")
+        results["script memory"] = (
+            f"{metrics.send('Runtime.getHeapUsage')['usedSize'] / 2**20:.0f} MB"
+        )
+        user.context.close()
+    return results
+
+
+def main(counts):
+    columns = []
+    with chromium() as browser:
+        for count in counts:
+            with common.scratch() as folder:
+                columns.append(measure(browser, Path(folder), count))
+    header = ["", *(f"{1000 * count:,} points" for count in counts)]
+    common.print_table(header, ([what, *(each[what] for each in columns)] for what in columns[0]))
+
+
+if __name__ == "__main__":
+    main([int(count) for count in sys.argv[1:]] or [1, 10, 100])

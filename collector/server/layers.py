@@ -1,0 +1,139 @@
+"""What the page shows of a map: heat layers over a floor, and advice on the survey."""
+
+import asyncio
+import math
+from functools import lru_cache
+
+import numpy as np
+from msgspec import Struct
+
+from collector.evaluation.advice import Suggestion, Suspect, suggestions, suspects
+from collector.evaluation.crossval import CrossValidation, cross_validate
+from collector.maps import surfaces
+from collector.maps.fingerprints import Fingerprints, Level
+from collector.maps.radiomap import RadioMap
+from collector.server.endpoints import Call, Endpoint, Refusal
+from surveydb.records import Floor, Text
+
+SIGNAL_DBM = -90, -30
+"""One scale for every AP, so that they can be compared."""
+MOST_APS = 500
+"""How many APs of a floor are offered, strongest first."""
+STEPS = 255
+
+
+class FloorQuery(Struct):
+    floor: Floor | None = None
+    building: Text | None = None
+
+
+class SignalQuery(FloorQuery):
+    ap: Text | None = None
+    """By default, the strongest on the floor."""
+
+
+class HeardAp(Struct):
+    bssid: str
+    ssid: str | None
+    peak: int
+    """Its highest mean dBm on the floor."""
+
+
+class Layer(Struct, omit_defaults=True):
+    """A grid of values over a box of metres."""
+
+    left: float
+    bottom: float
+    width: float
+    height: float
+    columns: int
+    cells: bytes
+    """A byte a cell, top row first: 0 where nothing was surveyed, then 1 to 255 for `low` to
+    `high`. Values outside that range are clipped."""
+    low: float
+    high: float
+    ap: str | None = None
+    aps: list[HeardAp] = []
+
+
+class Advice(Struct):
+    expected_error: float | None
+    """Mean metres by cross-validation; null on a survey of names alone."""
+    accuracy: float
+    """The share of held-out scans that got the right name."""
+    caveat: str | None
+    suggestions: list[Suggestion]
+    suspects: list[Suspect]
+
+
+async def signal(call: Call, query: SignalQuery) -> Layer:
+    """The mean dBm of one AP over a floor, and the APs to choose from."""
+    return await asyncio.to_thread(_signal, call.service.maps.require().fingerprints, query)
+
+
+async def coverage(call: Call, query: FloorQuery) -> Layer:
+    """How many radios a scan hears at a usable level, over a floor."""
+    points = call.service.maps.require().fingerprints
+    return _layer(await asyncio.to_thread(surfaces.coverage, points, query.floor, query.building))
+
+
+async def error(call: Call, query: FloorQuery) -> Layer:
+    """The cross-validated error in metres, over a floor."""
+    return await asyncio.to_thread(_error, call.service.maps.require(), query)
+
+
+async def advice(call: Call) -> Advice:
+    """The error to expect, where to survey next, and points that seem mislabelled."""
+    return await asyncio.to_thread(_advice, call.service.maps.require())
+
+
+def _signal(points: Fingerprints, query: SignalQuery) -> Layer:
+    aps = points.aps
+    here = np.array([level == Level(query.building, query.floor, True) for level in points.levels])
+    entries = here[points.level][points.row]
+    peak = np.full(len(aps), -np.inf)
+    np.maximum.at(peak, points.ap[entries], points.mean[entries])
+    strongest = np.argsort(-peak, kind="stable")[: min(np.isfinite(peak).sum(), MOST_APS)].tolist()
+    ap = int(peak.argmax()) if query.ap is None else aps.index[query.ap]
+    if ap < 0:
+        raise Refusal(404, f"the map does not use the AP {query.ap}. Choose another.")
+    layer = _layer(surfaces.signal(points, query.floor, query.building, ap), SIGNAL_DBM)
+    layer.ap = aps.ids[ap]
+    layer.aps = [HeardAp(aps.ids[at], aps.ssids[at], round(peak[at])) for at in strongest]
+    return layer
+
+
+def _error(radio_map: RadioMap, query: FloorQuery) -> Layer:
+    result = _validated(radio_map)
+    errors = result.point_errors
+    return _layer(surfaces.expected_error(result.points, query.floor, query.building, errors))
+
+
+def _layer(surface: surfaces.Surface | None, scale: tuple[float, float] | None = None) -> Layer:
+    if surface is None:
+        raise Refusal(404, "the map has no points on this floor. Survey it, then rebuild the map.")
+    values = surface.values
+    low, high = scale or (0, max(math.ceil(np.nanmax(values)), 1))
+    steps = 1 + np.rint(np.clip((values - low) / (high - low), 0, 1) * (STEPS - 1))
+    cells = np.nan_to_num(steps).astype(np.uint8).tobytes()
+    return Layer(*surface[:4], values.shape[1], cells, low, high)
+
+
+@lru_cache(maxsize=1)
+def _validated(radio_map: RadioMap) -> CrossValidation:
+    return cross_validate(radio_map.locator())
+
+
+@lru_cache(maxsize=1)
+def _advice(radio_map: RadioMap) -> Advice:
+    result = _validated(radio_map)
+    advised = suggestions(result), suspects(result)
+    return Advice(result.expected_error, result.accuracy, result.caveat, *advised)
+
+
+endpoints = [
+    Endpoint("GET", "/api/layers/signal", signal),
+    Endpoint("GET", "/api/layers/coverage", coverage),
+    Endpoint("GET", "/api/layers/error", error),
+    Endpoint("GET", "/api/map/advice", advice),
+]

@@ -1,0 +1,84 @@
+// Starts the page, and draws it from the state.
+
+import { controls } from "./map/controls.js";
+import { heat } from "./map/heat.js";
+import { fetchPlans } from "./map/pictures.js";
+import { endTool, toolTab } from "./map/tool.js";
+import { showScene } from "./map/view.js";
+import { get } from "./net/api.js";
+import { flush, waiting } from "./net/outbox.js";
+import { mapChanged, refresh, refreshAtLeisure } from "./net/site.js";
+import { connect } from "./net/socket.js";
+import { here, onUpdate, remembered, state, update } from "./state.js";
+import { algorithms, liveTab, located } from "./tabs/live.js";
+import { mapTab } from "./tabs/map.js";
+import { planTab } from "./tabs/plan.js";
+import { surveyTab } from "./tabs/survey.js";
+import { progressed } from "./tabs/visits.js";
+import { toast } from "./ui/dialogs.js";
+import { h, patch } from "./ui/dom.js";
+import { icon } from "./ui/icons.js";
+import { button, heading } from "./ui/widgets.js";
+
+const TABS = { plan: planTab, survey: surveyTab, map: mapTab, live: liveTab };
+const $ = (id) => document.getElementById(id);
+
+/** A failure here means that the connection is gone, and the next one catches up. */
+async function catchUp() {
+  await refreshAtLeisure().catch(() => {});
+  fetchPlans();
+  const current = state.site.visits.find(({ id }) => id === state.visit?.id);
+  if (current) progressed(current);
+}
+
+const NEWS = {
+  open: catchUp,
+  lost: () => get("/api/map").catch(() => {}), // Only a request can tell that the token was revoked.
+  changed: catchUp,
+  fixes: located,
+  devices: ({ devices }) => update({ devices }),
+  visit: ({ visit }) => progressed(visit),
+  map: ({ map }) => mapChanged(map),
+  error: ({ error }) => toast(error),
+};
+
+const listen = remembered((names) => connect({ algorithms: names }, NEWS));
+const scrollUp = remembered(() => $("panel").scrollTo(0, 0));
+
+function tabButton(name) {
+  const onclick = () => (endTool(), update({ tab: name, selected: null }));
+  return h("button", { "aria-current": name === state.tab, onclick }, icon(name), TABS[name].label);
+}
+
+function render() {
+  const tab = TABS[state.tab];
+  const active = state.tool ? toolTab : tab;
+  const layer = tab.heated && heat()?.bitmap ? heat() : undefined;
+  listen(algorithms().join());
+  document.body.classList.toggle("mapless", !here().drawable && !state.draft);
+  patch($("tabs"), (state.site.editable ? Object.keys(TABS) : ["map"]).map(tabButton));
+  patch($("panel"), active.panel());
+  patch($("controls"), controls(layer, tab.room?.()));
+  scrollUp(active, state.selected, state.visit?.id);
+  showScene({ ...active, layer, faint: Boolean(tab.faint || (layer && tab === mapTab)) });
+}
+
+async function start() {
+  try {
+    await refresh();
+  } catch (error) {
+    return patch($("panel"), heading("No connection", error.message, "bad"), button("Try again", start, { kind: "primary" }));
+  }
+  const { name, editable, plans, points, walks, visits, map } = state.site;
+  document.title = `${name} · wifiloc`;
+  const firstTab = map.ready ? "live" : plans.length + points.length + walks.length ? "survey" : "plan";
+  // The visit kept from last time counts only if it is unsent, or part of this survey.
+  const known = waiting().length || visits.some(({ id }) => id === state.visit?.id);
+  onUpdate(render);
+  update({ tab: editable ? state.tab ?? firstTab : "map", visit: known ? state.visit : null });
+  flush();
+}
+
+// Whatever a button set going and could not finish is said, with its reason.
+addEventListener("unhandledrejection", ({ reason }) => toast(reason.message));
+start();

@@ -1,0 +1,37 @@
+// Calls to the collector.
+
+const TIMEOUT_MS = 10_000; // In a dead zone a request hangs rather than fails.
+const PATIENT_MS = 180_000; // For pictures, and for work on a large map.
+
+export const token = localStorage["wifiloc-token"] ?? "";
+
+/** A failure that is no fault of the request: the same one may work later. */
+export class Unreachable extends Error {}
+
+export function address(path, query) {
+  const stated = Object.entries(query).filter(([, value]) => value != null);
+  return `${path}?${new URLSearchParams(stated)}`;
+}
+
+/** `body` is a file or anything for JSON, and so is the result. Errors are fit to show. */
+export async function call(method, path, body, { patient = body instanceof Blob } = {}) {
+  const json = body !== undefined && !(body instanceof Blob);
+  let response, answer;
+  try {
+    response = await fetch(path, {
+      method,
+      headers: { Authorization: `Bearer ${token}`, ...(json && { "Content-Type": "application/json" }) },
+      body: json ? JSON.stringify(body) : body,
+      signal: AbortSignal.timeout(patient ? PATIENT_MS : TIMEOUT_MS),
+    });
+    answer = await (response.headers.get("Content-Type")?.includes("json") ? response.json() : response.blob());
+  } catch {
+    throw new Unreachable("The collector does not answer. Check the connection, then try again.");
+  }
+  if (response.ok) return answer;
+  if (response.status === 401) location.replace("/signin");
+  const passing = [401, 408, 429].includes(response.status) || response.status >= 500;
+  throw new (passing ? Unreachable : Error)(answer.error ?? `The collector answered ${response.status}. Try again.`);
+}
+
+export const get = (path) => call("GET", path, undefined, { patient: true });

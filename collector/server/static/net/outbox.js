@@ -1,0 +1,51 @@
+// Changes to the survey wait here, in order and across reloads, until the collector has them.
+// Each is safe to send twice.
+
+import { update } from "../state.js";
+import { Unreachable, call } from "./api.js";
+
+const KEY = "wifiloc-outbox";
+const RETRY_MS = 2000;
+
+export const outbox = { answered() {}, refused() {} };
+
+/** The phone's clock. The collector uses only differences, so it may be wrong. */
+export const now = () => Date.now() / 1000;
+
+export const waiting = () => JSON.parse(localStorage[KEY] ?? "[]");
+
+function keep(requests) {
+  localStorage[KEY] = JSON.stringify(requests);
+  update();
+}
+
+export function send(method, path, body) {
+  const requests = waiting();
+  const last = requests.at(-1);
+  if (method === "PUT" && last?.method === method && last.path === path) requests.pop();
+  keep([...requests, { method, path, body }]);
+  flush();
+}
+
+let flushing = false;
+
+export async function flush() {
+  if (flushing) return;
+  flushing = true;
+  for (let request; (request = waiting()[0]); ) {
+    const { method, path, body } = request;
+    try {
+      outbox.answered(await call(method, path, body?.start ? { ...body, now: now() } : body), request);
+    } catch (error) {
+      if (error instanceof Unreachable) {
+        await new Promise((resume) => setTimeout(resume, RETRY_MS));
+        continue;
+      }
+      outbox.refused(error, request);
+    }
+    // A newer version may have taken its place meanwhile.
+    const [first, ...rest] = waiting();
+    if (JSON.stringify(first) === JSON.stringify(request)) keep(rest);
+  }
+  flushing = false;
+}

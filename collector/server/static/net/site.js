@@ -1,0 +1,59 @@
+// The page's copy of the site, and of what is worked out from its map.
+
+import { isHere, levels, remembered, state, update } from "../state.js";
+import { call, get } from "./api.js";
+
+const REST_SHARE = 4; // After a fetch, rest this many times as long: every saved scan is a change.
+const MOST_REST_MS = 10_000;
+
+let running = Promise.resolve();
+let next;
+let restedAt = 0;
+let resting;
+
+/** Fetch the site again. Calls that come during a fetch share the one after it. */
+export function refresh() {
+  next ??= running.then(() => {
+    next = undefined;
+    const fetched = load();
+    running = fetched.catch(() => {});
+    return fetched;
+  });
+  return next;
+}
+
+/** Like `refresh`, but a large survey is fetched less often, so that the page stays quick. */
+export function refreshAtLeisure() {
+  resting ??= running
+    .then(() => new Promise((resume) => setTimeout(resume, Math.min(restedAt - performance.now(), MOST_REST_MS))))
+    .then(() => ((resting = undefined), refresh()));
+  return resting;
+}
+
+async function load() {
+  const [started, map] = [performance.now(), state.site?.map];
+  const site = await get("/api/site");
+  restedAt = performance.now() + REST_SHARE * (performance.now() - started);
+  if (state.site?.map !== map) site.map = state.site.map; // News that came meanwhile is no older.
+  update({ site });
+  if (!levels().some(isHere)) update({ level: levels()[0] ?? { floor: null, building: null } });
+  mapChanged(state.site.map);
+}
+
+/** Change the site now. Unlike a surveyor's taps, this needs a connection. */
+export async function edit(method, path, body) {
+  const answer = await call(method, path, body);
+  await refresh();
+  return answer;
+}
+
+export function mapChanged(map) {
+  state.site.map = map;
+  update();
+  if (map.ready) advise(map.built, state.online);
+}
+
+const advise = remembered(async () => {
+  // A map too small to check has no advice, and the page does without.
+  if (state.online) update({ advice: await get("/api/map/advice").catch(() => null) });
+});

@@ -1,0 +1,91 @@
+// What the page knows, and what follows from it. Change it with `update`, which redraws.
+
+import { levelName } from "./ui/words.js";
+
+export const state = {
+  site: null, // As /api/site gives it.
+  level: { floor: null, building: null },
+  tab: null,
+  online: true,
+  devices: [],
+  advice: null,
+
+  tool: null, // A question that is being answered by taps.
+  draft: null, // A picture that has no scale yet.
+
+  device: null, // The one that surveys.
+  walking: false,
+  samples: 30,
+  visit: null, // The latest stay or walk: {id, sent, progress, deadline}.
+  selected: null, // The key of a point, or the id of a walk.
+
+  layer: "none",
+  ap: null,
+
+  algorithm: null,
+  followed: null,
+};
+
+/** These outlive a reload: phones discard pages whenever they like. */
+const KEPT = ["level", "tab", "device", "walking", "samples", "visit"];
+Object.assign(state, JSON.parse(localStorage["wifiloc-page"] ?? "{}"));
+
+const watchers = [];
+let due = false;
+
+export function update(changes = {}) {
+  Object.assign(state, changes);
+  if (KEPT.some((key) => key in changes)) {
+    localStorage["wifiloc-page"] = JSON.stringify(Object.fromEntries(KEPT.map((key) => [key, state[key]])));
+  }
+  if (due) return;
+  due = true;
+  queueMicrotask(() => {
+    due = false;
+    for (const watcher of watchers) watcher();
+  });
+}
+
+export const onUpdate = (watcher) => watchers.push(watcher);
+
+/** Wrap `work` so that it runs only when its arguments differ from the last call's. */
+export function remembered(work) {
+  let inputs, result;
+  return (...now) => {
+    if (!inputs || now.some((input, at) => input !== inputs[at])) [inputs, result] = [now, work(...now)];
+    return result;
+  };
+}
+
+export const levelOf = ({ floor = null, building = null }) => ({ floor, building });
+
+export const isHere = ({ floor = null, building = null }) =>
+  floor === state.level.floor && building === state.level.building;
+
+const levelsOf = remembered(({ plans, rooms, points, walks }) => {
+  const places = [plans, rooms, points.map(({ point }) => point), ...walks.map((walk) => walk.waypoints)];
+  const distinct = new Map(places.flat().map((place) => [levelName(place), levelOf(place)]));
+  return [...distinct.values()].sort(
+    (a, b) => (a.building ?? "").localeCompare(b.building ?? "") || a.floor - b.floor,
+  );
+});
+
+export const levels = () => levelsOf(state.site);
+
+const contentsOf = remembered((site) => {
+  const all = site.points.filter(({ point }) => isHere(point)).map(({ point, ...rest }) => ({ ...point, ...rest, point }));
+  const plan = site.plans.find(isHere);
+  const rooms = site.rooms.filter(isHere);
+  const points = all.filter((point) => point.x != null);
+  const walks = site.walks.filter((walk) => walk.waypoints.some(isHere));
+  const drawable = Boolean(plan || points.length || walks.length || rooms.length);
+  return { plan, rooms, points, walks, drawable, named: all.filter((point) => point.x == null) };
+});
+
+/** What is on the level that is shown. `named` are the points without coordinates. */
+export const here = () => contentsOf(state.site, state.level.floor, state.level.building);
+
+export const suggestions = () => state.advice?.suggestions.filter(({ point }) => isHere(point) && !isSurveyed(point)) ?? [];
+
+/** Advice comes from the last map, so it does not know what was surveyed since. */
+const isSurveyed = ({ x, y }) => x != null && here().points.some((point) => point.x === x && point.y === y);

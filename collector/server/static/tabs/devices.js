@@ -1,0 +1,32 @@
+// Getting a first device to send scans, and saying how each one is doing.
+
+import { call } from "../net/api.js";
+import { ask, nameField, show } from "../ui/dialogs.js";
+import { h } from "../ui/dom.js";
+import { button, heading, note } from "../ui/widgets.js";
+import { count, duration, sentence } from "../ui/words.js";
+
+export const noDevice = () => [
+  heading("Connect a scanner", "A browser cannot scan Wi-Fi. Carry a laptop or a Raspberry Pi that runs the agent, and it shows up here."),
+  h(".foot", button("Get the command", addDevice, { kind: "primary" })),
+];
+
+export function addDevice() {
+  const question = { title: "Name the device", text: "It gets a key of its own, which can send scans but read nothing.", action: "Continue" };
+  ask({ ...question, fields: [nameField("Name", "pi")] }, async ({ name }) => {
+    const { secret } = await call("POST", "/api/tokens", { name, kind: "device" });
+    const local = ["localhost", "127.0.0.1", "[::1]"].includes(location.hostname);
+    const close = show(
+      heading(`Run this on ${name}`, "Copy it now: the key is shown only once."),
+      h("code", `COLLECTOR_TOKEN=${secret} agent scan --upload ${location.origin}`),
+      local && note("That address works on this computer only. For another one, start collector serve with --host 0.0.0.0 and use the address that it prints."),
+      button("Done", () => close(), { kind: "primary" }),
+    );
+  });
+}
+
+export function health({ state, message, aps, seen }) {
+  if (message) return sentence(message);
+  if (state === "ok") return `Hears ${count(aps, "AP")}`;
+  return seen == null ? "No scan yet" : `Last scan ${duration(seen)} ago`;
+}

@@ -1,0 +1,94 @@
+// The Map tab: build the radio map, and see how good it is.
+
+import { heat, reading } from "../map/heat.js";
+import { reveal } from "../map/view.js";
+import { call } from "../net/api.js";
+import { mapChanged } from "../net/site.js";
+import { here, state, update } from "../state.js";
+import { h } from "../ui/dom.js";
+import { button, heading, item, list, note, progress, segments, select } from "../ui/widgets.js";
+import { count, metres, percent, pointName, sentence } from "../ui/words.js";
+
+const LAYERS = [["none", "Points"], ["signal", "Signal"], ["coverage", "Coverage"], ["error", "Error"]];
+const MOST_SUSPECTS = 20;
+
+let probe;
+
+export const mapTab = {
+  label: "Map",
+  heated: true,
+
+  panel() {
+    const { map, editable } = state.site;
+    if (!map.ready || map.building || map.error) return noMap();
+    const { expected_error: error, accuracy, caveat, suspects = [] } = state.advice ?? {};
+    const title = error != null ? `Expect errors of ${metres(error)}` : accuracy != null ? `Right room ${percent(accuracy)} of the time` : "The map is ready";
+    const size = `${count(map.points, "point")}, ${count(map.aps, "AP")}`;
+    const rebuild = editable && button("Rebuild", build, { kind: map.stale && "primary" });
+    return [
+      heading(title, map.stale ? "The survey has changed since. Rebuild to use it all." : size, null, rebuild),
+      here().drawable && layers(),
+      caveat && note(sentence(caveat)),
+      list("Points to check", suspects.slice(0, MOST_SUSPECTS).map(suspect)),
+    ];
+  },
+
+  tapped(at) {
+    probe = at;
+    update();
+  },
+
+  draw(pen) {
+    if (!probe || !heat()?.bitmap) return;
+    pen.circle(probe, 5, { fill: "ink", stroke: "paper", width: 2 });
+    pen.text(probe, reading(heat(), probe), { size: 15, down: -22 });
+  },
+};
+
+async function build() {
+  const { map } = state.site;
+  const started = await call("POST", "/api/map/build");
+  if (state.site.map === map) mapChanged(started); // Unless later news came first.
+}
+
+/** What to do when there is no map to use, or a new one is on its way. */
+export function noMap() {
+  const { map, points, walks } = state.site;
+  if (map.building) {
+    return [heading("Building the map", `${map.step || "Starting"}… You can go on surveying.`), h(".foot", progress(map.done))];
+  }
+  if (!points.length && !walks.length) {
+    return [
+      heading("Nothing surveyed yet", "The map is built from the points that you survey."),
+      h(".foot", button("Start surveying", () => update({ tab: "survey" }), { kind: "primary" })),
+    ];
+  }
+  const surveyed = [points.length && count(points.length, "point"), walks.length && count(walks.length, "walk")].filter(Boolean);
+  return [
+    map.error
+      ? heading("The map was not built", sentence(map.error), "bad")
+      : heading("Build the map", `Turn ${surveyed.join(" and ")} into a map that locates devices. You can rebuild it at any time.`),
+    h(".foot", button(map.error ? "Try again" : "Build map", build, { kind: "primary" })),
+  ];
+}
+
+function layers() {
+  const { aps = [], ap, loading, problem, bitmap, about } = heat() ?? {};
+  const choices = aps.map(({ bssid, ssid, peak }) => [bssid, [ssid, bssid, `${peak} dBm`].filter(Boolean).join(" · ")]);
+  return [
+    segments("Layer", LAYERS, state.layer, (layer) => update({ layer })),
+    state.layer === "signal" && choices.length > 0 && select("Access point", choices, ap ?? state.ap, (ap) => update({ ap })),
+    loading && note("Working it out…"),
+    problem && note(sentence(problem), "warn"),
+    bitmap && note(`${about} Tap the map for a value.`),
+  ];
+}
+
+function suspect({ point, reason }) {
+  const same = (other) => ["name", "x", "y", "floor", "building"].every((key) => other.point[key] === point[key]);
+  function onclick() {
+    reveal(point);
+    if (state.site.editable) update({ tab: "survey", selected: state.site.points.find(same)?.key });
+  }
+  return item({ title: pointName(point), text: sentence(reason), mark: "!", colour: "var(--warn)", onclick });
+}

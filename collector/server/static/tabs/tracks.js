@@ -1,0 +1,53 @@
+// Where each device is and has been, by each algorithm that is being listened to.
+
+import { isHere, levelOf } from "../state.js";
+import { camera } from "../map/camera.js";
+
+const TRAIL_FIXES = 30;
+const GLIDE_MS = 800;
+const FRESH_MS = 10_000;
+const still = matchMedia("(prefers-reduced-motion: reduce)");
+
+/** By device: {at, trails}, with the recent fixes of each algorithm, oldest first. */
+export const tracks = new Map();
+
+export function record({ fixes: news, replay }) {
+  if (replay) tracks.clear();
+  for (const { device, age, fixes } of news) {
+    if (!tracks.has(device)) tracks.set(device, { device, number: tracks.size, trails: {} });
+    const track = tracks.get(device);
+    track.at = Date.now() - 1000 * age;
+    for (const [algorithm, fix] of Object.entries(fixes)) {
+      const trail = (track.trails[algorithm] ??= []);
+      if (trail.push({ ...fix, arrived: replay ? 0 : Date.now() }) > TRAIL_FIXES) trail.shift();
+    }
+  }
+}
+
+export const isFresh = (track) => Date.now() - track.at < FRESH_MS;
+
+export const isPlaced = (fix) => fix?.x != null && isHere(levelOf(fix));
+
+/** Draw a trail and its dot, gliding from the fix before. Returns true while it moves. */
+export function drawTrack(pen, trail, { colour, label, fresh, detailed }) {
+  const fix = trail.at(-1);
+  if (!isPlaced(fix)) return false;
+  const path = trail.slice(trail.findLastIndex((each) => !isPlaced(each)) + 1, -1);
+  const before = path.at(-1) ?? fix;
+  const share = still.matches || !detailed ? 1 : Math.min((Date.now() - fix.arrived) / GLIDE_MS, 1);
+  const between = (key) => before[key] + (fix[key] - before[key]) * share * (2 - share);
+  const dot = { x: between("x"), y: between("y") };
+  const fill = fresh ? colour : "wall";
+  if (detailed) {
+    const radius = between("radius") * camera.scale;
+    pen.circle(dot, radius, { fill, alpha: 0.12 });
+    pen.circle(dot, radius, { stroke: fill, alpha: 0.6, width: 1.5, dash: fix.status === "ok" ? [] : [5, 6] });
+    path.forEach((from, at) => {
+      const recent = (at + 1) / path.length;
+      pen.line([from, path[at + 1] ?? dot], { stroke: fill, width: 1.5 + 2 * recent, alpha: 0.05 + 0.65 * recent ** 2 });
+    });
+  }
+  pen.circle(dot, detailed ? 8 : 4, { fill, stroke: "white", width: detailed ? 3 : 1 });
+  if (detailed) pen.text(dot, label, { down: -21 });
+  return share < 1;
+}

@@ -1,0 +1,136 @@
+// Stays and walks as the phone knows them. They need no connection: the collector is told when
+// each began and ended, and files the scans of that time whenever both have arrived.
+
+import { now, outbox, send } from "../net/outbox.js";
+import { state, update } from "../state.js";
+import { toast } from "../ui/dialogs.js";
+import { getReady, signal } from "../ui/signal.js";
+
+const SPARE_SHARE = 1.1; // Out of touch, a stay lasts this much longer than its scans should take,
+const SPARE_S = 1; // and this.
+
+const pathOf = (id) => `/api/visits/${id}`;
+
+/** How to take back each change, oldest first. Those of visits are kept under their ids. */
+const undoable = new Map();
+
+/** The device that surveys: the one chosen, or else the one heard from last. */
+export function surveyor() {
+  const latest = state.devices.toSorted((a, b) => (a.seen ?? Infinity) - (b.seen ?? Infinity))[0];
+  return state.devices.find(({ device }) => device === state.device) ?? latest;
+}
+
+/** Whether the surveyor should still be standing at the point, or is still on the walk. */
+export function isRunning({ sent, progress } = state.visit ?? {}) {
+  return Boolean(sent) && sent.end == null && !["done", "failed"].includes(progress?.state);
+}
+
+/** Whether scans are being counted as they are taken. If not, the stay goes by the clock. */
+export const isInTouch = () => state.online && state.visit.progress?.state !== "waiting";
+
+function begin(details, extra) {
+  getReady();
+  const id = Array.from(crypto.getRandomValues(new Uint32Array(3)), (part) => part.toString(36).padStart(7, "0")).join("");
+  const { device } = surveyor();
+  update({ device, selected: null, visit: { id, sent: { device, start: now() }, ...extra } });
+  amend(details);
+  return id;
+}
+
+function amend(changes) {
+  const visit = { ...state.visit, sent: { ...state.visit.sent, ...changes } };
+  update({ visit });
+  send("PUT", pathOf(visit.id), visit.sent);
+}
+
+export function startStay(point) {
+  stop();
+  const { samples } = state;
+  const deadline = now() + (SPARE_SHARE * samples) / (surveyor().rate || 1) + SPARE_S;
+  const id = begin({ point, samples }, { deadline });
+  undoable.set(id, () => discard(id));
+}
+
+export function addWaypoint({ x, y }) {
+  const waypoint = () => ({ monotonic: now(), x, y, ...state.level });
+  if (!isRunning()) begin({ waypoints: [] });
+  amend({ waypoints: [...state.visit.sent.waypoints, waypoint()] });
+}
+
+export function undoWaypoint() {
+  const waypoints = state.visit.sent.waypoints.slice(0, -1);
+  if (waypoints.length) amend({ waypoints });
+  else forget(state.visit.id);
+}
+
+export function stop(end = now()) {
+  if (!isRunning()) return;
+  const { id, sent } = state.visit;
+  if (sent.waypoints?.length < 2) return forget(id);
+  amend({ end });
+  if (sent.waypoints) undoable.set(id, () => discard(id));
+}
+
+export function retry() {
+  const { id, sent } = state.visit;
+  forget(id);
+  startStay(sent.point);
+}
+
+function forget(id) {
+  undoable.delete(id);
+  send("DELETE", pathOf(id));
+  if (state.visit?.id === id) update({ visit: null });
+}
+
+/** Take a stay or a walk out of the survey. Its scans stay, unlabelled. */
+export function discard(id) {
+  if (state.visit?.id === id) stop(); // Or it would go on recording once it is put back.
+  forget(id);
+  toast("Taken out of the survey.", ["Put back", () => send("POST", `${pathOf(id)}/restore`)]);
+}
+
+/** Send a request, and return the function that takes it back with `reverse`. */
+export function change(request, reverse) {
+  send(...request);
+  const takeBack = () => undoable.delete(request) && send(...reverse);
+  undoable.set(request, takeBack);
+  return takeBack;
+}
+
+export const canUndo = () => undoable.size > 0 || Boolean(state.visit);
+
+export function undo() {
+  if (undoable.size) [...undoable.values()].at(-1)();
+  else if (state.visit) discard(state.visit.id);
+}
+
+/** News of a visit from the collector. */
+export function progressed(progress) {
+  const { visit } = state;
+  if (visit?.id !== progress.id) {
+    if (progress.state === "failed") toast(`An earlier point needs scanning again. ${progress.message}`);
+    return;
+  }
+  // An answer can be overtaken by the stream's later news.
+  if (progress.state === "recording" && visit.sent.point && progress.scans < visit.progress?.scans) return;
+  const wasRunning = isRunning();
+  update({ visit: { ...visit, progress } });
+  if (wasRunning && !isRunning()) signal(progress.state === "done" ? "good" : "bad");
+}
+
+outbox.answered = (answer, { method }) => method === "PUT" && answer.state && progressed(answer);
+
+outbox.refused = (error, { method, path }) => {
+  if (method === "PUT" && path === pathOf(state.visit?.id) && !state.visit.progress) update({ visit: null });
+  toast(error.message);
+  signal("bad");
+};
+
+// Without an end, the scans taken on the way to the next point could be filed under this one.
+setInterval(() => {
+  if (!state.site || !isRunning() || !state.visit.deadline || isInTouch()) return;
+  if (now() < state.visit.deadline) return update();
+  stop(Math.max(state.visit.deadline, now() - 1));
+  signal(state.online && surveyor()?.state === "stalled" ? "bad" : "good");
+}, 500);
