@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from collector.arrays import Floats
+from collector.arrays import Array, Floats
 from collector.maps.fingerprints import Fingerprints, Level
 
 UNHEARD_DBM = -100.0
@@ -89,7 +89,7 @@ def surface(
     columns, rows = np.ceil(size / cell).astype(int).tolist()
     column, row = ((xy - corner) / cell).astype(int).T
 
-    def summed(weights: Floats) -> Floats:
+    def summed(weights: Floats) -> Array:
         return np.bincount(row * columns + column, weights, rows * columns).reshape(rows, columns)
 
     count, total = summed(np.ones(len(xy))), summed(values[known])

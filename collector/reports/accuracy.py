@@ -15,6 +15,7 @@ from collector.reports.drawing import BLUE, GREY, INK, SERIES, NothingToDraw, ch
 from collector.reports.study import Confusion, Study
 from collector.reports.words import capital, floor_name
 from collector.trust.calibration import COVERAGE
+from collector.trust.holdout import shrink
 
 MOST_PLACES = 30
 """Rows of a confusion matrix. Of more places, those most often mistaken are shown."""
@@ -40,13 +41,16 @@ def radius(study: Study) -> Figure:
     """A radius is worth having if it holds 90% of scans both when it is small and when large."""
     _need_metres(study)
     trial = study.trial()
-    figure, axes = chart("Stated radius (m)", f"Error of {study.name} (m)")
+    what = "Expected error" if study.test is None else "Error"
+    figure, axes = chart("Stated radius (m)", f"{what} of {study.name} (m)")
     known = np.isfinite(trial.errors)
     stated, errors = trial.fixes.radius[known], trial.errors[known]
+    if study.test is None:  # The radius is for real scans, which meet no gap in the survey.
+        errors = errors * shrink(study.map.training, errors.mean())
     groups = _by_rank(stated)
     middles = [float(np.median(stated[group])) for group in groups]
     within = [float(np.quantile(errors[group], COVERAGE)) for group in groups]
-    top = max(np.quantile(stated, 0.97), *within) * 1.1
+    top = max(float(np.quantile(stated, 0.97)), *within) * 1.1
     shown = slice(None, None, len(errors) // 500 + 1)
     axes.plot(stated[shown], errors[shown], ".", ms=2.5, mew=0, color=GREY, alpha=0.45)
     axes.plot([0, top], [0, top], color=INK, lw=0.7, ls="--", label="error = radius")
@@ -101,7 +105,9 @@ def _matrix(confusion: Confusion, names: list[str], what: str) -> Figure:
     if len(names) < 2:
         raise NothingToDraw(f"there is only one {what}, so none can be mistaken for another.")
     wrong = np.bincount(np.r_[true[true != chosen], chosen[true != chosen]], minlength=len(names))
-    shown = np.sort(np.argsort(-wrong, kind="stable")[:MOST_PLACES])
+    most = MOST_PLACES if len(names) <= MOST_PLACES else min(np.count_nonzero(wrong), MOST_PLACES)
+    if not len(shown := np.sort(np.argsort(-wrong, kind="stable")[:most])):
+        raise NothingToDraw(f"no scan was put in a wrong {what}, and there are too many to list.")
     counts = np.array([np.bincount(chosen[true == at], minlength=len(names)) for at in shown])
     shares = counts[:, shown] / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     names = [names[at] for at in shown]

@@ -50,7 +50,7 @@ _CAPTIONS = {
         "Signal of single APs",
         "Some of the loudest. For any other: `collector plot signal MAP --ap BSSID`.",
     ),
-    "fingerprints": ("What each room hears", "Rooms with like rows are hard to tell apart."),
+    "fingerprints": ("What each room hears", "Rooms whose rows look alike are hard to tell apart."),
     "similarity": (
         "How alike the sets of heard APs are",
         "1 means that two scans heard the same APs. The less the two histograms overlap, the more "
@@ -163,7 +163,7 @@ class _Report:
         shares = {"point_accuracy": "Right room"} if not study.metric else {}
         if len({level.floor for level in study.floor_confusion.places}) > 1:
             shares["floor_accuracy"] = "Right floor"
-        if study.test is not None:  # On the survey itself, the radius holds by construction.
+        if study.test is not None:
             shares["radius_coverage"] = "Within their radius"
         for key, name in (tiles | shares).items():
             if key in scores:

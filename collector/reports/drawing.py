@@ -48,6 +48,7 @@ _STYLE: dict[Any, Any] = {
     "lines.linewidth": 1.1,
     "legend.frameon": False,
     "legend.fontsize": 7,
+    "pdf.fonttype": 42,  # Publishers refuse Type 3 fonts.
     "svg.fonttype": "none",
     "svg.hashsalt": "wifiloc",
     **{f"{axis}tick.{key}": v for axis in "xy" for key, v in (("color", GREY), ("labelsize", 6.5))},

@@ -63,7 +63,9 @@ def draw(
         if value is not None and option not in kind.options:
             takers = ", ".join(other for other in FIGURES if option in FIGURES[other].options)
             raise UserError(f"{name} takes no --{option}. That is for: {takers}.")
-    arguments: list[Any] = [_floors(study, floor, building)] if "floor" in kind.options else []
+    arguments: list[Any] = (
+        [_floors(study, name, floor, building)] if "floor" in kind.options else []
+    )
     arguments += [given[option] for option in ("ap", "scan") if option in kind.options]
     with styled():
         figure: Figure = resolve_name(f"collector.reports.{kind.function}")(study, *arguments)
@@ -86,7 +88,7 @@ def file_type(path: StrPath) -> str:
     return kind
 
 
-def _floors(study: "Study", floor: int | None, building: str | None) -> "list[Level]":
+def _floors(study: "Study", name: str, floor: int | None, building: str | None) -> "list[Level]":
     from collector.reports.drawing import NothingToDraw
     from collector.reports.words import floor_name, listed
 
@@ -98,5 +100,6 @@ def _floors(study: "Study", floor: int | None, building: str | None) -> "list[Le
     if not chosen:
         known = listed([floor_name(at) or "one floor with no number" for at in study.floors], 15)
         raise UserError(f"the map has no such floor. It has: {known}.")
-    largest = sorted(chosen, key=lambda level: -len(study.rows(level)))[:MOST_FLOORS]
+    contents = study.scans_on if name == "errors" else study.rows
+    largest = sorted(chosen, key=lambda level: -len(contents(level)))[:MOST_FLOORS]
     return [level for level in chosen if level in largest]

@@ -28,7 +28,7 @@ Box = tuple[float, float, float, float]
 
 MOST_TICKED = 2
 """More panels than this get a scale bar in place of axes."""
-KEY_IN, LINE_IN, GAP_IN = 0.38, 0.135, 0.1
+KEY_IN, LINE_IN, GAP_IN = 0.42, 0.135, 0.1
 """The room for the legend, for a line of a title, and between panels."""
 LEAST_WIDTH_IN = 4.8
 """Leaves room for the legend beside a narrow floor."""
@@ -107,7 +107,7 @@ class Sheet:
                     edge = Bbox([corners.min(axis=0), corners.max(axis=0)])
                     picture.set_clip_box(TransformedBbox(edge, axes.transData))
         width, height = self.figure.get_size_inches()
-        place = self.figure.add_axes((1 - 2.1 / width, 0.17 / height, 2 / width, 0.07 / height))
+        place = self.figure.add_axes((1 - 2.1 / width, 0.2 / height, 2 / width, 0.07 / height))
         self.figure.colorbar(scale, place, orientation="horizontal", ticks=rounded(6))
         place.spines["outline"].set_visible(False)
         place.set_title(title, fontsize=7, pad=2.5)

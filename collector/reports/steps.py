@@ -127,12 +127,12 @@ def wknn_sap(study: Study, scan: int | None = None) -> Figure:
     steps = example.steps
     clustered, isolated = _xy(steps["clustered"]), _xy(steps["isolated"])
     number = np.array([place["cluster"] for place in steps["clustered"]])
-    delegate = steps["delegate"]["cluster"]
-    neighbours = np.vstack([clustered, isolated])
+    delegate = steps["delegate"] and steps["delegate"]["cluster"]  # The step can be switched off.
+    neighbours, final = np.vstack([clustered, isolated]), _xy(steps["final_points"])
     panels = {
         f"(a) {counted(len(neighbours), 'neighbour')}, {len(isolated)} isolated": [neighbours],
         f"(b) {counted(len(steps['clusters']), 'cluster')}": [neighbours],
-        f"(c) The fix, {example.outcome}": [clustered[number == delegate]],
+        f"(c) The fix, {example.outcome}": [final],
     }
     sheet = _close_ups(study, example, panels)
     first, second, third = sheet.panels
@@ -147,7 +147,7 @@ def wknn_sap(study: Study, scan: int | None = None) -> Figure:
         second.add_collection(LineCollection(spokes, color=look.get_color(), lw=0.5, alpha=0.6))
         sheet.mark(second, places, look)
     sheet.mark(third, clustered[number == delegate], member)
-    sheet.mark(third, _xy(steps["final_points"]), key("averaged", "o", INK, mfc="none", ms=7))
+    sheet.mark(third, final, key("averaged", "o", INK, mfc="none", ms=7))
     return _finished(sheet, example)
 
 

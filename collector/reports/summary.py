@@ -153,7 +153,7 @@ def of_scans(chunks: Iterable[Scans], site: Site, kind: str = "scans") -> Summar
         if dated := [head.time for head in heads if head.time and 0 < head.time < LAST_TIME]:
             times += [min(dated), max(dated)]
         _count_aps(chunk, aps)
-        level, levels = numbered(head.point and floor_of(head.point) for head in heads)
+        level, levels = numbered(floor_of(head.point) if head.point else None for head in heads)
         on_level = np.zeros((len(levels), len(chunk.aps)), bool)
         on_level[level.repeat(sizes), chunk.ap] = True
         for place, row in zip(levels, on_level, strict=True):

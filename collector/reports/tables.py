@@ -32,6 +32,7 @@ def metrics(study: Study) -> Html:
     telling = {
         "floor_accuracy": len({level.floor for level in levels}) > 1,
         "building_accuracy": len({level.building for level in levels}) > 1,
+        "radius_coverage": study.test is not None,  # It was calibrated on the held-out scans.
         "point_accuracy": bool(study.room_confusion.places),
     }
     titles = {key: text for key, text in (_METRES | _SHARES).items() if telling.get(key, True)}

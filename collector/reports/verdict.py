@@ -208,7 +208,7 @@ def _coverage(study: Study) -> Iterator[Weakness]:
 
 
 def _radius(study: Study) -> Iterator[Weakness]:
-    held = study.scores[study.name].get("radius_coverage")
+    held = study.scores[study.name].get("radius_coverage") if study.test else None
     if held and held.interval and held.interval[1] < COVERAGE and held.value < COVERAGE - 0.05:
         trial = study.trial()
         times = np.nanquantile(trial.errors / trial.fixes.radius, COVERAGE)
@@ -220,10 +220,12 @@ def _radius(study: Study) -> Iterator[Weakness]:
 
 def _rival(study: Study) -> Iterator[Weakness]:
     own, gains = study.losses(study.name), {}
+    # Held-out points lie amid gaps, which suits some algorithms better than real scans do.
+    enough = BETTER_SHARE * np.nansum(own) * (1 if study.test else 3)
     for name in study.names[1:]:
         gain = own - study.losses(name)
         interval = study.bootstrap.mean(gain)
-        if interval and interval[0] > 0 and np.nanmean(gain) > BETTER_SHARE * np.nanmean(own):
+        if interval and interval[0] > 0 and np.nansum(gain) > enough:
             gains[name] = float(np.nanmean(gain) / np.nanmean(own))
     if gains:
         best = max(gains, key=gains.__getitem__)

@@ -1,5 +1,6 @@
 """Numbers and places as the summaries spell them."""
 
+import re
 from collections.abc import Sequence
 
 from collector.maps.fingerprints import Level
@@ -37,8 +38,11 @@ def floor_name(level: Level) -> str:
     return ", ".join(f"{word} {value}" for word, value in parts if value is not None)
 
 
-def floor_order(level: Level) -> tuple[str, int, bool]:
-    return level.building or "", level.floor or 0, level.metric
+def floor_order(level: Level) -> tuple[str, int]:
+    """B2 comes before B10."""
+    return re.sub(
+        "[0-9]+", lambda digits: digits[0].zfill(9), level.building or ""
+    ), level.floor or 0
 
 
 def capital(text: str) -> str:

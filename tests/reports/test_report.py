@@ -38,9 +38,11 @@ def test_a_report_has_every_figure_and_the_scores_of_evaluate(office_map, office
 
 
 def test_without_a_test_it_rests_on_held_out_points(office_map):
-    page = report_html(Study(office_map, settings={"wsknn": {}, "wknn-sap": {}}, preset="paper"))
+    settings = {"wsknn": {}, "wknn-sap": {"delegate": False}}
+    page = report_html(Study(office_map, settings=settings, preset="paper"))
     assert "There is no test set" in page
     assert "located with wsknn" in page
+    assert "In radius" not in page  # The radius was calibrated on these very scans.
     assert {"cdf", "expected-error", "wknn-sap", "wsknn"} <= figures_in(page)
 
 
