@@ -47,6 +47,9 @@ class Commands(click.Group):
             raise click.UsageError(printable(message)) from None
         except UserError as error:
             raise click.ClickException(printable(error)) from None
+        except ModuleNotFoundError as error:  # As in an install of the agent alone.
+            message = f"this needs {error.name}. Install wifiloc with its dependencies."
+            raise click.ClickException(message) from None
         except BrokenPipeError:
             raise  # The reader has had enough; click ends quietly.
         except OSError as error:

@@ -2,15 +2,24 @@
 
 import os
 import sqlite3
+import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Literal
 
-from sqlite_utils import Database
-
 from surveydb.errors import UserError
+
+# sqlite-utils loads NumPy and pandas if it finds them, only to list their types. That would triple
+# the agent's memory, and add a fifth of a second to every command.
+_hidden: dict[str, Any] = dict.fromkeys({"numpy", "pandas"} - sys.modules.keys())
+sys.modules.update(_hidden)
+try:
+    from sqlite_utils import Database
+finally:
+    for _name in _hidden:
+        del sys.modules[_name]
 
 APPLICATION_ID = int.from_bytes(b"WLOC")
 FORMAT_VERSION = 1
