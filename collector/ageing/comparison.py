@@ -190,8 +190,8 @@ def _mean_by(group: Array, values: Floats, weight: Floats, count: int) -> Floats
 
 def _strength(points: Fingerprints) -> Floats:
     """How much each entry says about where its AP is."""
-    loudness: Floats = np.maximum(points.mean + 100, 1) ** 2
-    return loudness * points.share * points.scans.clip(max=1)[points.row]
+    sureness: Floats = points.share * points.scans.clip(max=1)[points.row]
+    return sureness * np.square(points.mean.clip(-99) + 100)
 
 
 def _over_footprints(points: Fingerprints, values: Array) -> Floats:

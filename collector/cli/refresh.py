@@ -18,7 +18,7 @@ def command(map_path: str, source: str, output: str | None, as_json: bool, readi
     """Bring a map up to date from recent scans, which need no positions.
 
     It retires the APs that vanished, learns again those that moved and adopts those that appeared.
-    Walk the whole site: where the scans do not reach, the map stays as it is.
+    Walk the whole site: an AP is judged only where the scans reach.
 
     \b
       agent scan --db walk.db
