@@ -12,7 +12,7 @@ from agent.radios.interfaces import MODES, NO_CARD, Interface, device_id, main_i
 from agent.radios.live import MOST_LISTENING_S
 from agent.radios.nl80211 import Attribute, Command, Nl80211, attributes
 from agent.radios.scanning import SIGNAL_MBM, SIGNAL_UNSPEC, ScanningCard
-from agent.radios.takeover import is_ours, recovered_interfaces
+from agent.radios.takeover import check_not_taken, recovered_interfaces
 from surveydb.channels import BANDS, band_of
 from surveydb.errors import UserError
 
@@ -68,8 +68,7 @@ class Report(Struct):
 def examine() -> Report:
     present = recovered_interfaces()
     allowed = {"scan": permissions.may_scan(), "monitor": permissions.may_monitor()}
-    monitoring = {interface.phy for interface in present if is_ours(interface)}
-    radios = [_examine(card, card.phy in monitoring) for card in main_interfaces(present)]
+    radios = [_examine(card, present) for card in main_interfaces(present)]
     report = Report(allowed, radios, [] if radios else [_problem(NO_CARD)])
     if not allowed["monitor"]:
         what = "for monitor mode" if allowed["scan"] else "to start scans"
@@ -84,7 +83,7 @@ def _problem(message: object) -> Problem:
     return Problem(cause.rstrip(".") + ".", fix or "Try again in a moment.")
 
 
-def _examine(interface: Interface, monitoring: bool) -> RadioReport:
+def _examine(interface: Interface, present: list[Interface]) -> RadioReport:
     with closing(Nl80211()) as netlink:
         abilities = interface.abilities(netlink)
         bands = Counter(map(band_of, abilities.channels))
@@ -103,11 +102,7 @@ def _examine(interface: Interface, monitoring: bool) -> RadioReport:
             domain[:2].decode() if domain else None,
         )
         try:
-            if monitoring:
-                raise UserError(
-                    f"an agent has {interface.name} in monitor mode. Stop it, or if it was killed,"
-                    f" run: sudo {permissions.own_command()} doctor"
-                )
+            check_not_taken(interface, present)
             interface.check_can_scan()
             if permissions.may_scan():
                 report.scan_time = _time_scans(interface)

@@ -111,8 +111,7 @@ def command(
         elif radio.live:
             where = f" at {recording.point}" if place else ""
             say(f"Listening on {radio.name}{where}. Ctrl-C stops and keeps what was recorded.")
-        piped = as_json and not labelled  # Its reader, or the JSON itself, has the terminal.
-        record(recording, samples, duration, bar=walk is None and not piped)
+        record(recording, samples, duration, bar=walk is None and not as_json)
 
 
 def _print_json(scan: "Scan") -> None:

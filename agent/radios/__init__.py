@@ -36,9 +36,12 @@ def open_radio(
     from agent.radios.memory import load_memory, save_memory
     from agent.radios.monitor import MonitorCard
     from agent.radios.scanning import ScanningCard
-    from agent.radios.takeover import recovered_interfaces
+    from agent.radios.takeover import check_not_taken, recovered_interfaces
 
-    chosen = choose_interfaces(interfaces, recovered_interfaces())
+    present = recovered_interfaces()
+    chosen = choose_interfaces(interfaces, present)
+    for interface in chosen:
+        check_not_taken(interface, present)
     device, skipped = device_id(chosen), Counter[str]()
     radio: Radio
     with ExitStack() as stack:

@@ -8,6 +8,7 @@ import socket
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 
+from agent.radios import permissions
 from agent.radios.base import RadioError
 from agent.radios.interfaces import MONITOR, P2P_DEVICE, Interface, list_interfaces
 from agent.radios.nl80211 import Attribute, Command, Nl80211, number
@@ -27,7 +28,7 @@ def _lock(phy: int) -> socket.socket | None:
     return claim
 
 
-def is_ours(interface: Interface) -> bool:
+def _is_ours(interface: Interface) -> bool:
     return interface.mode == MONITOR and interface.name == f"{PREFIX}{interface.phy}"
 
 
@@ -44,7 +45,7 @@ def _tell_wifi_direct(command: Command, phy: int, netlink: Nl80211) -> None:
 
 def _give_back(phy: int) -> None:
     on_card = [interface for interface in list_interfaces() if interface.phy == phy]
-    for monitor in filter(is_ours, on_card):
+    for monitor in filter(_is_ours, on_card):
         taken = monitor.alias.split()
         monitor.change(state="down")  # Intel's cards run nothing beside a monitor.
         for interface in on_card:
@@ -59,11 +60,19 @@ def _give_back(phy: int) -> None:
 def recovered_interfaces() -> list[Interface]:
     """The Wi-Fi interfaces, after giving back any card that a killed agent left behind."""
     present = list_interfaces()
-    for monitor in filter(is_ours, present):
+    for monitor in filter(_is_ours, present):
         if claim := _lock(monitor.phy):
             with claim, suppress(OSError):
                 _give_back(monitor.phy)
-    return list_interfaces() if any(map(is_ours, present)) else present
+    return list_interfaces() if any(map(_is_ours, present)) else present
+
+
+def check_not_taken(interface: Interface, present: Sequence[Interface]) -> None:
+    if any(_is_ours(other) and other.phy == interface.phy for other in present):
+        raise RadioError(
+            f"another agent is monitoring with {interface.name}. Stop it, or if it was killed,"
+            f" run: sudo {permissions.own_command()} doctor"
+        )
 
 
 @contextmanager

@@ -21,7 +21,7 @@ def test_beacons_give_the_same_levels_as_scans(names):
         sh("set-signal 2 off")
         assert bssid(2) not in levels([next(scans), next(scans)])
         with pytest.raises(UserError, match="another agent is monitoring"):
-            open_radio(["wlan0"], monitor=True)
+            open_radio(["wlan0"])
     assert rig.interfaces() == AS_FOUND
 
 
