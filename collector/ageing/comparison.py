@@ -191,7 +191,7 @@ def _mean_by(group: Array, values: Floats, weight: Floats, count: int) -> Floats
 def _strength(points: Fingerprints) -> Floats:
     """How much each entry says about where its AP is."""
     sureness: Floats = points.share * points.scans.clip(max=1)[points.row]
-    return sureness * np.square(points.mean.clip(-99) + 100)
+    return sureness * np.square(points.mean.clip(-99) + 100)  # type: ignore[no-any-return]
 
 
 def _over_footprints(points: Fingerprints, values: Array) -> Floats:
