@@ -42,9 +42,11 @@ CREATE TABLE scans (
     boot TEXT,
     monotonic REAL, -- seconds within that boot
     frequencies TEXT, -- JSON list of the MHz listened on; NULL means all
-    visit INTEGER REFERENCES visits (id) -- NULL if unlabelled
+    visit INTEGER REFERENCES visits (id), -- NULL if unlabelled
+    seen REAL -- if it was uploaded: when it was taken, in Unix seconds of the server's clock
 );
 CREATE INDEX scans_by_visit ON scans (visit);
+CREATE INDEX scans_by_seen ON scans (device, seen) WHERE seen IS NOT NULL;
 
 CREATE TABLE aps (
     id INTEGER PRIMARY KEY,
@@ -90,6 +92,48 @@ CREATE TABLE georeference ( -- at most one row
     y REAL NOT NULL,
     rotation REAL NOT NULL, -- degrees anticlockwise from east to the x axis
     scale REAL NOT NULL
+);
+
+CREATE TABLE claims ( -- visits made on the page: spans of the server's clock, for scans.seen
+    uid TEXT PRIMARY KEY, -- that of the visit
+    device TEXT NOT NULL,
+    start REAL NOT NULL,
+    stop REAL,
+    samples INTEGER, -- NULL for a walk
+    marks TEXT NOT NULL, -- JSON list of a walk's waypoints
+    settled REAL, -- later scans change nothing
+    broken INTEGER NOT NULL DEFAULT 0 -- a gap in the scans ended it
+);
+CREATE INDEX claims_by_device ON claims (device, start);
+
+CREATE TABLE clocks ( -- the monotonic clocks of devices and pages
+    name TEXT PRIMARY KEY,
+    behind REAL NOT NULL, -- seconds to add, to get the server's clock
+    measured REAL NOT NULL
+) WITHOUT ROWID;
+
+CREATE TABLE uploads ( -- how much each server has been sent
+    destination TEXT PRIMARY KEY,
+    scan INTEGER NOT NULL,
+    edit INTEGER NOT NULL,
+    held INTEGER -- the server did not take the labels of some scans after this one
+);
+
+CREATE TABLE edits ( -- visits that changed after they were made, for servers that have them
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    visit INTEGER NOT NULL UNIQUE REFERENCES visits (id)
+);
+CREATE TRIGGER visit_edited AFTER UPDATE ON visits
+WHEN (old.point, old.dropped) IS NOT (new.point, new.dropped) BEGIN
+    DELETE FROM edits WHERE visit = new.id; INSERT INTO edits (visit) VALUES (new.id); END;
+CREATE TRIGGER walk_extended AFTER INSERT ON waypoints BEGIN
+    DELETE FROM edits WHERE visit = new.visit; INSERT INTO edits (visit) VALUES (new.visit); END;
+CREATE TRIGGER point_edited AFTER UPDATE OF name, x, y, floor, building, zone ON points BEGIN
+    REPLACE INTO edits (visit) SELECT id FROM visits WHERE point = new.id; END;
+
+CREATE TABLE notes ( -- a server's own: `id` of this survey, and when its labels last `changed`
+    name TEXT PRIMARY KEY,
+    value NOT NULL
 );
 
 CREATE VIEW flat_readings AS -- the scans of a walk have no x and y here: see waypoints

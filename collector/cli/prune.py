@@ -1,0 +1,28 @@
+import time
+
+import click
+
+from collector.cli._serving import age
+from collector.cli._terminal import say
+
+
+@click.command("prune")
+@click.argument("survey")
+@click.option("--older-than", metavar="AGE", callback=age, help="Such as 12h or 30d.")
+@click.option("--device", metavar="NAME", help="Only this device's scans.")
+def command(survey: str, older_than: float | None, device: str | None) -> None:
+    """Remove unlabelled scans for good, by age, by device or both.
+
+    The scans of points and walks stay, even of dropped ones. A server may be running.
+
+    \b
+      collector prune survey.db --older-than 30d
+    """
+    from surveydb.pruning import prune
+    from surveydb.survey import Survey
+
+    if older_than is None and device is None:
+        raise click.UsageError("Give --older-than, --device or both.")
+    with Survey(survey, "write") as opened:
+        removed = prune(opened, None if older_than is None else time.time() - older_than, device)
+        say(f"Removed {removed:,} unlabelled scans from {survey}; {len(opened):,} scans remain.")

@@ -1,0 +1,45 @@
+import os
+from typing import Any
+
+import click
+
+from collector.cli._serving import FILE, age, tokens_option
+
+
+@click.command("serve")
+@click.argument("survey", type=FILE, required=False)
+@click.option("--map", type=FILE, help="The map to use and to build.  [default: SURVEY as .map]")
+@click.option("--host", default="127.0.0.1", help="0.0.0.0 lets other machines connect.")
+@click.option("--port", type=click.IntRange(0, 65535), default=8000, metavar="N")
+@click.option("--cert", "certificate", type=FILE, help="Serve HTTPS with this PEM certificate.")
+@click.option("--key", type=FILE, help="Its private key, if that is a file of its own.")
+@click.option(
+    "--mqtt",
+    metavar="URL",
+    envvar="COLLECTOR_MQTT",
+    show_envvar=True,
+    help="Publish positions to mqtt[s]://[USER:PASSWORD@]HOST[:PORT][/PREFIX].",
+)
+@click.option(
+    "--keep",
+    "keep_s",
+    metavar="AGE",
+    callback=age,
+    help="Remove unlabelled scans at this age: 30d.",
+)
+@tokens_option
+def command(**options: Any) -> None:
+    """Serve the page and the API: survey from a browser, take uploads, follow devices.
+
+    SURVEY is made if need be. With --map alone, the server only locates and stores nothing.
+    The token is made on first start, or taken from COLLECTOR_TOKEN.
+
+    \b
+      collector serve survey.db --host 0.0.0.0
+      collector serve --map site.map
+    """
+    from collector.server.running import Server, Settings
+
+    with Server(Settings(token=os.environ.get("COLLECTOR_TOKEN"), **options)) as server:
+        server.announce()
+        server.wait()

@@ -1,0 +1,82 @@
+import os
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from collector.cli._serving import tokens_option
+from collector.cli._terminal import print_table, say
+from surveydb.errors import UserError
+
+if TYPE_CHECKING:
+    from collector.server.credentials import Credentials
+
+_USES = {
+    "device": "Use it as COLLECTOR_TOKEN for `agent scan --upload URL`.",
+    "surveyor": "Use it as COLLECTOR_TOKEN for `agent scan --point PLACE --upload URL`.",
+    "find3": "Use it as the family name in a FIND3 client.",
+    "geolocate": "In geoclue.conf, under [wifi], set url=URL/v1/geolocate?key=SECRET.",
+}
+
+
+def _open(tokens: Path | None, token: str | None = None) -> "Credentials":
+    from collector.server.credentials import Credentials
+
+    return Credentials(tokens, token)
+
+
+@click.group("token")
+def command() -> None:
+    """Give each device a secret of its own. A running server sees changes at once.
+
+    \b
+      collector token add pi
+      collector token add phone --kind find3
+      collector token revoke pi
+    """
+
+
+@command.command()
+@click.argument("name")
+@click.option(
+    "--kind",
+    type=click.Choice(list(_USES)),
+    default="device",
+    help="A device uploads and locates; a surveyor also sends the points of its scans.",
+)
+@tokens_option
+def add(name: str, kind: Any, tokens: Path | None) -> None:
+    """Print a new secret. It is not shown again."""
+    click.echo(_open(tokens).add(name, kind))
+    say(_USES[kind])
+
+
+@command.command("list")
+@tokens_option
+def list_(tokens: Path | None) -> None:
+    """List the tokens, without their secrets."""
+    if not (devices := _open(tokens).devices()):
+        return say("There are no device tokens. Make one: collector token add NAME")
+    rows = [(d.name, d.kind, time.strftime("%F %R", time.localtime(d.made))) for d in devices]
+    return print_table(["name", "kind", "made"], rows)
+
+
+@command.command()
+@click.argument("name")
+@tokens_option
+def revoke(name: str, tokens: Path | None) -> None:
+    """Shut a device out. Its scans stay."""
+    _open(tokens).revoke(name)
+    say(f"Revoked {name}.")
+
+
+@command.command()
+@click.option("--renew", is_flag=True, help="Replace it first, which signs every browser out.")
+@tokens_option
+def show(renew: bool, tokens: Path | None) -> None:
+    """Print the owner's token, which opens everything."""
+    given = os.environ.get("COLLECTOR_TOKEN")
+    if given and renew:
+        raise UserError("the token comes from COLLECTOR_TOKEN. Change it there, or unset that.")
+    click.echo(_open(tokens, given).token(renew=renew))

@@ -1,0 +1,32 @@
+"""Build a map in a process of its own, so that the server keeps answering.
+
+It prints a line of JSON for each step, and `error` in the last one if it fails.
+"""
+
+import json
+import os
+import sys
+
+from collector.cli._effort import paced
+from collector.maps.radiomap import RadioMap
+from surveydb.errors import UserError
+
+
+def _report(**news: object) -> None:
+    print(json.dumps(news), flush=True)
+
+
+def main(survey_path: str, map_path: str) -> None:
+    if hasattr(os, "nice"):
+        os.nice(10)
+    try:
+        radio_map = RadioMap.build(
+            survey_path, lambda step, done: _report(step=step, done=done), watch=paced
+        )
+        radio_map.save(map_path)
+    except UserError as error:
+        _report(error=str(error))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

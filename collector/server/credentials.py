@@ -1,0 +1,141 @@
+"""The owner's token and the devices' secrets. They live in a file of their own."""
+
+import hashlib
+import os
+import re
+import secrets
+import time
+from pathlib import Path
+from typing import Literal
+
+import click
+import msgspec
+from msgspec import Struct
+
+from collector.files import replacing
+from surveydb.errors import UserError
+from surveydb.records import MAX_TEXT
+
+Kind = Literal["device", "surveyor", "find3", "geolocate"]
+NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,39}$"
+INVITATION_S = 600
+
+
+class Credential(Struct, frozen=True):
+    name: str
+    kind: Kind | Literal["owner"]
+    made: float = 0.0
+
+    @property
+    def may_label(self) -> bool:
+        return self.kind != "device"
+
+    def device(self, stated: str | None) -> str:
+        """The name that a sender's scans are filed under. No device can pass for another."""
+        if self.kind == "owner":
+            return stated or "unnamed"
+        if stated is None or self.owns(stated):
+            return stated or self.name
+        return f"{self.name}/{stated}"[:MAX_TEXT]
+
+    def owns(self, device: str) -> bool:
+        return self.kind == "owner" or device.partition("/")[0] == self.name
+
+
+OWNER = Credential("", "owner")
+
+
+class _Stored(Struct):
+    token: str | None = None
+    devices: dict[str, Credential] = {}
+    """By the SHA-256 of the secret."""
+
+
+def _digest(secret: str) -> str:
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
+
+
+class Credentials:
+    """Follows its file, so that a revoked secret stops working at once.
+
+    `token` takes the place of the stored owner's token, which is otherwise made on first use.
+    """
+
+    def __init__(self, path: Path | None = None, token: str | None = None) -> None:
+        self.path = path or Path(click.get_app_dir("wifiloc"), "tokens.json")
+        self._given = token and token.strip()
+        if self._given and not re.fullmatch("[!-~]+", self._given):
+            raise UserError("COLLECTOR_TOKEN may hold only ASCII letters, digits and punctuation.")
+        self._version: object = None
+        self._stored = _Stored()
+        self._invitations: dict[str, float] = {}
+
+    def _read(self) -> _Stored:
+        try:
+            status = self.path.stat()
+        except FileNotFoundError:
+            return _Stored()
+        if (version := (status.st_ino, status.st_mtime_ns, status.st_size)) != self._version:
+            try:
+                self._stored = msgspec.json.decode(self.path.read_bytes(), type=_Stored)
+            except (msgspec.DecodeError, UnicodeError) as error:
+                raise UserError(
+                    f"{self.path} is not a file of tokens ({error}). Remove it to start afresh."
+                ) from None
+            self._version = version
+        return self._stored
+
+    def _write(self, stored: _Stored) -> None:
+        self._version = None
+        self.path.parent.mkdir(0o700, parents=True, exist_ok=True)
+        if not self.path.exists():  # The new file takes its permissions from the old one.
+            with open(self.path, "w", opener=lambda p, flags: os.open(p, flags, 0o600)) as empty:
+                empty.write("{}")
+        with replacing(self.path) as file:
+            file.write(msgspec.json.format(msgspec.json.encode(stored)))
+
+    def token(self, *, renew: bool = False) -> str:
+        stored = self._read()
+        if renew or not (self._given or stored.token):
+            stored.token = secrets.token_hex(16)
+            self._write(stored)
+        return self._given or str(stored.token)
+
+    def find(self, secret: str) -> Credential | None:
+        owner = self._given or self._read().token
+        if owner and secrets.compare_digest(secret.encode(errors="replace"), owner.encode()):
+            return OWNER
+        return self._read().devices.get(_digest(secret))
+
+    def devices(self) -> list[Credential]:
+        return list(self._read().devices.values())
+
+    def add(self, name: str, kind: Kind) -> str:
+        """Return the new secret, which is not kept. FIND3's clients need lower case."""
+        if not re.fullmatch(NAME_PATTERN, name):
+            raise UserError(
+                f"{name!r} cannot name a token. Use up to 40 letters, digits, . _ or -."
+            )
+        stored = self._read()
+        if any(other.name == name for other in stored.devices.values()):
+            raise UserError(f"there is a token {name} already. Revoke it, or use another name.")
+        secret = secrets.token_hex(12)
+        stored.devices[_digest(secret)] = Credential(name, kind, round(time.time()))
+        self._write(stored)
+        return secret
+
+    def revoke(self, name: str) -> None:
+        stored = self._read()
+        kept = {digest: other for digest, other in stored.devices.items() if other.name != name}
+        if len(kept) == len(stored.devices):
+            raise UserError(f"there is no token {name}. `collector token list` shows them.")
+        self._write(_Stored(stored.token, kept))
+
+    def invite(self) -> str:
+        """A code that signs one browser in soon, and is worthless in a log after that."""
+        code = secrets.token_hex(16)
+        self._invitations[_digest(code)] = time.monotonic() + INVITATION_S
+        return code
+
+    def redeem(self, code: str) -> bool:
+        return time.monotonic() < self._invitations.pop(_digest(code), 0)

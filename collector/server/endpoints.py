@@ -1,0 +1,151 @@
+"""From a typed function to an HTTP route: credentials, limits, decoding and errors.
+
+A handler takes a :class:`Call`, then any of `query`, `body` and its path's parameters. Their
+annotations check the request, and give the OpenAPI description too.
+"""
+
+import re
+from collections.abc import Awaitable, Callable, Collection
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, get_type_hints
+
+import msgspec
+from starlette.requests import ClientDisconnect, HTTPConnection, Request
+from starlette.responses import Response
+
+from collector.server.credentials import Credential
+from surveydb.errors import UserError
+
+if TYPE_CHECKING:
+    from collector.server.service import Service
+
+OWNER_ONLY = ("owner",)
+DEVICES = "owner", "device", "surveyor"
+ANYONE = ()
+"""For the health check, and for protocols that carry a secret in their own way."""
+
+MAX_BODY_BYTES = 2**21
+NO_TOKEN = "this needs a valid token. Send `Authorization: Bearer TOKEN`; see `collector token`."
+
+_encode = msgspec.json.Encoder(enc_hook=lambda number: number.item()).encode
+
+
+class Refusal(UserError):
+    """A user's mistake, with its HTTP status."""
+
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class Problem(msgspec.Struct):
+    error: str
+    """The cause, then the next step."""
+
+
+def json_text(value: object) -> str:
+    return _encode(value).decode()
+
+
+def json_response(value: object, status: int = 200) -> Response:
+    return Response(_encode(value), status, media_type="application/json")
+
+
+def sentence(text: object) -> str:
+    return re.sub(r"^[a-z]+\b(?![./])", lambda word: word[0].capitalize(), str(text))
+
+
+def problem(status: int, message: str) -> Response:
+    response = json_response(Problem(sentence(message)), status)
+    if status == 401:
+        response.headers["WWW-Authenticate"] = "Bearer"
+    if status in (413, 503):
+        response.headers["Connection"] = "close"
+    return response
+
+
+def bearer(connection: HTTPConnection) -> str:
+    scheme, _, secret = connection.headers.get("authorization", "").partition(" ")
+    return secret.strip() if scheme.lower() == "bearer" else ""
+
+
+@dataclass(slots=True)
+class Call:
+    service: "Service"
+    request: Request
+    credential: Credential
+
+
+_NOBODY = Credential("", "geolocate")
+
+
+@dataclass
+class Endpoint:
+    method: str
+    path: str
+    handler: Callable[..., Awaitable[Any]]
+    allow: Collection[str] = OWNER_ONLY
+    status: int = 200
+    max_bytes: int = MAX_BODY_BYTES
+    refuse: Callable[[int, str], Response] = problem
+    """Other tools' protocols have their own form of error."""
+
+    @cached_property
+    def types(self) -> dict[str, Any]:
+        """The annotations of the parameters after `call`, and of the result as `return`."""
+        hints = get_type_hints(self.handler, include_extras=True)
+        return {name: hint for name, hint in hints.items() if name != "call"}
+
+    @cached_property
+    def _decode(self) -> Callable[[bytes], Any]:
+        kind = self.types["body"]
+        return bytes if kind is bytes else msgspec.json.Decoder(kind).decode
+
+    async def answer(self, service: "Service", request: Request) -> Response:
+        try:
+            call = Call(service, request, self._credential(service, request))
+            result = await self.handler(call, **await self._arguments(request))
+        except UserError as error:
+            return self.refuse(getattr(error, "status", 400), str(error))
+        if isinstance(result, Response):
+            return result
+        return Response(status_code=204) if result is None else json_response(result, self.status)
+
+    def _credential(self, service: "Service", request: Request) -> Credential:
+        if not self.allow:
+            return _NOBODY
+        if (credential := service.identify(bearer(request))) is None:
+            raise Refusal(401, NO_TOKEN)
+        if credential.kind not in self.allow:
+            raise Refusal(403, f"a {credential.kind} token cannot do this. Use the owner's token.")
+        return credential
+
+    async def _arguments(self, request: Request) -> dict[str, Any]:
+        arguments = {}
+        for name, kind in self.types.items():
+            try:
+                if name == "body":
+                    arguments[name] = self._decode(await self._body(request))
+                elif name != "return":
+                    text = dict(request.query_params) if name == "query" else None
+                    given = request.path_params.get(name, text)
+                    arguments[name] = msgspec.convert(given, kind, strict=False)
+            except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+                advice = "/api/openapi.json describes it"
+                raise Refusal(400, f"the request's {name} is wrong: {error}. {advice}.") from None
+        return arguments
+
+    async def _body(self, request: Request) -> bytes:
+        body = bytearray()
+        try:
+            if int(request.headers.get("content-length", 0)) <= self.max_bytes:
+                async for chunk in request.stream():
+                    body += chunk
+                    if len(body) > self.max_bytes:
+                        break
+                else:
+                    return bytes(body)
+        except ClientDisconnect:
+            raise Refusal(400, "the request was cut off. Send it again.") from None
+        raise Refusal(413, f"the body is over the limit of {self.max_bytes:,} bytes. Send less.")

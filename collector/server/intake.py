@@ -1,0 +1,137 @@
+"""Take uploads in. All that arrive during one commit share the next, and one search of the map."""
+
+import asyncio
+import hashlib
+import time
+from collections import deque
+from collections.abc import Callable
+from itertools import islice
+
+from collector.maps.fixes import Fix
+from collector.scans.table import Scans
+from collector.server.credentials import Credential
+from collector.server.devices import Devices, Heard
+from collector.server.endpoints import Refusal
+from collector.server.filing import Delivery, file_deliveries
+from collector.server.maps import Maps
+from collector.server.store import Store
+from surveydb.delivery import Receipt, Upload
+from surveydb.errors import UserError
+from surveydb.jsonform import dump_scan, tidy
+from surveydb.records import Scan
+from surveydb.survey import Survey, new_id
+
+MAX_WAITING_SCANS = 50_000
+GROUP_SCANS = 1000
+REST_S = 0.01
+"""A pause after each commit. It gathers a larger group, which costs little more to store."""
+
+
+class Answer(Receipt):
+    """Every scan of the upload is on the server's disk."""
+
+    fixes: list[Fix | None] = []  # noqa: RUF012
+    """One for each scan; null until there is a map."""
+
+
+class Intake:
+    def __init__(
+        self,
+        store: Store,
+        maps: Maps,
+        devices: Devices,
+        tell: Callable[[list[Heard], bool], None],
+    ) -> None:
+        """`tell` gets the fresh scans, and whether labels changed."""
+        self._store, self._maps, self._devices, self._tell = store, maps, devices, tell
+        self._waiting: deque[tuple[Delivery, asyncio.Future[Answer]]] = deque()
+        self._waiting_scans = 0
+        self._wake = asyncio.Event()
+
+    async def accept(self, upload: Upload, credential: Credential) -> Answer:
+        """Return once the scans are committed."""
+        if self._waiting_scans > MAX_WAITING_SCANS:
+            raise Refusal(503, "too many scans are waiting to be stored. Send these again soon.")
+        delivery = Delivery(upload, credential, time.time())
+        if upload.device:
+            self._devices.contact(credential.device(upload.device), delivery.arrived)
+        for scan in upload.scans:
+            self._prepare(tidy(scan), delivery)
+        answer: asyncio.Future[Answer] = asyncio.get_running_loop().create_future()
+        self._waiting.append((delivery, answer))
+        self._waiting_scans += len(upload.scans)
+        self._wake.set()
+        return await answer
+
+    def _prepare(self, scan: Scan, delivery: Delivery) -> None:
+        scan.device = delivery.credential.device(scan.device or delivery.upload.device)
+        if "\0" in f"{scan.id}{scan.device}{scan.visit}{''.join([r.bssid for r in scan.readings])}":
+            raise UserError("an id or a BSSID holds the character NUL. Leave it out.")
+        if scan.id is None:  # With a time, a second copy can be told from a second scan.
+            dated = scan.clock is not None
+            scan.id = hashlib.sha256(dump_scan(scan)).hexdigest()[:32] if dated else new_id()
+        if scan.clock is None:
+            scan.time = delivery.arrived
+        device = self._devices.contact(scan.device, delivery.arrived)
+        if scan.point and not scan.visit:
+            scan.visit = device.visit_at(scan.point, scan.clock or 0)
+
+    async def run(self) -> None:
+        while True:
+            await self._wake.wait()
+            group, size = [], 0
+            while self._waiting and size < GROUP_SCANS:
+                group.append(self._waiting.popleft())
+                size += len(group[-1][0].upload.scans) or 1
+            if not self._waiting:
+                self._wake.clear()
+            deliveries = [delivery for delivery, _ in group]
+            self._waiting_scans -= sum(len(delivery.upload.scans) for delivery in deliveries)
+            try:
+                answers = await self._handle(deliveries)
+            except Exception as error:
+                for _, future in group:
+                    if not future.done():
+                        future.set_exception(error)
+            else:
+                for (_, future), answer in zip(group, answers, strict=True):
+                    if not future.done():
+                        future.set_result(answer)
+            await asyncio.sleep(REST_S)
+
+    async def _handle(self, deliveries: list[Delivery]) -> list[Answer]:
+        def file(survey: Survey) -> bool:
+            if labelled := file_deliveries(survey, deliveries):
+                self._store.note_change()
+            return labelled
+
+        labelled = await self._store.write(file)
+        rows = [
+            (self._devices.contact(str(scan.device), delivery.arrived), scan, seen, fresh)
+            for delivery in deliveries
+            for scan, seen, fresh in zip(
+                delivery.upload.scans, delivery.seen, delivery.fresh, strict=True
+            )
+        ]
+        scans = [device.complete(scan) for device, scan, _, _ in rows]
+        fixes: list[Fix | None] = [None] * len(scans)
+        if scans and self._maps.current:
+            fixes[:] = await self._maps.locate(Scans.of(scans))
+        news = []
+        for (device, sent, seen, fresh), scan, fix in zip(rows, scans, fixes, strict=True):
+            if fresh:
+                news.append(Heard(scan, seen, len(sent.readings)))
+                device.hear(news[-1], fix)
+        self._tell(news, labelled)
+        remaining = iter(fixes)
+        return [
+            Answer(
+                self._store.identity,
+                delivery.stored,
+                delivery.credential.may_label,
+                delivery.labels_refused,
+                delivery.unknown_visits,
+                list(islice(remaining, len(delivery.seen))),
+            )
+            for delivery in deliveries
+        ]

@@ -1,0 +1,176 @@
+"""The map in use: loaded, followed on disk, and rebuilt in the background."""
+
+import asyncio
+import os
+import sys
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+import collector
+from collector import algorithms
+from collector.maps.fixes import Fix
+from collector.maps.locator import Locator
+from collector.maps.radiomap import RadioMap
+from collector.scans.table import Scans
+from collector.server.endpoints import Refusal, sentence
+from collector.server.store import Store
+from surveydb.errors import UserError
+from surveydb.records import Reading, Scan
+
+INLINE_SCANS = 64
+"""Up to this many are located sooner than a thread could be woken."""
+FIRST_MAP_PATIENCE_S = 60.0
+
+
+class MapState(Struct):
+    ready: bool = False
+    building: bool = False
+    step: str | None = None
+    done: float = 0.0
+    error: str | None = None
+    stale: bool = False
+    """Whether the survey was changed through this server after the map was built."""
+    points: int = 0
+    aps: int = 0
+    built: float | None = None
+
+
+def _warmed(radio_map: RadioMap, algorithm: str) -> Locator:
+    """The locator, once it has compiled and indexed all that its first scan needs."""
+    locator = radio_map.locator(algorithm)
+    locator.locate(Scans.of([Scan([Reading(radio_map.fingerprints.aps.ids[0], -60)])]))
+    return locator
+
+
+class Maps:
+    def __init__(self, path: Path, store: Store | None, tell: Callable[[], None]) -> None:
+        """`tell` is called whenever :meth:`state` changes."""
+        self.path, self._store, self._tell = path, store, tell
+        self.current: RadioMap | None = None
+        self._locators: dict[str, asyncio.Future[Locator]] = {}
+        self._state = MapState()
+        self._version: object = None
+        self._loading = asyncio.Lock()
+        self._build: asyncio.Task[None] | None = None
+
+    def state(self) -> MapState:
+        built = self._state.built
+        self._state.stale = bool(self._store and built and self._store.changed > built)
+        return self._state
+
+    def require(self) -> RadioMap:
+        if self.current is not None:
+            return self.current
+        if self._state.building:
+            raise Refusal(409, "the first map is being built. Try again in a moment.")
+        raise Refusal(
+            409,
+            "there is no map yet. Survey a few points, then press Build on the page "
+            "or POST /api/map/build.",
+        )
+
+    async def locator(self, algorithm: str | None = None) -> Locator:
+        if self.current is None:
+            await self.built(FIRST_MAP_PATIENCE_S)
+        radio_map, name = self.require(), (algorithm or algorithms.DEFAULT).lower()
+        if name not in self._locators:
+            algorithms.find(name)
+            self._locators[name] = asyncio.create_task(asyncio.to_thread(_warmed, radio_map, name))
+        return await asyncio.shield(self._locators[name])
+
+    async def locate(self, scans: Scans, algorithm: str | None = None) -> list[Fix]:
+        locator = await self.locator(algorithm)
+        if len(scans) <= INLINE_SCANS:
+            return list(locator.locate(scans))
+        return list(await asyncio.to_thread(locator.locate, scans))
+
+    async def load(self, built: float | None = None) -> None:
+        """Take up the map file, unless that has been tried since it last changed."""
+        async with self._loading:
+            if self.path.exists():
+                status = self.path.stat()
+                if (status.st_ino, status.st_mtime_ns) == self._version:
+                    return
+                self._version, built = (status.st_ino, status.st_mtime_ns), built or status.st_mtime
+            radio_map = await asyncio.to_thread(RadioMap.load, self.path)
+            default = asyncio.create_task(asyncio.to_thread(_warmed, radio_map, algorithms.DEFAULT))
+            await default
+            self.current, self._locators = radio_map, {algorithms.DEFAULT: default}
+            state, points = self._state, radio_map.fingerprints
+            state.ready, state.error, state.built = True, None, built
+            state.points, state.aps = len(points), len(points.aps.ids)
+        self._tell()
+
+    async def follow_file(self) -> None:
+        """Take up a map that another program wrote. A bad one leaves the old one in use."""
+        if self.path.exists() and not self._state.building:
+            try:
+                await self.load()
+            except (UserError, OSError) as error:
+                self._state.error = sentence(error)
+                self._tell()
+
+    def build(self, survey: Path) -> None:
+        """Start a build, unless one is running."""
+        if not self._state.building:
+            state = self._state
+            state.building, state.step, state.done = True, "Reading the survey", 0.0
+            state.error = None
+            self._build = asyncio.create_task(self._run_build(survey))
+            self._tell()
+
+    async def built(self, timeout_s: float | None = None) -> None:
+        """Wait for the build that is running, if one is."""
+        if self._build:
+            await asyncio.wait([self._build], timeout=timeout_s)
+
+    async def _run_build(self, survey: Path) -> None:
+        started = time.time()
+        try:
+            await self._build_file(survey)
+            self._state.step, self._state.done = "Loading the map", 0.95
+            self._tell()
+            await self.load(started)
+        except (UserError, OSError) as error:
+            self._state.error = sentence(error)
+        finally:
+            self._state.building, self._state.step, self._build = False, None, None
+            self._tell()
+
+    async def _build_file(self, survey: Path) -> None:
+        process = await asyncio.create_subprocess_exec(
+            *(sys.executable, "-P", "-m", "collector.server.building", survey, self.path),
+            stdin=asyncio.subprocess.DEVNULL,
+            stdout=asyncio.subprocess.PIPE,
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(_import_path())},
+            start_new_session=True,  # Ctrl-C is for the server, which then ends this.
+        )
+        try:
+            assert process.stdout
+            async for line in process.stdout:
+                news = msgspec.json.decode(line, type=MapState)
+                if news.error:
+                    raise UserError(news.error)
+                self._state.step, self._state.done = news.step, 0.95 * news.done
+                self._tell()
+            if await process.wait():
+                raise UserError("the build stopped short. See the server's output and free memory.")
+        finally:
+            with suppress(ProcessLookupError):
+                process.kill()
+            await process.wait()
+
+    async def close(self) -> None:
+        if self._build:
+            self._build.cancel()
+        await self.built()
+
+
+def _import_path() -> list[str]:
+    """Lets the builder import this very package, whatever folder the server runs in."""
+    return [str(Path(collector.__file__).parents[1]), *filter(None, [os.getenv("PYTHONPATH")])]

@@ -1,0 +1,1 @@
+"""The routes, by topic. Each module lists its own in `endpoints`."""

@@ -1,0 +1,272 @@
+"""FIND3's protocol, for its Android, ESP and command-line clients.
+
+They cannot send a header, so the family name is the secret. A family sees only its own devices.
+"""
+
+import time
+from typing import Annotated, Any
+
+from msgspec import Meta, Struct, field
+from starlette.responses import PlainTextResponse, Response
+from starlette.websockets import WebSocket
+
+from collector import algorithms
+from collector.formats.find3 import Find3Scan, to_scan
+from collector.maps.fixes import Fix
+from collector.server.credentials import Credential
+from collector.server.devices import Heard
+from collector.server.endpoints import (
+    ANYONE,
+    Call,
+    Endpoint,
+    Refusal,
+    json_response,
+    json_text,
+    sentence,
+)
+from collector.server.following import Follower
+from collector.server.service import Service
+from collector.server.sockets import admit, push
+from surveydb.delivery import Upload
+from surveydb.errors import UserError
+from surveydb.records import MAX_READINGS, Point, Scan, Seconds
+from surveydb.survey import Survey
+
+MAX_BYTES = 2**19
+"""Small, since a body is read before its secret can be checked."""
+KIND = "find3"
+
+Reply = dict[str, Any]
+
+
+class _Level(Struct):
+    mac: str
+    rssi: float
+
+
+class FindScan(Struct):
+    """As FIND3's predecessor had it."""
+
+    group: str
+    username: str
+    location: str | None = None
+    timestamp: Seconds | None = None
+    levels: Annotated[tuple[_Level, ...], Meta(max_length=MAX_READINGS)] = field(
+        default=(), name="wifi-fingerprint"
+    )
+
+    def as_find3(self, location: str | None) -> Find3Scan:
+        wifi: dict[str, object] = {level.mac: level.rssi for level in self.levels}
+        return Find3Scan({"wifi": wifi}, self.timestamp, self.group, self.username, location)
+
+
+def _refuse(status: int, message: str) -> Response:
+    return json_response({"success": False, "message": sentence(message)}, status)
+
+
+def _reply(message: str, **more: object) -> Reply:
+    return {"success": True, "message": message, **more}
+
+
+def _family(service: Service, name: str | None) -> Credential:
+    credential = service.identify((name or "").strip().lower())
+    if credential is None or credential.kind != KIND:
+        raise Refusal(401, "unknown family. Make one: collector token add NAME --kind find3")
+    return credential
+
+
+def _place(survey: Survey, name: str) -> Point:
+    """A client sends only a name, in lower case. A point or a room so named gives the rest."""
+    rows = survey.file.rows("SELECT name FROM points WHERE name NOT NULL AND NOT dropped")
+    for (known,) in rows:
+        if known.lower() == name:
+            return survey.places.resolve(Point(known))
+    for room, floor, building in survey.file.rows("SELECT name, floor, building FROM rooms"):
+        if room.lower() == name:
+            return Point(room, floor=floor, building=building)
+    return Point(name)
+
+
+async def _take(call: Call, body: Find3Scan) -> Fix | None:
+    service = call.service
+    credential, scan = _family(service, body.f), to_scan(body)
+    if scan.device is None:
+        raise UserError("the scan names no device. Give `d`.")
+    name, scan.point = scan.point and scan.point.label, None
+    refused = None
+    if name and scan.readings:
+        try:
+            scan.point = await service.store.read(lambda survey: _place(survey, name))
+        except UserError as error:
+            refused = str(error)
+    answer = await service.intake.accept(Upload([scan]), credential)
+    if refused := refused or answer.labels_refused:
+        raise UserError(
+            f"the scan is stored without its place: {refused} "
+            "A FIND3 client can use the name of a point or a room on the page."
+        )
+    if not scan.readings:  # It is stored, so that the device's status shows the trouble.
+        raise UserError("the scan has no Wi-Fi readings. Check that Wi-Fi and location are on.")
+    return answer.fixes[0]
+
+
+def _guesses(fix: Fix | None) -> list[dict[str, Any]]:
+    if fix is None or fix.status == "unknown":
+        return [{"location": "?", "probability": 1.0}]
+    return [{"location": fix.zone or fix.point, "probability": fix.probability}]
+
+
+def _analysis(fix: Fix | None) -> dict[str, Any]:
+    guesses = _guesses(fix)
+    place = guesses[0]["location"]
+    return {
+        "guesses": guesses,
+        "predictions": [
+            {
+                "name": algorithms.DEFAULT,
+                "locations": ["0"],
+                "probabilities": [guesses[0]["probability"]],
+            }
+        ],
+        "location_names": {"0": place},
+        "is_unknown": place == "?",
+    }
+
+
+def _gps(service: Service, fix: Fix | None) -> dict[str, float]:
+    tie = service.georeference
+    if tie is None or fix is None or fix.x is None or fix.y is None:
+        return {"lat": -1, "lon": -1}  # FIND3's word for "no coordinates".
+    return dict(zip(("lat", "lon"), tie.to_geographic(fix.x, fix.y), strict=True))
+
+
+def _sensors(service: Service, family: str, scan: Scan, fix: Fix | None) -> dict[str, Any]:
+    """The Android app needs `bluetooth`, and a `t` that is close to its own clock."""
+    return {
+        "t": round(1000 * (scan.time or 0)),
+        "f": family,
+        "d": str(scan.device).split("/", 1)[-1],
+        "s": {"wifi": {r.bssid: round(r.rssi) for r in scan.readings}, "bluetooth": {}},
+        "gps": _gps(service, fix),
+    }
+
+
+def _latest(service: Service, family: str, name: str) -> tuple[Heard, Fix | None]:
+    device = service.devices.by_name.get(_family(service, family).device(name.strip().lower()))
+    if device is None or not device.trail:
+        raise Refusal(404, "that device has sent no scan since the server started.")
+    service.maps.require()
+    return device.trail[-1], device.fix
+
+
+async def find3_data(call: Call, body: Find3Scan) -> Reply:
+    """FIND3: store a scan. With `l`, it is a survey scan of that place."""
+    await _take(call, body)
+    return _reply("inserted data")
+
+
+async def find3_classify(call: Call, body: Find3Scan) -> Reply:
+    """FIND3: store a scan and locate it."""
+    fix = await _take(call, body)
+    call.service.maps.require()
+    return _reply("classified data", analysis=_analysis(fix))
+
+
+async def find_learn(call: Call, body: FindScan) -> Reply:
+    """FIND: store a survey scan."""
+    return await find3_data(call, body.as_find3(body.location))
+
+
+async def find_track(call: Call, body: FindScan) -> Reply:
+    """FIND: store a scan to follow its device."""
+    return await find3_data(call, body.as_find3(None))
+
+
+async def find3_passive(call: Call) -> Reply:
+    """FIND3's passive mode is always refused."""
+    raise Refusal(403, "this server does not follow other people's devices. Scan actively.")
+
+
+async def find3_location(call: Call, family: str, device: str) -> Reply:
+    """FIND3: a device's last scan and its place."""
+    heard, fix = _latest(call.service, family, device)
+    sensors = _sensors(call.service, family, heard.scan, fix)
+    return _reply("got location", sensors=sensors, analysis=_analysis(fix))
+
+
+async def find3_location_basic(call: Call, family: str, device: str) -> Reply:
+    """FIND3: a device's place, in short."""
+    heard, fix = _latest(call.service, family, device)
+    place, chance = _guesses(fix)[0].values()
+    seen, gps = round(time.time() - heard.seen), _gps(call.service, fix)
+    return _reply("ok", data={"loc": place, "prob": chance, "seen": seen, "gps": gps})
+
+
+async def find3_view(call: Call, family: str, device: str) -> Response:
+    """FIND3: the page that the Android app links to, as a line of text that reloads itself."""
+    place, chance = _guesses(_latest(call.service, family, device)[1])[0].values()
+    return PlainTextResponse(f"{place} ({chance:.0%})\n", headers={"Refresh": "2"})
+
+
+async def find3_calibrate(call: Call, family: str) -> Reply:
+    """FIND3: build the map, and answer when that is done."""
+    _family(call.service, family)
+    maps = call.service.maps
+    maps.build(call.service.store.path)
+    await maps.built()
+    if error := maps.state().error:
+        raise UserError(error)
+    return _reply("calibrated data")
+
+
+async def find3_ping(call: Call) -> Response:
+    """FIND3's health check."""
+    return PlainTextResponse("pong")
+
+
+async def find3_now(call: Call) -> Response:
+    """FIND3: Unix milliseconds, for clients with no clock."""
+    return PlainTextResponse(str(round(1000 * time.time())))
+
+
+async def follow(service: Service, socket: WebSocket) -> None:
+    """The Android app's only feedback: a frame for each scan."""
+    family, name = (
+        socket.query_params.get(key, "").strip().lower() for key in ("family", "device")
+    )
+    try:
+        if not (family and name):
+            raise Refusal(400, "`family` and `device` are needed.")
+        credential = admit(service, family, [KIND])
+    except Refusal as error:
+        return await socket.send_denial_response(_refuse(error.status, str(error)))
+    await socket.accept()
+    wanted = credential.owns if name == "all" else credential.device(name).__eq__
+
+    async def send() -> None:
+        async with service.following(Follower([algorithms.DEFAULT], True, wanted)) as batches:
+            async for batch in batches:
+                for heard, fix in batch.latest(algorithms.DEFAULT):
+                    sensors, guesses = _sensors(service, family, heard.scan, fix), _guesses(fix)
+                    frame = {"sensors": sensors, "guesses": guesses, "time": sensors["t"]}
+                    await socket.send_text(json_text(frame | {"location": guesses[0]["location"]}))
+
+    return await push(service, socket, family, send)
+
+
+endpoints = [
+    Endpoint(method, path, handler, ANYONE, max_bytes=MAX_BYTES, refuse=_refuse)
+    for method, path, handler in (
+        ("POST", "/data", find3_data),
+        ("POST", "/classify", find3_classify),
+        ("POST", "/learn", find_learn),
+        ("POST", "/track", find_track),
+        ("POST", "/passive", find3_passive),
+        ("GET", "/api/v1/location/{family}/{device}", find3_location),
+        ("GET", "/api/v1/location_basic/{family}/{device}", find3_location_basic),
+        ("GET", "/view/location/{family}/{device}", find3_view),
+        ("GET", "/api/v1/calibrate/{family}", find3_calibrate),
+        ("GET", "/ping", find3_ping),
+        ("GET", "/now", find3_now),
+    )
+]

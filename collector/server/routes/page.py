@@ -1,0 +1,88 @@
+"""The page's files, and signing a browser in.
+
+Browsers send a cookie to every port of a host, and other sites can make them send it. So ours
+opens only the page's own files; the API wants the token, which stays in this origin's storage.
+"""
+
+import base64
+import hashlib
+import hmac
+import re
+from pathlib import Path
+
+from msgspec import Struct
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, Response
+from starlette.staticfiles import StaticFiles
+
+from collector.server.credentials import OWNER
+from collector.server.endpoints import NO_TOKEN, Call, Refusal, bearer, json_response, problem
+from collector.server.service import Service
+
+_FOLDER = Path(__file__).parents[1]
+_SIGN_IN = (_FOLDER / "signin.html").read_text("utf-8")
+_FILES = StaticFiles(directory=_FOLDER / "static", check_dir=False)
+_YEAR_S = 365 * 86_400
+_LOCKED = "default-src 'none'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+PAGE_POLICY = (
+    f"{_LOCKED}; script-src 'self'; style-src 'self'; img-src 'self' blob: data:; "
+    "connect-src 'self'; manifest-src 'self'"
+)
+
+
+def _inline(tag: str) -> str:
+    (text,) = re.findall(f"<{tag}>(.*)</{tag}>", _SIGN_IN, re.DOTALL)
+    return f"{tag}-src 'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
+
+
+_SIGN_IN_POLICY = "; ".join(
+    [_LOCKED, _inline("script"), _inline("style"), "img-src data:; connect-src 'self'"]
+)
+
+
+class Session(Struct):
+    token: str
+
+
+def _cookie(service: Service) -> tuple[str, str]:
+    """The name and the value. Two servers on one host must not share a name."""
+    proof = hmac.new(service.credentials.token().encode(), b"page", "sha256").hexdigest()
+    return f"wifiloc-{proof[:8]}", proof[8:]
+
+
+async def open_session(call: Call) -> Response:
+    """Trade the owner's token, or the code of a sign-in link, for the token and a cookie."""
+    service, secret = call.service, bearer(call.request)
+    if service.identify(secret) != OWNER and not service.credentials.redeem(secret):
+        raise Refusal(401, NO_TOKEN)
+    response = json_response(Session(service.credentials.token()))
+    secure = call.request.url.scheme == "https"
+    response.set_cookie(*_cookie(service), _YEAR_S, secure=secure, httponly=True)
+    return response
+
+
+def _sign_in_form(status: int) -> Response:
+    return HTMLResponse(_SIGN_IN, status, {"Content-Security-Policy": _SIGN_IN_POLICY})
+
+
+async def sign_in(service: Service, request: Request) -> Response:
+    return _sign_in_form(200)
+
+
+async def page_file(service: Service, request: Request) -> Response:
+    name, proof = _cookie(service)
+    is_page = "path" not in request.path_params
+    given = request.cookies.get(name, "").encode()
+    if (
+        not hmac.compare_digest(given, proof.encode())
+        and service.identify(bearer(request)) != OWNER
+    ):
+        return _sign_in_form(401) if is_page else problem(401, NO_TOKEN)
+    try:
+        path = "index.html" if is_page else request.path_params["path"]
+        response = await _FILES.get_response(path, request.scope)
+    except (HTTPException, ValueError):
+        return problem(404, "the page has no such file.")
+    response.headers.update({"Content-Security-Policy": PAGE_POLICY, "Cache-Control": "no-cache"})
+    return response

@@ -1,0 +1,131 @@
+"""Locating, uploading, and the state of the devices and the map."""
+
+import asyncio
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct
+
+from collector.maps.fixes import Fix
+from collector.scans.joining import Completer
+from collector.scans.table import Scans
+from collector.server.credentials import NAME_PATTERN, Kind
+from collector.server.devices import DeviceStatus
+from collector.server.endpoints import ANYONE, DEVICES, Call, Endpoint, Refusal
+from collector.server.intake import Answer
+from collector.server.maps import MapState
+from surveydb.delivery import MAX_BYTES, ScanList, Upload
+from surveydb.errors import UserError
+from surveydb.jsonform import tidy
+from surveydb.records import Scan, Text
+
+
+class Health(Struct):
+    status: Literal["ok"]
+    map: bool
+    """Whether it can locate."""
+
+
+class Choice(Struct):
+    algorithm: Text | None = None
+
+
+class DeviceChoice(Struct):
+    device: Text
+    algorithm: Text | None = None
+
+
+class Pruning(Struct, forbid_unknown_fields=True):
+    older_than: Annotated[float, Meta(ge=0, le=1e12)] | None = None
+    """Seconds."""
+    device: Text | None = None
+
+
+class Pruned(Struct):
+    removed: int
+
+
+class TokenWish(Struct):
+    name: Annotated[str, Meta(pattern=NAME_PATTERN)]
+    kind: Kind = "device"
+
+
+class Token(Struct):
+    name: str
+    kind: Kind
+    secret: str
+
+
+async def health(call: Call) -> Health:
+    """Whether the server is up."""
+    return Health("ok", call.service.maps.current is not None)
+
+
+async def locate(call: Call, query: Choice, body: Scan) -> Fix:
+    """Locate one scan. Nothing is stored."""
+    scans = Scans.of([Completer()(tidy(body))])
+    return (await call.service.maps.locate(scans, query.algorithm))[0]
+
+
+async def locate_batch(call: Call, query: Choice, body: ScanList) -> list[Fix]:
+    """Locate scans, in order. A partial scan is completed from those before it in the list."""
+    scans = Scans.of(map(Completer(), map(tidy, body)))
+    return await call.service.maps.locate(scans, query.algorithm)
+
+
+async def upload(call: Call, body: Upload) -> Answer:
+    """Store scans, each once, and locate them. The answer comes after the commit."""
+    return await call.service.intake.accept(body, call.credential)
+
+
+async def devices(call: Call) -> list[DeviceStatus]:
+    """Every device that has uploaded, with its last fix and any trouble."""
+    return call.service.devices.statuses()
+
+
+async def explain(call: Call, query: DeviceChoice) -> dict[str, Any]:
+    """Which APs of a device's last scan matched the map, and what the algorithm made of them."""
+    device = call.service.devices.by_name.get(query.device)
+    if device is None or not device.trail:
+        raise Refusal(404, "that device has sent no scan since the server started. Wait for one.")
+    locator = await call.service.maps.locator(query.algorithm)
+    return await asyncio.to_thread(locator.explain, device.trail[-1].scan)
+
+
+async def map_state(call: Call) -> MapState:
+    """The map in use, and the progress of a build."""
+    return call.service.maps.state()
+
+
+async def build(call: Call) -> MapState:
+    """Start building a map from the survey. The old one answers until the new one is ready."""
+    call.service.maps.build(call.service.store.path)
+    return call.service.maps.state()
+
+
+async def prune(call: Call, body: Pruning) -> Pruned:
+    """Remove for good the unlabelled scans that are old, or of one device, or both."""
+    if body.older_than is None and body.device is None:
+        raise UserError("nothing was chosen. Give `older_than`, `device` or both.")
+    return Pruned(await call.service.prune(body.older_than, body.device))
+
+
+async def add_token(call: Call, body: TokenWish) -> Token:
+    """Make a secret for a device. It is shown only this once."""
+    try:
+        return Token(body.name, body.kind, call.service.credentials.add(body.name, body.kind))
+    except OSError as error:
+        raise Refusal(409, f"the token cannot be saved: {error.strerror}. See --tokens.") from None
+
+
+endpoints = [
+    Endpoint("POST", "/api/locate", locate, DEVICES),
+    Endpoint("POST", "/api/scans", upload, DEVICES, max_bytes=MAX_BYTES),
+    Endpoint("POST", "/api/locate/batch", locate_batch, DEVICES, max_bytes=MAX_BYTES),
+    Endpoint("GET", "/api/health", health, ANYONE),
+    Endpoint("GET", "/api/devices", devices),
+    Endpoint("GET", "/api/devices/explain", explain),
+    Endpoint("GET", "/api/map", map_state),
+    Endpoint("POST", "/api/map/build", build, status=202),
+    Endpoint("POST", "/api/prune", prune),
+    Endpoint("POST", "/api/tokens", add_token),
+]

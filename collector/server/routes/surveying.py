@@ -1,0 +1,184 @@
+"""The survey as the page shows and changes it: points, visits and walks."""
+
+import time
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta, Struct
+from msgspec.structs import replace
+
+from collector import algorithms
+from collector.server.endpoints import Call, Endpoint, Refusal
+from collector.server.maps import MapState
+from collector.server.routes.plans import PlanEntry, plan_entry
+from collector.server.visits import Visit, describe
+from surveydb.claims import Claim, Claims, Progress
+from surveydb.clocks import ClockTable
+from surveydb.delivery import Waypoints
+from surveydb.errors import UserError
+from surveydb.records import Point, Seconds, Text, Waypoint
+from surveydb.site import Georeference, Room, Site
+from surveydb.survey import Survey
+
+Key = Annotated[int, Meta(ge=1, le=2**53)]
+VisitId = Annotated[str, Meta(pattern=r"^[A-Za-z0-9_-]{8,64}$")]
+
+
+class PointEntry(Struct):
+    key: int
+    point: Point
+    visits: int
+    scans: int
+
+
+class Walk(Struct):
+    id: str
+    device: str | None
+    scans: int
+    waypoints: list[Waypoint]
+
+
+class Overview(Struct):
+    name: str
+    editable: bool
+    plans: list[PlanEntry]
+    rooms: list[Room]
+    georeference: Georeference | None
+    points: list[PointEntry]
+    walks: list[Walk]
+    visits: list[Visit]
+    algorithms: list[str]
+    default_algorithm: str
+    map: MapState
+
+
+class VisitWish(Struct):
+    """A stay at `point`, or else a walk. Times are seconds on any one clock of the sender."""
+
+    device: Text
+    now: Seconds
+    start: Seconds
+    end: Seconds | None = None
+    point: Point | None = None
+    samples: Annotated[int, Meta(ge=1, le=10_000)] = 30
+    waypoints: Waypoints = msgspec.field(default_factory=list)
+
+
+def _surveyed(survey: Survey) -> tuple[Site, list[PointEntry], list[Walk]]:
+    places = survey.places
+    sql = "SELECT point FROM visits WHERE point NOT NULL AND NOT dropped"
+    visited = {key for (key,) in survey.file.rows(sql)}
+    points = [PointEntry(*stored) for stored in places.points() if stored.key in visited]
+    walks: dict[str, Walk] = {}
+    sql = """SELECT uid, device, (SELECT count(*) FROM scans WHERE visit = visits.id)
+        FROM visits WHERE point IS NULL AND NOT dropped ORDER BY id"""
+    for visit, device, scans in survey.file.rows(sql):
+        if begun := walks.get(visit.rpartition("+")[0]):  # The device rebooted on the way.
+            begun.scans += scans
+        else:
+            walks[visit] = Walk(visit, device, scans, places.waypoints(visit))
+    return survey.site(), points, list(walks.values())
+
+
+async def overview(call: Call) -> Overview:
+    """All that there is to draw."""
+    service = call.service
+    if service.editable:
+        site, points, walks = await service.store.read(_surveyed)
+        visits = await service.visits()
+    else:
+        radio_map = service.maps.require()
+        surveyed = zip(radio_map.fingerprints.points, radio_map.fingerprints.scans, strict=True)
+        points = [PointEntry(key, at, 1, int(n)) for key, (at, n) in enumerate(surveyed, 1)]
+        site, walks, visits = radio_map.site, [], []
+    return Overview(
+        service.name,
+        service.editable,
+        list(map(plan_entry, site.plans)),
+        site.rooms,
+        site.georeference,
+        points,
+        walks,
+        visits,
+        algorithms.names(),
+        algorithms.DEFAULT,
+        service.maps.state(),
+    )
+
+
+async def put_visit(call: Call, id: VisitId, body: VisitWish) -> Visit:
+    """File a device's scans of a span of time under a point or a walk, whenever they arrive.
+
+    The sender makes the id, and sends the whole visit again whenever it changes.
+    """
+    arrived = time.time()
+    if body.point and body.waypoints:
+        raise UserError("a visit has a point or waypoints, not both. Make two visits.")
+
+    def claim(survey: Survey) -> Progress:
+        behind = ClockTable(survey.file).compare([(id, body.now, arrived)])[id]
+        moments = {round(mark.monotonic + behind, 2): mark for mark in body.waypoints}
+        marks = [replace(moments[moment], monotonic=moment) for moment in sorted(moments)]
+        end = None if body.end is None else body.end + behind
+        samples = body.samples if body.point else None
+        claims = Claims(survey)
+        claims.put(Claim(id, body.device, body.start + behind, end, samples, marks), body.point)
+        return claims.progress(id)
+
+    return describe(await call.service.edit(claim), call.service.devices)
+
+
+async def _drop_visit(call: Call, visit: str, dropped: bool) -> None:
+    def drop(survey: Survey) -> None:
+        if not Claims(survey).drop(visit, dropped):
+            raise Refusal(404, "the survey has no such visit. Reload the page.")
+
+    await call.service.edit(drop)
+
+
+async def undo_visit(call: Call, id: Text) -> None:
+    """Leave a stay or a walk out of the survey. Its scans stay."""
+    await _drop_visit(call, id, True)
+
+
+async def restore_visit(call: Call, id: Text) -> None:
+    """Bring back a visit that was undone."""
+    await _drop_visit(call, id, False)
+
+
+async def _edit_point(call: Call, key: int, point: Point | None, dropped: bool = False) -> None:
+    def edit(survey: Survey) -> None:
+        if not survey.file.value("SELECT 1 FROM points WHERE id = ?", key):
+            raise Refusal(404, f"the survey has no point number {key}. Reload the page.")
+        if point:
+            survey.places.update_point(key, point)
+        else:
+            survey.places.drop_point(key, dropped)
+
+    await call.service.edit(edit)
+
+
+async def put_point(call: Call, key: Key, body: Point) -> None:
+    """Move or rename a point. Its scans follow."""
+    await _edit_point(call, key, body)
+
+
+async def drop_point(call: Call, key: Key) -> None:
+    """Leave a point out of the survey. Its scans stay."""
+    await _edit_point(call, key, None, dropped=True)
+
+
+async def restore_point(call: Call, key: Key) -> None:
+    """Bring back a point that was dropped."""
+    await _edit_point(call, key, None)
+
+
+endpoints = [
+    Endpoint("GET", "/api/site", overview),
+    Endpoint("PUT", "/api/visits/{id}", put_visit),
+    Endpoint("DELETE", "/api/visits/{id}", undo_visit),
+    Endpoint("POST", "/api/visits/{id}/restore", restore_visit),
+    Endpoint("PUT", "/api/points/{key}", put_point),
+    Endpoint("DELETE", "/api/points/{key}", drop_point),
+    Endpoint("POST", "/api/points/{key}/restore", restore_point),
+]

@@ -1,0 +1,223 @@
+"""The parts of a running server, and what passes between them."""
+
+import asyncio
+import logging
+import time
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import aclosing, asynccontextmanager, contextmanager, suppress
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+from collector.server.credentials import Credential, Credentials
+from collector.server.devices import Devices, Heard, history
+from collector.server.endpoints import Refusal, json_text
+from collector.server.following import Batch, Follower
+from collector.server.intake import Intake
+from collector.server.maps import Maps
+from collector.server.store import Store
+from collector.server.visits import RECENT_VISITS, Visit, describe
+from surveydb.claims import Claims
+from surveydb.errors import UserError
+from surveydb.pruning import prune_step
+from surveydb.site import Georeference
+from surveydb.survey import Survey
+
+T = TypeVar("T")
+
+MAX_FOLLOWERS = 256
+MAX_NOTICES = 256
+"""Kept for a page that is slow to read."""
+LISTED_DEVICES = 200
+PRUNE_EVERY_S = 3600
+
+log = logging.getLogger("wifiloc")
+
+
+class Service:
+    """With no `survey`, it only locates, and keeps nothing from one request to the next."""
+
+    def __init__(
+        self, survey: Path | None, map_path: Path, credentials: Credentials, keep_s: float | None
+    ) -> None:
+        self.credentials, self._keep_s = credentials, keep_s
+        self._store = Store(survey) if survey else None
+        self.name = (survey or map_path).name
+        self.maps = Maps(map_path, self._store, self._map_changed)
+        self.devices = Devices()
+        self._intake = self._store and Intake(self._store, self.maps, self.devices, self._arrived)
+        self._georeference: Georeference | None = None
+        self._followers: set[Follower] = set()
+        self._pages: set[asyncio.Queue[str]] = set()
+        self._labels_changed = asyncio.Event()
+
+    @property
+    def editable(self) -> bool:
+        return self._store is not None
+
+    @property
+    def store(self) -> Store:
+        return _needing_survey(self._store)
+
+    @property
+    def intake(self) -> Intake:
+        return _needing_survey(self._intake)
+
+    @property
+    def georeference(self) -> Georeference | None:
+        if self._georeference or self.maps.current is None:
+            return self._georeference
+        return self.maps.current.site.georeference
+
+    def identify(self, secret: str) -> Credential | None:
+        try:
+            return self.credentials.find(secret)
+        except (UserError, OSError) as error:  # A stranger has no need of the details.
+            log.error("%s", error)
+            raise Refusal(503, "the tokens cannot be read. See the server's output.") from None
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        tasks = []
+        try:
+            if self.maps.path.exists() or not self._store:
+                await self.maps.load()
+            jobs = [self._tick]
+            if self._store:
+                self.devices.recall(await self._store.read(history))
+                self._georeference = await self._store.read(_georeference)
+                if not self.maps.current and await self._store.read(_is_labelled):
+                    self.maps.build(self._store.path)
+                jobs += [self.intake.run, self._report_visits, self._prune_regularly]
+            tasks = [asyncio.create_task(job()) for job in jobs]
+            yield
+        finally:
+            for task in tasks:
+                task.cancel()
+            await self.maps.close()
+            if self._store:
+                self._store.close()
+
+    async def edit(self, job: Callable[[Survey], T]) -> T:
+        """Change the survey in one transaction, and tell the pages."""
+
+        def change(survey: Survey) -> tuple[T, Georeference | None]:
+            result = job(survey)
+            self.store.note_change()
+            return result, _georeference(survey)
+
+        result, self._georeference = await self.store.write(change)
+        self._labels_changed.set()
+        self.notify(type="changed")
+        return result
+
+    async def visits(self) -> list[Visit]:
+        recent = await self.store.read(lambda survey: Claims(survey).recent(RECENT_VISITS))
+        return [describe(progress, self.devices) for progress in recent]
+
+    async def prune(self, older_than_s: float | None, device: str | None) -> int:
+        before = None if older_than_s is None else time.time() - older_than_s
+        total = 0
+        after: int | None = 0
+        while after is not None:
+            step = partial(prune_step, after=after, before=before, device=device)
+            removed, after = await self.store.write(step)
+            total += removed
+        for known in self.devices.latest():
+            if device in (None, known.name) and (before is None or (known.seen or 0) < before):
+                del self.devices.by_name[known.name]
+        return total
+
+    @asynccontextmanager
+    async def following(self, follower: Follower) -> AsyncIterator[AsyncIterator[Batch]]:
+        self._followers.add(follower)
+        try:
+            async with aclosing(follower.batches(self.maps, self.devices)) as batches:
+                yield batches
+        finally:
+            self._followers.remove(follower)
+
+    @property
+    def full(self) -> bool:
+        return len(self._followers) >= MAX_FOLLOWERS
+
+    @contextmanager
+    def notices(self) -> Iterator[asyncio.Queue[str]]:
+        """The messages for one page, other than fixes."""
+        queue: asyncio.Queue[str] = asyncio.Queue(MAX_NOTICES)
+        queue.put_nowait(json_text({"type": "map", "map": self.maps.state()}))
+        statuses = self.devices.statuses(LISTED_DEVICES)
+        queue.put_nowait(json_text({"type": "devices", "devices": statuses}))
+        self._pages.add(queue)
+        try:
+            yield queue
+        finally:
+            self._pages.remove(queue)
+
+    def notify(self, **message: object) -> None:
+        text = json_text(message)
+        for queue in self._pages:
+            with suppress(asyncio.QueueFull):
+                queue.put_nowait(text)
+
+    def _arrived(self, news: list[Heard], labelled: bool) -> None:
+        for follower in self._followers:
+            follower.offer(news)
+        if labelled:
+            self._labels_changed.set()
+
+    def _map_changed(self) -> None:
+        self.notify(type="map", map=self.maps.state())
+        self._arrived([], False)
+
+    async def _tick(self) -> None:
+        while True:
+            await asyncio.sleep(1)
+            if self._pages:
+                self.notify(type="devices", devices=self.devices.statuses(LISTED_DEVICES))
+            await self.maps.follow_file()
+
+    async def _report_visits(self) -> None:
+        """Tell pages of each change in a visit, which may be only that time has passed."""
+        told: dict[str, Visit] = {}
+        unannounced, announced = False, 0.0
+        while True:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._labels_changed.wait(), 1)
+            unannounced |= self._labels_changed.is_set()
+            self._labels_changed.clear()
+            if not self._pages:
+                continue
+            with suppress(Refusal):
+                visits = await self.visits()
+                for visit in visits:
+                    if visit != told.get(visit.id):
+                        self.notify(type="visit", visit=visit)
+                told = {visit.id: visit for visit in visits}
+            if unannounced and time.monotonic() - announced > 2:  # Each costs a page a request.
+                self.notify(type="changed")
+                unannounced, announced = False, time.monotonic()
+            await asyncio.sleep(0.1)
+
+    async def _prune_regularly(self) -> None:
+        while self._keep_s is not None:
+            try:
+                await self.prune(self._keep_s, None)
+            except UserError as error:
+                log.error("Could not prune: %s", error)
+            await asyncio.sleep(min(max(self._keep_s / 10, 1), PRUNE_EVERY_S))
+
+
+def _needing_survey(part: T | None) -> T:
+    if part is None:
+        raise Refusal(409, "this server only locates. Start it with a survey file to store scans.")
+    return part
+
+
+def _georeference(survey: Survey) -> Georeference | None:
+    rows = survey.file.rows("SELECT * FROM georeference")
+    return Georeference(*rows[0]) if rows else None
+
+
+def _is_labelled(survey: Survey) -> bool:
+    return bool(survey.file.value("SELECT 1 FROM scans WHERE visit NOT NULL LIMIT 1"))

@@ -1,0 +1,49 @@
+"""What every WebSocket does: admit by a secret, push messages, and end when either side does."""
+
+import asyncio
+from collections.abc import Callable, Collection, Coroutine
+from contextlib import suppress
+from typing import Any
+
+from starlette.websockets import WebSocket, WebSocketDisconnect
+
+from collector.server.credentials import Credential
+from collector.server.endpoints import NO_TOKEN, Refusal
+from collector.server.service import Service
+
+Sender = Callable[[], Coroutine[Any, Any, None]]
+
+POLICY_VIOLATION = 1008
+
+
+def admit(service: Service, secret: str, kinds: Collection[str]) -> Credential:
+    credential = service.identify(secret)
+    if credential is None or credential.kind not in kinds:
+        raise Refusal(401, NO_TOKEN)
+    if service.full:
+        raise Refusal(503, "too many live connections are open. Close some.")
+    return credential
+
+
+async def push(service: Service, socket: WebSocket, secret: str, *senders: Sender) -> None:
+    """Run the senders until the client leaves or its secret is revoked."""
+
+    async def listen() -> None:
+        while (await socket.receive())["type"] != "websocket.disconnect":
+            pass
+
+    async def guard() -> None:
+        while service.identify(secret):
+            await asyncio.sleep(0.5)
+        await socket.close(POLICY_VIOLATION, "The token was revoked.")
+
+    tasks = [asyncio.create_task(job()) for job in (listen, guard, *senders)]
+    try:
+        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        with suppress(WebSocketDisconnect, RuntimeError, Refusal):  # It closed under a sender.
+            for task in done:
+                task.result()
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)

@@ -1,0 +1,61 @@
+"""The survey file as the event loop uses it: one thread writes, another reads."""
+
+import asyncio
+import hashlib
+import socket
+import sqlite3
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import TypeVar
+
+from collector.server.endpoints import Refusal
+from surveydb.errors import UserError
+from surveydb.survey import Survey, new_id
+
+T = TypeVar("T")
+
+
+class Store:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._writing = Survey(path, "create")
+        file = self._writing.file
+        file.rows("INSERT OR IGNORE INTO notes VALUES ('id', ?)", new_id())
+        notes = dict(file.rows("SELECT * FROM notes"))
+        # A copy of the file is another destination for agents: it may lack their later scans.
+        where = f"{notes['id']} {socket.gethostname()} {path.resolve()!r}"
+        self.identity = hashlib.sha256(where.encode()).hexdigest()[:32]
+        self.changed: float = notes.get("changed", 0.0)
+        """When something that a map is built from last changed."""
+        self._reading = Survey(path)
+        self._writer, self._reader = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
+
+    def close(self) -> None:
+        self._reader.shutdown()
+        self._writer.shutdown()
+        self._reading.close()
+        self._writing.close()
+
+    async def read(self, job: Callable[[Survey], T]) -> T:
+        return await asyncio.wrap_future(self._reader.submit(_run, job, self._reading))
+
+    async def write(self, job: Callable[[Survey], T]) -> T:
+        """Run a job as one transaction, which is on disk when this returns."""
+        return await asyncio.wrap_future(self._writer.submit(_run, job, self._writing))
+
+    def note_change(self) -> None:
+        """Mark the map as out of date. Call it from a writing job."""
+        self.changed = time.time()
+        self._writing.file.rows("REPLACE INTO notes VALUES ('changed', ?)", self.changed)
+
+
+def _run(job: Callable[[Survey], T], survey: Survey) -> T:
+    try:
+        with survey.file.transaction("DEFERRED" if survey.file.mode == "read" else "IMMEDIATE"):
+            return job(survey)
+    except UserError as error:
+        if isinstance(error.__cause__, sqlite3.Error):  # A full disk, say: worth another try.
+            raise Refusal(503, str(error)) from error
+        raise

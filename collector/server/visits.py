@@ -1,0 +1,59 @@
+"""How a visit that was started on the page is going, in words for the surveyor."""
+
+import time
+from typing import Literal
+
+from msgspec import Struct
+
+from collector.server.devices import Device, Devices
+from surveydb.claims import Progress
+from surveydb.records import Point
+
+RECENT_VISITS = 20
+FEW_APS = 3
+
+State = Literal["recording", "waiting", "done", "failed"]
+
+
+class Visit(Struct):
+    id: str
+    device: str
+    point: Point | None
+    """Null on a walk."""
+    point_key: int | None
+    samples: int | None
+    scans: int
+    """Those that heard something."""
+    aps: int
+    state: State
+    message: str | None
+
+
+def describe(progress: Progress, devices: Devices) -> Visit:
+    claim = progress.claim
+    device = devices.by_name.get(claim.device) or Device(claim.device)
+    counts = claim.samples, progress.scans, progress.aps
+    verdict = _judge(progress, device, time.time())
+    return Visit(claim.id, claim.device, progress.point, progress.point_key, *counts, *verdict)
+
+
+def _judge(progress: Progress, device: Device, now: float) -> tuple[State, str | None]:
+    claim, until, scans = progress.claim, progress.until, progress.scans
+    if claim.broken:
+        return "failed", f"The scanner stopped after {scans} of {claim.samples} scans. Try again."
+    seen = device.seen or 0.0
+    filled = claim.samples and claim.settled not in (None, until)
+    if filled or (until is not None and seen > until - device.patience):
+        if not scans:
+            why = "Nothing was heard" if claim.samples or len(claim.marks) > 1 else "One waypoint"
+            return "failed", f"{why}: no scan was saved. Check the device, and try again."
+        few = f"Only {progress.aps} access point(s) heard: too few to locate this place well."
+        return "done", few if progress.aps < FEW_APS else None
+    if until is None and now - max(seen, claim.start) <= device.patience:
+        return "recording", None
+    if device.status(now).state == "stalled":
+        return "waiting", "The scanner has stopped. Run `agent doctor` on it, then try again."
+    return "waiting", (
+        "No scans are arriving. In a dead zone, stay as long as usual and carry on: they get "
+        "their label when the device is back. Otherwise, check that it is running."
+    )

@@ -1,0 +1,56 @@
+"""What an agent and a server say to each other in an upload."""
+
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from surveydb.records import Point, Scan, Seconds, Text, Waypoint
+
+MAX_SCANS = 1000
+"""Scans in one request."""
+MAX_BYTES = 8 * 2**20
+MAX_WAYPOINTS = 5000
+TOKEN_VARIABLE = "COLLECTOR_TOKEN"
+
+ScanList = Annotated[list[Scan], Meta(max_length=MAX_SCANS)]
+Waypoints = Annotated[list[Waypoint], Meta(max_length=MAX_WAYPOINTS)]
+
+
+class Clocks(Struct, omit_defaults=True):
+    """The sender's clocks as it sends. They tell when its scans were taken, even if wrong."""
+
+    time: Seconds | None = None
+    boot: Text | None = None
+    monotonic: Seconds | None = None
+
+
+class VisitEdit(Struct, omit_defaults=True):
+    """A visit that was moved, undone or extended after its scans were sent."""
+
+    id: Text
+    dropped: bool = False
+    point: Point | None = None
+    waypoints: Waypoints = []
+
+
+class Upload(Struct, omit_defaults=True):
+    """Scans to store. Sending the same ones again is harmless."""
+
+    scans: ScanList
+    clocks: Clocks | None = None
+    edits: Annotated[list[VisitEdit], Meta(max_length=MAX_SCANS)] = []
+    device: Text | None = None
+    """The device of scans that name none. With no scans, it says that it is still running."""
+
+
+class Receipt(Struct):
+    """Every scan of the upload is on the server's disk."""
+
+    survey: str
+    """Tells this server's survey from any other."""
+    stored: int
+    """How many scans were new."""
+    may_label: bool
+    labels_refused: str | None = None
+    """Why the scans were stored without their points, if they were."""
+    unknown_visits: list[str] = []
