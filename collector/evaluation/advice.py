@@ -23,6 +23,8 @@ SURE = 0.97
 NEIGHBOURS, REACH_M, REACH_SPACINGS = 32, 10.0, 4.0
 """New points are sought halfway to this many neighbours, within the longer of these distances.
 That keeps them inside the building."""
+WORTHWHILE = 1 / 3
+"""A place is suggested only if it is worth this share of the best."""
 GOOD_ROOM = 0.9
 """A room that is named right this often needs no more scans."""
 
@@ -129,7 +131,8 @@ def _gaps(result: CrossValidation, count: int) -> list[Suggestion]:
     error: Floats = np.median(result.point_errors[scored][around], axis=1)
     worth = gap * error
     chosen: list[Suggestion] = []
-    while len(chosen) < count and worth.max(initial=0) > 0:
+    least = WORTHWHILE * worth.max(initial=0)
+    while len(chosen) < count and worth.max(initial=0) > least:
         best = int(worth.argmax())
         beside, (x, y) = points.points[rows[one[best]]], middles[best, :2].round(1).tolist()
         reason = f"{gap[best]:.1f} m from any point, with errors of {error[best]:.1f} m around it"

@@ -64,7 +64,7 @@ def floor_factors(
         opinion[:], squares = 0, 1.0
         for entry in range(starts[scan], starts[scan + 1]):
             level = loudness(rssi[entry] - offset[scan])
-            squares += level * level
+            squares += level * level  # type: ignore[assignment]
             for at in range(len(opinion)):
                 opinion[at] += level * slopes[ap[entry], at]
         scale = SAY / math.sqrt(squares)
