@@ -32,8 +32,6 @@ class Votes(NamedTuple):
     """(scans, k) int32 rows of the fingerprints; -1 pads."""
     weights: Floats
     """(scans, k) float64, not negative, on any scale; 0 where `points` is -1."""
-    distance: Floats
-    """How far each scan is from its best match, in the algorithm's own measure."""
     xy: Floats | None = None
     """(scans, 2) positions to take in place of the mean, where they are not NaN."""
 

@@ -35,7 +35,7 @@ class Weighted(Algorithm[NeighbourSettings]):
     def locate(self, queries: Queries) -> Votes:
         rows, distances = self._distance.nearest(queries, self.settings.k)
         weights = (distances + self.settings.epsilon) ** -self.settings.power * (rows >= 0)
-        return Votes(rows, weights, distances[:, 0])
+        return Votes(rows, weights)
 
     def explain(self, query: Queries) -> dict[str, Any]:
         rows, distances = self._distance.nearest(query, self.settings.k)

@@ -140,7 +140,7 @@ class Adapter(Algorithm[Any]):
             part = queries.take(scans := heard[first : first + BATCH])
             chosen, weight, xy[scans] = self._vote(self._dense(part.starts, part.ap, part.rssi))
             rows[scans, : chosen.shape[1]], weights[scans, : chosen.shape[1]] = chosen, weight
-        return Votes(rows, weights, np.zeros(len(queries)), xy)
+        return Votes(rows, weights, xy)
 
 
 def _rebuilt(name: str, estimator: Any, training: Training, settings: dict[str, Any]) -> Adapter:

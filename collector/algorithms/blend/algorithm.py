@@ -57,7 +57,7 @@ class _Evidence(NamedTuple):
 
     def votes(self, sharpness: float, kriging: float) -> Votes:
         weights = _mix(self.scores, self.kriged, self.factors, sharpness, kriging)
-        return Votes(self.points, weights, np.abs(self.offset))
+        return Votes(self.points, weights)
 
 
 class Blend(Algorithm[BlendSettings]):

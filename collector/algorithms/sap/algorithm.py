@@ -82,8 +82,8 @@ class WknnSap(Algorithm[SapSettings]):
         return rows, rfd, steps.run_steps(rows, rfd, *points, signals, rules, trace), trace
 
     def locate(self, queries: Queries) -> Votes:
-        rows, rfd, weights, _ = self._run(queries)
-        return Votes(rows, weights, rfd[:, 0])
+        rows, _, weights, _ = self._run(queries)
+        return Votes(rows, weights)
 
     def explain(self, query: Queries) -> dict[str, Any]:
         rows, rfd, weights, trace = (each[0] for each in self._run(query))

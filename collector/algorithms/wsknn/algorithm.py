@@ -145,7 +145,7 @@ class Wsknn(Algorithm[WsknnSettings]):
 
     def locate(self, queries: Queries) -> Votes:
         run = self._run(queries)
-        return Votes(run.rows, run.weights, run.distances[:, 0], run.xy)
+        return Votes(run.rows, run.weights, run.xy)
 
     def explain(self, query: Queries) -> dict[str, Any]:
         path = np.full((2 + self.settings.max_steps + descent.MAX_MOVES, 4), -1.0)
