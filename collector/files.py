@@ -28,6 +28,8 @@ def check_output(output: StrPath, *inputs: StrPath | None) -> None:
     path = Path(output)
     if not path.parent.is_dir():
         raise UserError(f"there is no folder {path.parent} for {path.name}. Create it first.")
+    if path.is_dir():
+        raise UserError(f"{path} is a folder. Name a file for the output.")
     if not path.is_file():
         return
     if any(other and Path(other).exists() and path.samefile(other) for other in inputs):

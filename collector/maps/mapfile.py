@@ -66,7 +66,7 @@ def is_map(path: StrPath) -> bool:
 
 
 def read(path: StrPath) -> Contents:
-    if not Path(path).exists():
+    if not Path(path).is_file():
         raise UserError(f"there is no map {path}. Make one: collector build survey.db -o {path}")
     file = Path(path).open("rb")  # noqa: SIM115  (A failure to open it is not damage.)
     try:

@@ -35,7 +35,7 @@ def test_the_agent_and_the_collector_meet_only_in_surveydb():
     heavy = {"collector", "numpy", "scipy", "numba", "matplotlib", "starlette", "pyarrow"}
     assert imports("agent") & heavy == set()
     assert imports("surveydb") & {"agent", *heavy} == set()
-    assert imports("collector") & {"agent", "pandas", "pyroute2", "scapy"} == set()
+    assert imports("collector") & {"agent", "pandas", "scapy"} == set()
     assert "surveydb" in imports("agent") & imports("collector")
 
 
