@@ -70,6 +70,10 @@ def bearer(connection: HTTPConnection) -> str:
     return secret.strip() if scheme.lower() == "bearer" else ""
 
 
+def _query(request: Request) -> dict[str, str]:
+    return dict(request.query_params) if request.scope["query_string"] else {}
+
+
 @dataclass(slots=True)
 class Call:
     service: "Service"
@@ -128,8 +132,7 @@ class Endpoint:
                 if name == "body":
                     arguments[name] = self._decode(await self._body(request))
                 elif name != "return":
-                    text = dict(request.query_params) if name == "query" else None
-                    given = request.path_params.get(name, text)
+                    given = _query(request) if name == "query" else request.path_params[name]
                     arguments[name] = msgspec.convert(given, kind, strict=False)
             except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
                 advice = "/api/openapi.json describes it"

@@ -53,6 +53,7 @@ class Maps:
         self.path, self._store, self._tell = path, store, tell
         self.current: RadioMap | None = None
         self._locators: dict[str, asyncio.Future[Locator]] = {}
+        self._together: dict[str | None, tuple[list[Scan], asyncio.Task[list[Fix]]]] = {}
         self._state = MapState()
         self._version: object = None
         self._loading = asyncio.Lock()
@@ -88,6 +89,19 @@ class Maps:
         if len(scans) <= INLINE_SCANS:
             return list(locator.locate(scans))
         return list(await asyncio.to_thread(locator.locate, scans))
+
+    async def locate_one(self, scan: Scan, algorithm: str | None = None) -> Fix:
+        """Requests that come in together share one search, which costs little more than one."""
+        await self.locator(algorithm)
+        if (together := self._together.get(algorithm)) is None:
+            together = self._together[algorithm] = [], asyncio.create_task(self._search(algorithm))
+        scans, search = together
+        at = len(scans)
+        scans.append(scan)
+        return (await search)[at]
+
+    async def _search(self, algorithm: str | None) -> list[Fix]:
+        return await self.locate(Scans.of(self._together.pop(algorithm)[0]), algorithm)
 
     async def load(self, built: float | None = None) -> None:
         """Take up the map file, unless that has been tried since it last changed."""

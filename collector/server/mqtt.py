@@ -27,7 +27,6 @@ except ImportError:
 DISCOVERY = "homeassistant"
 EXPIRE_S = 120
 """An older position is not published, and Home Assistant forgets one at this age."""
-MAX_QUEUED = 10_000
 _PORTS = {"mqtt": 1883, "mqtts": 8883}
 
 
@@ -57,7 +56,6 @@ class _Publisher:
             client.username_pw_set(unquote(parts.username), unquote(parts.password or ""))
         if parts.scheme == "mqtts":
             client.tls_set()
-        client.max_queued_messages_set(MAX_QUEUED)
         client.reconnect_delay_set(1, 15)
         client.on_connect, client.on_message = self._connected, self._forget
         client.on_connect_fail = lambda *_: self._complain("it does not answer")

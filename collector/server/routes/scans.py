@@ -62,8 +62,7 @@ async def health(call: Call) -> Health:
 
 async def locate(call: Call, query: Choice, body: Scan) -> Fix:
     """Locate one scan. Nothing is stored."""
-    scans = Scans.of([Completer()(tidy(body))])
-    return (await call.service.maps.locate(scans, query.algorithm))[0]
+    return await call.service.maps.locate_one(Completer()(tidy(body)), query.algorithm)
 
 
 async def locate_batch(call: Call, query: Choice, body: ScanList) -> list[Fix]:

@@ -1,0 +1,192 @@
+"""The server under load: a fleet that uploads at 1 Hz, and locating beside FastAPI with KNN.
+
+The load comes from this process, over loopback, so it shares the machine with the server.
+"""
+
+import argparse
+import asyncio
+import json
+import os
+import re
+import resource
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from itertools import cycle
+from pathlib import Path
+
+import msgspec
+import numpy as np
+import uvloop
+
+from benchmarks.common import build, load, print_table, scratch
+from collector.server.credentials import Credentials
+from surveydb.delivery import Clocks, Upload
+from surveydb.records import Scan
+from surveydb.survey import Survey, new_id
+
+TOKEN = "for-the-benchmark"
+CONNECTIONS = 16
+
+
+class Connection:
+    """HTTP with keep-alive, and so little else that the client is not what is measured."""
+
+    async def open(self, port: int) -> "Connection":
+        self.reader, self.writer = await asyncio.open_connection("127.0.0.1", port)
+        return self
+
+    async def post(self, path: str, body: bytes, token: str = TOKEN) -> bytes:
+        head = (
+            f"POST {path} HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {token}\r\n"
+            f"Content-Type: application/json\r\nContent-Length: {len(body)}\r\n\r\n"
+        )
+        self.writer.write(head.encode() + body)
+        answer = await self.reader.readuntil(b"\r\n\r\n")
+        assert answer.startswith(b"HTTP/1.1 200"), answer
+        return await self.reader.readexactly(int(re.search(rb"content-length: (\d+)", answer)[1]))
+
+
+@contextmanager
+def running(*arguments: object) -> Iterator[tuple[int, int]]:
+    """Start a Python module with a port as its last argument. Yield the port and the process id."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    command = [sys.executable, "-m", *map(str, arguments), str(port)]
+    env = os.environ | {"COLLECTOR_TOKEN": TOKEN}
+    with subprocess.Popen(command, env=env, stdout=subprocess.DEVNULL) as server:
+        try:
+            while server.poll() is None:
+                with suppress(OSError), socket.create_connection(("127.0.0.1", port)) as wire:
+                    wire.sendall(b"GET /api/health HTTP/1.0\r\n\r\n")
+                    if wire.recv(1):
+                        break
+                time.sleep(0.1)
+            yield port, server.pid
+        finally:
+            server.terminate()
+
+
+def cpu_seconds(pid: int) -> float:
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+async def fleet(port: int, tokens: list[str], scans: list[Scan], seconds: int):
+    """Each device has its own connection and token. A delay counts from when a scan was due."""
+    delays, ids, located = [], set(), 0
+
+    async def device(number: int, connection: Connection) -> None:
+        nonlocal located
+        boot = new_id()
+        for second in range(seconds):
+            due = start + second + number / len(tokens)
+            await asyncio.sleep(due - time.monotonic())
+            readings = scans[(number + second) % len(scans)].readings
+            scan = Scan(readings, new_id(), "card", time.time(), boot, due)
+            upload = Upload([scan], Clocks(time.time(), boot, time.monotonic()))
+            body = msgspec.json.encode(upload)
+            answer = await connection.post("/api/scans", body, tokens[number])
+            delays.append(time.monotonic() - due)
+            ids.add(scan.id)
+            located += json.loads(answer)["fixes"][0]["x"] is not None
+        connection.writer.close()
+
+    connections = [await Connection().open(port) for _ in tokens]
+    start = time.monotonic() + 1
+    await asyncio.gather(*map(device, range(len(tokens)), connections))
+    return np.array(delays) * 1000, ids, located
+
+
+def fleet_row(folder: Path, scans: list[Scan], devices: int, seconds: int) -> list[object]:
+    survey, secrets = folder / f"{devices}.db", folder / f"{devices}.json"
+    credentials = Credentials(secrets)
+    tokens = [credentials.add(f"device-{number}", "device") for number in range(devices)]
+    options = "--map", folder / "uji1.map", "--tokens", secrets, "--port"
+    with running("collector", "serve", survey, *options) as (port, pid):
+        before = cpu_seconds(pid)
+        delays, ids, located = uvloop.run(fleet(port, tokens, scans, seconds))
+        share = (cpu_seconds(pid) - before) / seconds
+    with Survey(survey) as file:
+        kept = {uid for (uid,) in file.file.rows("SELECT uid FROM scans")}
+    counts = devices, len(ids), len(ids & kept), located
+    times = np.percentile(delays, [50, 99, 100])
+    size = f"{survey.stat().st_size / len(kept):.0f} B"
+    return [*(f"{n:,}" for n in counts), *(f"{t:.0f} ms" for t in times), f"{share:.0%}", size]
+
+
+async def flood(port: int, bodies: list[bytes], seconds: float, path: str) -> int:
+    async def client() -> int:
+        connection, count = await Connection().open(port), 0
+        while time.monotonic() < end:
+            await connection.post(path, next(waiting))
+            count += 1
+        connection.writer.close()
+        return count
+
+    waiting, end = cycle(bodies), time.monotonic() + seconds
+    return sum(await asyncio.gather(*(client() for _ in range(CONNECTIONS))))
+
+
+def rate(port: int, bodies: list[bytes], seconds: float, path: str = "/api/locate") -> float:
+    uvloop.run(flood(port, bodies, 1, path))
+    started = time.monotonic()
+    return uvloop.run(flood(port, bodies, seconds, path)) / (time.monotonic() - started)
+
+
+def locate_row(folder: Path, name: str, seconds: float) -> list[object]:
+    scans = [Scan(scan.readings) for scan in load(name, "test")]
+    bodies = list(map(msgspec.json.encode, scans))
+    with running("collector", "serve", "--map", folder / f"{name}.map", "--port") as (port, _):
+        ours = rate(port, bodies, seconds)
+        batch = 250 * rate(port, [msgspec.json.encode(scans[:250])], seconds, "/api/locate/batch")
+    with running("benchmarks.server_peer", name) as (port, _):
+        peer = rate(port, bodies, seconds)
+    return [name, f"{ours:,.0f}", f"{peer:,.0f}", f"{ours / peer:.1f}", f"{batch:,.0f}"]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--devices", type=int, nargs="*", default=[1000])
+    parser.add_argument("--sets", nargs="*", default=["uji1", "tut3", "dsi1"])
+    parser.add_argument("--seconds", type=int, default=60)
+    options = parser.parse_args()
+    resource.setrlimit(
+        resource.RLIMIT_NOFILE, (8192, resource.getrlimit(resource.RLIMIT_NOFILE)[1])
+    )
+    with scratch() as name:
+        folder = Path(name)
+        for survey in {"uji1", *options.sets}:
+            build(survey, ["blend"]).save(folder / f"{survey}.map")
+        scans = list(load("uji1", "test"))
+        print_table(
+            [
+                "devices",
+                "sent",
+                "stored",
+                "located",
+                "median",
+                "99%",
+                "worst",
+                "CPU",
+                "disk a scan",
+            ],
+            (fleet_row(folder, scans, count, options.seconds) for count in options.devices),
+        )
+        print_table(
+            [
+                "survey",
+                "requests a second",
+                "FastAPI and KNN",
+                "ratio",
+                "scans a second in batches",
+            ],
+            (locate_row(folder, survey, options.seconds / 12) for survey in options.sets),
+        )
+
+
+if __name__ == "__main__":
+    main()
