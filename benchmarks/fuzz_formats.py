@@ -64,7 +64,7 @@ def levels(path: Path, options: Options) -> list[list[float]]:
 
 def check(data: bytes, folder: Path) -> None:
     (path := folder / "input").write_bytes(data)
-    delimited.BLOCK = 2**20 if len(data) % 2 else 40  # Small blocks meet every seam.
+    delimited.BLOCK = 2**20 if len(data) % 2 else 16  # Small blocks meet every seam.
     options = Options(scale=0.5 if b"_p" in data else None)
     with suppress(UserError):
         read_points(path)

@@ -1,9 +1,10 @@
 """How fast `collector import` is, beside pandas, and how fast `collector export` is.
 
-``python -m benchmarks.importing`` takes about two minutes.
+``python -m benchmarks.importing`` takes about a minute.
 """
 
 import sqlite3
+import time
 from contextlib import closing
 from pathlib import Path
 
@@ -11,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.campus import write_survey
-from benchmarks.common import DATA, best_time, print_table, run, scratch
+from benchmarks.common import DATA, print_table, run, scratch
 from collector.exports.survey import export
 from collector.exports.tables import WIDE
 from collector.formats import open_source
@@ -33,7 +34,14 @@ def with_pandas(path: Path, db: Path) -> None:
 
 def import_row(name: str, path: Path, db: Path) -> list[object]:
     def timed(job) -> float:
-        return best_time(lambda: (db.unlink(missing_ok=True), job(path, db)), 3)
+        """The least CPU time of four runs, the first of which loads the libraries."""
+        times = []
+        for _ in range(4):
+            db.unlink(missing_ok=True)
+            started = time.process_time()
+            job(path, db)
+            times.append(time.process_time() - started)
+        return min(times)
 
     readings = sum(len(chunk.ap) for chunk in open_source(path).scans())
     ours = timed(import_files)

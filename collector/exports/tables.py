@@ -13,7 +13,7 @@ import numpy as np
 
 from collector.arrays import Array, Ints, rows_of, starts_of
 from collector.exports.spreadsheet import as_text
-from collector.formats.tables.wide import column_name
+from collector.formats.tables.wide import column_names
 from collector.scans.joining import Completer, completed
 from collector.scans.table import Scans
 from surveydb.records import Point, Scan
@@ -100,7 +100,7 @@ def wide(chunks: Iterable[Scans]) -> Iterator[bytes]:
             pickle.dump(rows, spool)
             count += 1
         columns = {ap: at for at, ap in enumerate(sorted(names))}
-        yield _line([*WIDE, *(column_name(names[ap]) for ap in columns)])
+        yield _line([*WIDE, *column_names([names[ap] for ap in columns])])
         spool.seek(0)
         for _ in range(count):
             yield from _wide_rows(columns, *pickle.load(spool))

@@ -115,6 +115,8 @@ def _opened(path: Path) -> Iterator[Survey]:
         if path.exists():  # Another program made it meanwhile.
             import_files(scratch, path)
         else:
+            for ending in ("-wal", "-shm"):  # The log of a deleted survey would damage this one.
+                Path(f"{path}{ending}").unlink(missing_ok=True)
             scratch.rename(path)
     finally:
         scratch.unlink(missing_ok=True)
@@ -154,8 +156,8 @@ def _check_something_came(files: list[Taken]) -> None:
         skipped = [f"{n:,} {what}" for taken in files for what, n in taken.skipped.items()]
         notes = [note for taken in files for note in taken.notes]
         raise UserError(
-            f"{files[0].file if len(files) == 1 else 'the files'}: there are "
-            f"{sum(taken.scans for taken in files):,} scans and 0 readings"
+            f"{files[0].file if len(files) == 1 else 'the files'}: 0 readings in "
+            f"{sum(taken.scans for taken in files):,} scan(s)"
             + "".join(f"; skipped {what}" for what in skipped[:3])
             + "".join(f"; {note}" for note in notes[:2])
             + ". Nothing was imported; check the file."

@@ -53,14 +53,14 @@ class IwScan(Reader):
                 if entry:
                     yield entry
                 entry = {"line": number, "bssid": bss[1]}
-            elif entry and (field := _FIELD.match(line)):
+            elif entry and (field := _FIELD.match(line.rstrip())):
                 entry.setdefault(name := str(field.lastgroup), field[name])
         if entry:
             yield entry
 
 
 def _scan(entries: list[dict[str, Any]]) -> Scan:
-    names = {entry["bssid"]: entry["ssid"] for entry in entries if entry.get("ssid", "").strip()}
+    names = {entry["bssid"]: entry["ssid"] for entry in entries if entry.get("ssid")}
     newest = max(float(entry.get("boot", 0)) for entry in entries)
     for entry in entries:
         if "boot" in entry:  # This is exact, where "ms ago" can be many seconds out.

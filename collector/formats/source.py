@@ -83,7 +83,10 @@ class Source:
         if path.is_dir():
             return self._open_folder(path)
         if not path.exists():
-            raise UserError(f"there is no file {path}. Check the name.")
+            making = ", or make a survey with `agent scan --point` or `collector import`"
+            raise UserError(
+                f"there is no file {path}. Check the name{making * (path.suffix == '.db')}."
+            )
         return self._open_file(path if path.is_file() else self._copy_of(path))
 
     def _open_folder(self, folder: Path) -> list[Reader]:

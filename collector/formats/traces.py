@@ -2,8 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
-from functools import cached_property
-from itertools import islice
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Annotated
 
@@ -12,7 +11,7 @@ import numpy as np
 
 from collector.arrays import Array, Ints, starts_of
 from collector.formats.base import Reader
-from collector.formats.files import InputFile
+from collector.formats.files import InputFile, read_lines
 from collector.formats.records import ssid_of
 from collector.formats.tables.blocks import read_each
 from collector.formats.tables.levels import LevelReader
@@ -64,22 +63,24 @@ class Trace(Reader):
             raise UserError(f"the floor {name} has no number. Give it one with --floor.") from None
 
     def scans(self) -> Iterator[Scans]:
-        numbered = self.file.lines("surrogateescape")
-        lines = list(islice((pair for pair in numbered if "\tTYPE_W" in pair[1]), MAX_LINES))
-        if len(lines) == MAX_LINES:
-            raise UserError(f"a trace may have {MAX_LINES:,} readings at most. Split it.")
-        waypoints = self._waypoints([pair for pair in lines if "\tTYPE_WAYPOINT" in pair[1]])
-        if not (lines := [pair for pair in lines if "\tTYPE_WIFI" in pair[1]]):
+        lines, marks = self._lines()
+        waypoints = [self._waypoint(line) for line in marks]
+        waypoints = sorted({w.monotonic: w for w in waypoints}.values(), key=lambda w: w.monotonic)
+        if not lines:
             return
-        times, _, ssids, bssids, levels, frequencies, last_seen = _columns(lines)
+        times, _, ssids, bssids, levels, frequencies, last_seen = self._columns(lines)
 
         def read(texts: list[str], read: Callable[[str], float]) -> Array:
-            return np.array(read_each(texts, read, lambda at: f"line {lines[at][0]}"))
+            return np.array(read_each(texts, read, lambda at: self._where(lines[at])))
 
         aps: dict[str, int] = {}
         ap = read(bssids, lambda text: aps.setdefault(_bssid(text), len(aps)))
         moments, scan = np.unique(read(times, _ms), return_inverse=True)
-        rssi, seen = read(levels, LevelReader(".", ())), read(last_seen, _ms)
+        rssi = read(levels, LevelReader(".", ()))
+        try:  # Nearly all differ, so they are read in bulk.
+            seen = np.array(last_seen, np.int64).clip(0)
+        except (ValueError, OverflowError):
+            seen = read(last_seen, _ms)
         keep = _first_reports(scan, ap, seen)
         self.skipped["readings repeated from the phone's cache"] += len(lines) - len(keep)
         keep = keep[rssi[keep] < 0]
@@ -103,16 +104,40 @@ class Trace(Reader):
             place_on_walk(head, waypoints)
         return heads
 
-    def _waypoints(self, lines: list[tuple[int, str]]) -> list[Waypoint]:
-        waypoints = {}
-        for number, line in lines:
-            try:
-                time, _, x, y = line.split()
-                place = self.options.to_metres(float(x), float(y))
-                waypoints[_ms(time)] = Waypoint(_ms(time) / 1000, *place, self._floor)
-            except ValueError:
-                raise UserError(f"line {number} is not a time, x and y. Correct it.") from None
-        return [waypoints[ms] for ms in sorted(waypoints)]
+    def _lines(self) -> tuple[list[str], list[str]]:
+        """Those of readings, and those of waypoints."""
+        readings: list[str] = []
+        marks: list[str] = []
+        with self.file.text("surrogateescape") as file:
+            while block := read_lines(file):
+                lines = block.split("\n")
+                readings += [line for line in lines if "\tTYPE_WIFI" in line]
+                marks += [line for line in lines if "\tTYPE_WAYPOINT" in line]
+                if len(readings) + len(marks) > MAX_LINES:
+                    raise UserError(f"it is over the limit of {MAX_LINES:,} readings. Split it.")
+        return readings, marks
+
+    def _where(self, line: str) -> str:
+        numbered = self.file.lines("surrogateescape")
+        return f"line {next(number for number, text in numbered if text == line)}"
+
+    def _waypoint(self, line: str) -> Waypoint:
+        try:
+            time, _, x, y = line.split()
+            place = self.options.to_metres(float(x), float(y))
+            return Waypoint(_ms(time) / 1000, *place, self._floor)
+        except ValueError:
+            raise UserError(f"{self._where(line)} is not a time, x and y. Correct it.") from None
+
+    def _columns(self, lines: list[str]) -> list[list[str]]:
+        fields = "\t".join(lines).split("\t")
+        if len(fields) != _FIELDS * len(lines) or fields[1::_FIELDS] != ["TYPE_WIFI"] * len(lines):
+            fields = []
+            for line in lines:
+                if len(parts := line.strip().split("\t")) < _FIELDS:
+                    raise UserError(f"{self._where(line)} is not a whole reading. Remove it.")
+                fields += [*parts[:2], "\t".join(parts[2:-4]), *parts[-4:]]  # Tabs in an SSID.
+        return [fields[column::_FIELDS] for column in range(_FIELDS)]
 
     def companions(self) -> list[Path]:
         folder = self.file.path.parent
@@ -131,17 +156,6 @@ class Trace(Reader):
         return Site([Plan(self._floor, None, 0, 0, size.width, size.height, *image)])
 
 
-def _columns(lines: list[tuple[int, str]]) -> list[list[str]]:
-    fields = "\t".join([line for _, line in lines]).split("\t")
-    if len(fields) != _FIELDS * len(lines) or set(fields[1::_FIELDS]) != {"TYPE_WIFI"}:
-        fields = []
-        for number, line in lines:
-            if len(parts := line.strip().split("\t")) < _FIELDS:
-                raise UserError(f"line {number} is not a whole reading. Correct or remove it.")
-            fields += [*parts[:2], "\t".join(parts[2:-4]), *parts[-4:]]  # An SSID may hold a tab.
-    return [fields[column::_FIELDS] for column in range(_FIELDS)]
-
-
 def _first_reports(scan: Ints, ap: Ints, seen: Ints) -> Ints:
     """The entries that are news, by scan and AP. The phone lists its whole cache every time."""
     order = np.lexsort((scan, -seen, ap))
@@ -150,6 +164,7 @@ def _first_reports(scan: Ints, ap: Ints, seen: Ints) -> Ints:
     return news.take(newest)
 
 
+@lru_cache(maxsize=2**14)
 def _bssid(text: str) -> str:
     if not (0 < len(bssid := ap_id(text).lower()) <= MAX_TEXT and bssid.isprintable()):
         raise ValueError(f"{cells.shown(text)} is not a BSSID. Correct it.")

@@ -38,11 +38,14 @@ class Whereami(Reader):
         point = None if self.file.path.name == QUERY else {"name": place}
         for where, value in json_values(self.file):
             try:
-                qualities = msgspec.convert(value, dict[str, float], strict=False)
+                qualities = msgspec.convert(value, dict[str, float | None], strict=False)
             except msgspec.ValidationError as error:
                 raise UserError(f"{where} is not a scan: {error}. Correct or remove it.") from None
             readings = []
             for key, quality in qualities.items():
+                if quality is None:
+                    self.skipped["APs without a quality"] += 1
+                    continue
                 ssid, _, bssid = key.rpartition(" ")
                 bssid = re.sub(r"\b(\w)\b", r"0\1", bssid)  # macOS drops leading zeros.
                 rssi = round(zero + step * quality, 1)

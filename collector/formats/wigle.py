@@ -9,6 +9,7 @@ import numpy as np
 from collector.formats.files import InputFile
 from collector.formats.tables.blocks import Block
 from collector.formats.tables.delimited import Delimited
+from surveydb.tables.columns import split_unit
 
 
 class Wigle(Delimited):
@@ -16,7 +17,7 @@ class Wigle(Delimited):
 
     @classmethod
     def recognises(cls, file: InputFile) -> bool:
-        return file.head.lstrip('"').lower().startswith("wiglewifi-")
+        return "currentlatitude" in file.head[:1000].lower()
 
     def text(self) -> AbstractContextManager[TextIO]:
         return self.file.text("surrogateescape")  # Old files have SSIDs in ISO 8859-1.
@@ -26,7 +27,9 @@ class Wigle(Delimited):
         kind = [names.index("type")] if "type" in names else []
         degrees = [self.roles[role] for role in ("latitude", "longitude") if role in self.roles]
         for block in (block.sparse() for block in super().blocks()):
-            wifi = np.array(block.read(kind, lambda cell: "".join(cell).upper() in ("WIFI", "")))
+            wifi = np.array(
+                block.read(kind, lambda cell: split_unit("".join(cell))[0] in ("wifi", ""))
+            )
             self.skipped["sightings that are not Wi-Fi"] += int((~wifi).sum())
             # Without a fix the app writes 0, 0, which is no position.
             lost = np.array(block.read(degrees, lambda pair: not "".join(pair).strip("0.,-")))

@@ -16,6 +16,7 @@ FORMULA = r"'*[=+\-@\t\r]"
 """How text begins that a spreadsheet would run, with any apostrophes that already guard it."""
 
 _GUARDED = re.compile(f"'{FORMULA}")
+_STRAY_BYTE = re.compile("[\\ud800-\\udfff]")
 _PLAIN = re.compile(r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?", re.ASCII)
 _EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,' ])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
@@ -70,6 +71,8 @@ def text(cell: str) -> str | None:
         name = name[1:]
     if len(name) > MAX_TEXT:
         raise ValueError(f"{shown(name)} is longer than {MAX_TEXT} characters. Shorten it.")
+    if not name.isascii() and _STRAY_BYTE.search(name):
+        raise ValueError(f"{shown(name)} is not UTF-8 text. Correct it, or give --encoding.")
     return name or None
 
 

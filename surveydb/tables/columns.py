@@ -20,7 +20,7 @@ ROLES = {
     "scan": "scan scanid scanno scannumber sample sampleid fingerprint fingerprintid",
     "visit": "visit visitid",
     "ap": "bssid mac macaddress apmac apbssid ap apid accesspoint apname",
-    "rssi": "rssi rss signal signalstrength signallevel dbm strength power",
+    "rssi": "rssi rss signal signalstrength signallevel dbm strength",
     "ssid": "ssid essid network",
     "frequency": "frequency freq",
     "channel": "channel chan",

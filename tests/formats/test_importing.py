@@ -72,9 +72,19 @@ def test_a_failed_import_and_a_dry_run_change_nothing(run):
     assert len(scans_of("survey.db")) == 1
 
 
+def test_the_log_of_a_deleted_survey_stays_out_of_a_new_one():
+    with Survey("s.db", "create") as survey:
+        survey.add(scans_of("a.csv")[:1])
+        log = Path("s.db-wal").read_bytes()
+    Path("s.db").unlink()
+    Path("s.db-wal").write_bytes(log)
+    import_files("a.csv", "s.db")
+    assert len(scans_of("s.db")) == 4
+
+
 def test_an_import_of_nothing_fails_with_counts(run):
     Path("a.csv").write_text("point,AP1\nhall,100\n")
-    assert "1 scans and 0 readings" in run("import", "a.csv", status=1).stderr
+    assert "0 readings in 1 scan" in run("import", "a.csv", status=1).stderr
 
 
 def test_a_folder_says_what_it_took_and_skipped(run):

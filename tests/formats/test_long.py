@@ -26,6 +26,7 @@ WAYS = {
     "0,0,-2,1,b,-71",
     "two devices at once": "device,ap,rssi p,a,-60 q,a,-61 p,b,-70 q,b,-71",
     "sorted by AP": "time,ap,rssi 1,a,-60 2,a,-61 1,b,-70 2,b,-71",
+    "names of networks": "name,bssid,rssi m,a,-60 n,b,-70 m,a,-61 n,b,-71",
     "Android's names": "BSSID,level a,-60 b,-70 a,-61 b,-71",
 }
 
@@ -61,7 +62,7 @@ def test_columns_that_cannot_be_guessed_are_named(read):
 
 @pytest.mark.parametrize("shuffled", [False, True])
 def test_scans_are_whole_across_blocks_in_any_order(read, monkeypatch, shuffled):
-    monkeypatch.setattr("collector.formats.tables.delimited.BLOCK", 2000)
+    monkeypatch.setattr("collector.formats.tables.delimited.BLOCK", 500)
     rows = [f"{n},{n // 9},0,ap{ap},-{30 + n % 50 + ap}\n" for n in range(300) for ap in range(7)]
     if shuffled:
         random.Random(1).shuffle(rows)

@@ -80,6 +80,8 @@ def test_wigle(read):
     assert first.readings == [Reading(A, -61, 2437, ssid=r"caf\xe9"), Reading(B, -70, 5180)]
     assert (first.point, first.time, second.point) == (Point(None, 0, 0), 1710410400, None)
     assert open_source("input.csv").site().georeference.latitude == 50
+    with pytest.raises(UserError, match=r"line 5, column MAC: .* not UTF-8"):
+        read("\n".join(lines).replace(B, "é").encode("latin-1"))
 
 
 def test_a_trace_is_a_walk_with_each_reading_once(read):

@@ -114,6 +114,11 @@ def test_an_extra_column_is_no_ap(read, aps, name, values):
     assert [list(levels(scan)) for scan in scans] == [aps.split(",")] * 3
 
 
+def test_beside_evident_aps_a_column_of_levels_needs_a_likely_name(read):
+    (scan,) = read(f"{A},theta,hall router,ap:attic\n-60,-45,-70,-80\n")
+    assert levels(scan) == {A: -60, "hall router": -70, "attic": -80}
+
+
 def test_an_ap_with_any_name_may_first_be_heard_late(read):
     scans = read("room,lobby,attic\n" + "a,-60,\n" * 200_000 + "b,,-70\n")
     assert (len(scans), levels(scans[-1])) == (200_001, {"attic": -70})

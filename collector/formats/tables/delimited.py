@@ -12,6 +12,7 @@ from collector.formats.tables.blocks import Block, Coded, Sparse, blocks_of
 from collector.formats.tables.table import LONG, Table
 from surveydb.tables.header import Header, Row, split_rows
 
+_JSON = re.compile(r'^[{[]\s*["{[\]}]', re.MULTILINE)
 _SAMPLE = 2**15
 """Characters that are searched for the header, and again as many for rows below a long one."""
 
@@ -26,9 +27,11 @@ class Delimited(Table):
             raise NotASurveyError(
                 "it is in no format that is known. If it is UTF-16 text, give --encoding utf-16."
             )
-        if re.match(r'[{[]\s*["{[\]}]', self.file.head):
+        if found := _JSON.search(self.file.head):
             raise NotASurveyError(
-                'it is JSON, but holds no scans in a known form. Ours is {"readings": '
+                "it is JSON with other text above it. Remove that text."
+                if found.start()
+                else 'it is JSON, but holds no scans in a known form. Ours is {"readings": '
                 '[{"bssid": "02:00:00:00:00:01", "rssi": -61}]}, one a line.'
             )
         with self.file.text("replace") as file:
@@ -44,7 +47,7 @@ class Delimited(Table):
         with self.text() as file:
             for _ in range(before := header.line):
                 file.readline()
-            while text := read_lines(file, BLOCK):
+            while text := read_lines(file, BLOCK * (4 if self.layout == LONG else 1)):
                 text = text if text.endswith("\n") else text + "\n"
                 # Arrow is quicker where few cells are empty, once it pays for being loaded.
                 form = Coded if self.layout == LONG and len(text) >= BLOCK else Sparse

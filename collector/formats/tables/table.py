@@ -82,6 +82,8 @@ class Table(Reader):
                 del roles["rssi"]
             elif roles.get("floor") == roles["rssi"]:
                 del roles["floor"]
+        if "ap" in roles and "name" in names and roles.get("point") == names.index("name"):
+            roles.setdefault("ssid", roles.pop("point"))  # Beside a BSSID, it is the network's.
         if "ap" not in roles and {"rssi", "ssid"} <= roles.keys():
             roles["ap"] = roles["ssid"]
             self.note("there is no column of BSSIDs, so APs with one SSID count as one")
@@ -99,12 +101,13 @@ class Table(Reader):
             if ("x" in roles or "latitude" in roles) and not wide.has_aps:
                 return AP_POSITIONS
             raise UserError(
-                "there is a column of APs, but none of levels. Give --column rssi=NAME."
+                "there is a column of APs, but which holds their levels is unclear. Give "
+                "--column rssi=NAME; or, for a list of AP positions, --ignore its other numbers."
             )
         if not wide.might_have_aps:
             raise NotASurveyError(
-                "no column holds levels in dBm. If a row is one reading, give --column ap=NAME "
-                "--column rssi=NAME; a list of points is for `agent survey`."
+                "no column holds levels in dBm, such as -61. If a row is one reading, give "
+                "--column ap=NAME --column rssi=NAME; lists of points are for `agent survey`."
             )
         return WIDE
 

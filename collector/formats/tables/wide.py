@@ -27,6 +27,7 @@ _OTHER_QUANTITY = re.compile(
     r"(?![a-z])|(?<![a-z])(?:[xyz]|lat|lon|latitude|longitude)(?![a-z0-9])"
 )
 """Words in the names of columns whose numbers can look like levels."""
+_LIKE_AN_AP = re.compile(r"(?i)(?<![a-z])ap|ap\b|access|router|wi-?fi|wlan|net|beacon|guest|\d")
 USUAL_DBM = -20
 """Half of an AP's levels are weaker than this."""
 _FILLER_DBM = -100
@@ -37,10 +38,10 @@ def _could_be_ap(name: str) -> bool:
     return bool(name) and not role_of(name) and not _OTHER_QUANTITY.search(name.lower())
 
 
-def column_name(ap: str) -> str:
-    """The header under which an AP is read back as itself."""
-    plain = evident_ap(ap) == ap or (not evident_ap(ap) and ap[0].isalpha() and _could_be_ap(ap))
-    return ap if plain else AP_PREFIX + ap
+def column_names(aps: list[str]) -> list[str]:
+    """The headers under which these APs are read back as themselves."""
+    alone = all(ap[0].isalpha() and not evident_ap(ap) and _could_be_ap(ap) for ap in aps)
+    return [ap if alone or evident_ap(ap) == ap else AP_PREFIX + ap for ap in aps]
 
 
 class Wide(Layout):
@@ -100,17 +101,23 @@ class Wide(Layout):
         return block if (filled & ~with_heads).any() else block.take(filled)
 
     def decide(self, block: Sparse) -> None:
-        """A column with an unknown name is an AP's if its first values are levels."""
+        """A column with an unknown name is an AP's if its first values are levels.
+
+        Beside columns that are evidently APs', its name must suggest one too.
+        """
         at = np.flatnonzero(self._undecided[block.column])
         at = at[np.argsort(block.column[at], kind="stable")]
         columns, starts = np.unique(block.column[at], return_index=True)
         for column, part in zip(columns.tolist(), np.split(at, starts[1:]), strict=False):
             verdict = self._are_levels(set(block.text[part].tolist()))
             self._undecided[column] = verdict is None
-            if verdict:
-                self._add_ap(column, name := self.header.names[column])
-                if self.has_evident_aps:
-                    self.reader.note(f"column {name} is taken for an AP (or else --ignore it)")
+            name = self.header.names[column]
+            if verdict and (not self.has_evident_aps or _LIKE_AN_AP.search(name)):
+                self._add_ap(column, name)
+            elif verdict:
+                self.reader.note(
+                    f"column {name} is not named like an AP; if it is, call it {AP_PREFIX}{name}"
+                )
 
     def _are_levels(self, texts: set[str]) -> bool | None:
         """None if there is nothing to judge by. A stray cell among levels is an error later."""
