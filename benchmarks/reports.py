@@ -1,4 +1,4 @@
-"""Time and size of `collector report`, as a whole command. The campus needs about a minute."""
+"""Time and size of `collector report`, as a whole command. It takes about two minutes."""
 
 from pathlib import Path
 
