@@ -72,8 +72,8 @@ def examine() -> Report:
     report = Report(allowed, radios, [] if radios else [_problem(NO_CARD)])
     if not allowed["monitor"]:
         what = "for monitor mode" if allowed["scan"] else "to start scans"
-        fix = f"Run: sudo {permissions.own_command()} scan  or, without root: "
-        report.problems.append(Problem(f"No permission {what}.", fix + permissions.without_root()))
+        fix = f"Use sudo, or grant only what is needed: {permissions.without_root()}"
+        report.problems.append(Problem(f"No permission {what}.", fix))
     return report
 
 

@@ -78,6 +78,8 @@ def list_points(db: Path | None, as_json: bool) -> None:
     """List the points and the walks."""
     import msgspec
 
+    from agent.recording import counted
+
     places = _open(db, write=False).places
     rows = [
         msgspec.structs.asdict(point) | {"visits": visits, "scans": scans}
@@ -100,7 +102,11 @@ def list_points(db: Path | None, as_json: bool) -> None:
     lines = ["  ".join(cells).rstrip() for cells in zip(*columns, strict=True)]
     for walk in walks:
         path = " ".join(f"{_cell(w.x)},{_cell(w.y)}" for w in places.waypoints(walk.id))
-        lines.append(printable(f"walk {walk.id[:WALK_ID_LENGTH]}: {walk.scans} scans along {path}"))
+        lines.append(
+            printable(
+                f"walk {walk.id[:WALK_ID_LENGTH]}: {counted(walk.scans, 'scan')} along {path}"
+            )
+        )
     if lines:
         click.echo("\n".join(lines))
 

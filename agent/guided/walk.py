@@ -129,7 +129,7 @@ class Walk:
         else:
             raise UserError("type where you are, such as 12.5,3.")
         assert point.x is not None and point.y is not None
-        waypoint = Waypoint(round(moment, 3), point.x, point.y, point.floor, point.building)
+        waypoint = Waypoint(moment, point.x, point.y, point.floor, point.building)
         self._places.add_waypoints(self._visit, self._recording.radio.device, [waypoint])
         self._marked.append(point)
         self._say(f"Marked {point}.")
