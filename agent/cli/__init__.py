@@ -1,9 +1,5 @@
 """The ``agent`` command. Each module here is one subcommand."""
 
-import importlib
-import sys
-from typing import Any
-
 import click
 
 from surveydb.commands import Commands
@@ -19,9 +15,3 @@ def main() -> None:
     agent scan --point kitchen
     agent scan --json | collector locate site.map -
     """
-    # sqlite-utils loads NumPy and pandas if it finds them, which would triple our memory.
-    hidden: dict[str, Any] = dict.fromkeys({"numpy", "pandas"} - sys.modules.keys())
-    sys.modules.update(hidden)
-    importlib.import_module("sqlite_utils")
-    for name in hidden:
-        del sys.modules[name]
