@@ -72,6 +72,10 @@ class Point(Struct, frozen=True, omit_defaults=True, gc=False):
         zone: str | None = None,
     ) -> Self:
         """Read ``12.5,3``, ``kitchen`` or ``kitchen=12.5,3``."""
+        if re.search("[\ud800-\udfff]", text):
+            raise UserError(
+                f"{text!r} is not a point: it is not UTF-8. Check the terminal's locale."
+            )
         name, equals, place = (part.strip() for part in text.rpartition("="))
         try:
             numbers = [float(part) for part in place.replace(";", ",").split(",")]

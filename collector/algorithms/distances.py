@@ -19,7 +19,7 @@ Dbm = Annotated[float, Meta(ge=WEAKEST_DBM, le=0)]
 Share = Annotated[float, Meta(ge=0, le=1)]
 Power = Annotated[float, Meta(ge=0, le=32)]
 Epsilon = Annotated[float, Meta(gt=0, le=1000)]
-Metres = Annotated[float, Meta(ge=0, le=1e6)]
+Metres = Annotated[float, Meta(ge=0, le=1e12)]
 
 USUAL_SPACING_M = 2.5
 """A denser survey does not bring a scan's neighbours closer together: the signals set that."""

@@ -7,7 +7,7 @@ from operator import attrgetter
 import numpy as np
 
 from collector.arrays import Array, Bools, Floats, numbered
-from collector.maps.fingerprints import LEVEL_GAP_M, Level
+from collector.maps.fingerprints import LEVEL_GAP_M
 from collector.maps.fixes import UNCERTAIN, Fixes
 from surveydb.records import Point
 
@@ -64,10 +64,10 @@ class Trial:
         from scipy.spatial import KDTree
 
         points, row = self.fixes.points, self.fixes.point
-        height = numbered(map(Level.of, points))[0] * LEVEL_GAP_M
+        height = numbered((p.building, p.floor, p.x is None) for p in points)[0] * LEVEL_GAP_M
         places = np.column_stack([np.nan_to_num(_xy(points)), height])
         truth = np.column_stack([np.nan_to_num(self.true_xy), height[row]])
-        nearest = KDTree(places).query(truth)[0]
+        nearest = KDTree(places, balanced_tree=False).query(truth)[0]
         chosen = np.linalg.norm(places[row] - truth, axis=1)
         return (chosen <= nearest + 1e-6) & ~np.isnan(self.errors)  # type: ignore[no-any-return]
 

@@ -109,6 +109,15 @@ def test_a_single_point_is_a_map(choice):
     assert (fix.x, fix.y) == pytest.approx((3, 4))
 
 
+def test_points_absurdly_far_apart_still_make_a_map(choice):
+    places = {
+        Point(None, x * 1e7, x % 2 * 1e7): {"a": -40 - 5 * x, "b": -90 + 5 * x} for x in range(9)
+    }
+    assert small_map(places).locate({"a": -60, "b": -70}, *choice).x == pytest.approx(
+        4e7, abs=1.5e7
+    )
+
+
 def test_a_position_is_never_averaged_across_floors_or_buildings(choice):
     for here, there in [((1, "A"), (2, "A")), ((1, "A"), (1, "B"))]:
         places = {Point(None, x, 0, *here): {"a": -50 - x, "b": -60 + x} for x in (0, 1)}

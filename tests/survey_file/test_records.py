@@ -46,7 +46,19 @@ def test_points_as_typed(text, point):
 
 
 @pytest.mark.parametrize(
-    "text", ["", "12,5,3", "kitchen=", "kitchen=1", "nan,1", "1e99,0", "12.5,", "12.5,3o", "12.5 3"]
+    "text",
+    [
+        "",
+        "12,5,3",
+        "kitchen=",
+        "kitchen=1",
+        "nan,1",
+        "1e99,0",
+        "12.5,",
+        "12.5,3o",
+        "12.5 3",
+        "caf\udce9",
+    ],
 )
 def test_a_slip_is_not_taken_for_a_name(text):
     with pytest.raises(UserError, match="is not a point"):

@@ -14,7 +14,7 @@ from collector.algorithms.distances import (
     Share,
 )
 
-Step = Annotated[float, Meta(ge=0.001, le=1e6)]
+Step = Annotated[float, Meta(ge=0.001, le=1e12)]
 
 
 class WsknnSettings(DistanceSettings, frozen=True, kw_only=True):
