@@ -9,7 +9,7 @@ from statistics import median
 from typing import NamedTuple
 
 import msgspec
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from surveydb.errors import UserError
 from surveydb.records import Point, Waypoint
@@ -75,6 +75,8 @@ class Claims:
                 if self._file.value(_VISITS, claim.id):
                     raise UserError(f"{claim.id} is the id of another visit. Make a new id.")
                 self._places.add_visit(claim.id, claim.device, point)
+            if claim.marks:  # Only now may a missing floor be an error: uploads must not fail.
+                self._places.add_waypoints(claim.id, claim.device, claim.marks)
             self.store(claim)
             start = min(c.start for c in [claim, *known])
             for other in self._around(claim.device, start - 1e-3, math.inf):
@@ -164,7 +166,8 @@ class Claims:
                 marks = [replace(m, monotonic=round(m.monotonic - behind, 2)) for m in claim.marks]
                 if marks != self._places.waypoints(visit):
                     self._file.rows("DELETE FROM waypoints WHERE visit = ?", key)
-                    self._places.add_waypoints(visit, claim.device, marks)
+                    sql = "REPLACE INTO waypoints VALUES (?, ?, ?, ?, ?, ?)"
+                    self._file.db.conn.executemany(sql, [(key, *astuple(m)) for m in marks])
                 self._places.drop_visit(visit, bool(dropped))
         return keys
 

@@ -1,9 +1,12 @@
 """What an agent and a server say to each other in an upload."""
 
+import hashlib
+import socket
 from typing import Annotated
 
 from msgspec import Meta, Struct
 
+from surveydb.connection import Connection
 from surveydb.records import Point, Scan, Seconds, Text, Waypoint
 
 MAX_SCANS = 1000
@@ -54,3 +57,10 @@ class Receipt(Struct):
     labels_refused: str | None = None
     """Why the scans were stored without their points, if they were."""
     unknown_visits: list[str] = []
+
+
+def identity(file: Connection) -> str:
+    """The `survey` of a server's receipts. A copy of the file has another: it may lack scans."""
+    own = file.value("SELECT value FROM notes WHERE name = 'id'")
+    where = f"{own} {socket.gethostname()} {file.path.resolve()!r}"
+    return hashlib.sha256(where.encode()).hexdigest()[:32]

@@ -7,7 +7,7 @@ and the server knows a repeated scan by its id.
 from collections.abc import Callable
 
 from agent.upload.link import Link, TooLarge
-from surveydb.delivery import MAX_WAYPOINTS, Receipt, Upload, VisitEdit
+from surveydb.delivery import MAX_WAYPOINTS, Receipt, Upload, VisitEdit, identity
 from surveydb.records import Point
 from surveydb.survey import Survey
 
@@ -27,6 +27,8 @@ class Outbox:
         self._survey, self._link, self._say = survey, link, say
         self._device, self._again = device, again
         self._destination: str | None = None
+        self._shared = False
+        """Whether the server has this very file, and so lacks no label."""
         self._scan = self._edit = 0
         self._held: int | None = None
         self._size = BATCH_SCANS
@@ -39,10 +41,11 @@ class Outbox:
         if self._destination is None:
             self._meet(self._link.send(Upload([], device=self._device)))
         batch, last_scan = self._survey.read(self._scan, self._size)
-        scans = list(batch)
-        # An edit must follow the scans of its visit.
-        edits, last_edit = self._edits() if len(scans) < self._size else ([], self._edit)
-        if not (scans or edits or heartbeat):
+        scans = [scan for scan in batch if not (self._shared and scan.visit)]
+        behind = len(batch.heads) == self._size  # An edit must follow the scans of its visit.
+        edits, last_edit = ([], self._edit) if behind or self._shared else self._edits()
+        news = bool(batch.heads or edits)
+        if not (news or heartbeat):
             return False
         try:
             receipt = self._link.send(Upload(scans, None, edits, self._device))
@@ -56,13 +59,14 @@ class Outbox:
             return True
         self.sent += len(scans)
         self.stored += receipt.stored
-        if scans or edits:
+        if news:
             self._advance(receipt, last_scan, last_edit)
-        return bool(scans or edits)
+        return news
 
     def _meet(self, receipt: Receipt) -> None:
         """Find out where this server was left, and offer again the labels that it refused."""
         self._destination = receipt.survey
+        self._shared = receipt.survey == identity(self._survey.file)
         sql = "SELECT scan, edit, held FROM uploads WHERE destination = ?"
         rows = [] if self._again else self._survey.file.rows(sql, receipt.survey)
         self._scan, self._edit, self._held = rows[0] if rows else (0, 0, None)

@@ -1,9 +1,11 @@
 import os
+from contextlib import ExitStack
 from typing import Any
 
 import click
 
 from collector.cli._serving import FILE, age, tokens_option
+from collector.cli._terminal import progress_bar
 
 
 @click.command("serve")
@@ -40,6 +42,10 @@ def command(**options: Any) -> None:
     """
     from collector.server.running import Server, Settings
 
-    with Server(Settings(token=os.environ.get("COLLECTOR_TOKEN"), **options)) as server:
+    settings = Settings(token=os.environ.get("COLLECTOR_TOKEN"), **options)
+    with ExitStack() as stack:
+        with progress_bar() as progress:
+            progress("Starting (the first time compiles the search)", 0.5)
+            server = stack.enter_context(Server(settings))
         server.announce()
         server.wait()

@@ -86,14 +86,19 @@ def _date(survey: Survey, deliveries: list[Delivery]) -> None:
 
 def _mark_seen(survey: Survey, deliveries: list[Delivery]) -> dict[str, tuple[float, float]]:
     """Return the span of each device's fresh scans. They need not be new to the file: an agent
-    on the server's machine may write to the same one."""
-    times = [(s.id, t) for d in deliveries for s, t in zip(d.upload.scans, d.seen, strict=True)]
+    on the server's machine may write to the same one, without its token's name in `device`."""
+    sent = [
+        (scan.id, seen, scan.device)
+        for delivery in deliveries
+        for scan, seen in zip(delivery.upload.scans, delivery.seen, strict=True)
+    ]
     rows = survey.file.rows(
-        """UPDATE scans SET seen = sent.time FROM (
-            SELECT json_extract(value, '$[0]') AS uid, json_extract(value, '$[1]') AS time
-            FROM json_each(?)) AS sent
-        WHERE scans.uid = sent.uid AND seen IS NULL RETURNING uid""",
-        msgspec.json.encode(times).decode(),
+        """UPDATE scans SET seen = moment, device =
+            iif(visit IS NULL AND substr(sender, instr(sender, '/') + 1) = device, sender, device)
+        FROM (SELECT json_extract(value, '$[0]') AS sent, json_extract(value, '$[1]') AS moment,
+            json_extract(value, '$[2]') AS sender FROM json_each(?))
+        WHERE uid = sent AND seen IS NULL RETURNING uid""",
+        msgspec.json.encode(sent).decode(),
     )
     fresh = dict.fromkeys((uid for (uid,) in rows), True)
     spans: dict[str, tuple[float, float]] = {}

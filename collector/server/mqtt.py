@@ -4,7 +4,7 @@ import asyncio
 import hashlib
 import re
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 from urllib.parse import unquote, urlsplit
@@ -115,7 +115,7 @@ class _Publisher:
         node = f"{slug(self._prefix)}_{slug(device)}"
         sensor = {"state_topic": topic, "expire_after": EXPIRE_S}
         attributes = {"json_attributes_topic": topic}
-        entities = [
+        entities: list[tuple[str, str, Mapping[str, object]]] = [
             ("sensor", "room", sensor | attributes | {"value_template": "{{ value_json.room }}"}),
             ("sensor", "floor", sensor | {"value_template": "{{ value_json.floor }}"}),
             *[("device_tracker", "position", attributes)] * on_earth,

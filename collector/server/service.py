@@ -45,7 +45,9 @@ class Service:
         self.name = (survey or map_path).name
         self.maps = Maps(map_path, self._store, self._map_changed)
         self.devices = Devices()
-        self._intake = self._store and Intake(self._store, self.maps, self.devices, self._arrived)
+        self._intake = (
+            Intake(self._store, self.maps, self.devices, self._arrived) if self._store else None
+        )
         self._georeference: Georeference | None = None
         self._followers: set[Follower] = set()
         self._pages: set[asyncio.Queue[str]] = set()

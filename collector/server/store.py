@@ -1,8 +1,6 @@
 """The survey file as the event loop uses it: one thread writes, another reads."""
 
 import asyncio
-import hashlib
-import socket
 import sqlite3
 import time
 from collections.abc import Callable
@@ -11,6 +9,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from collector.server.endpoints import Refusal
+from surveydb.delivery import identity
 from surveydb.errors import UserError
 from surveydb.survey import Survey, new_id
 
@@ -23,11 +22,8 @@ class Store:
         self._writing = Survey(path, "create")
         file = self._writing.file
         file.rows("INSERT OR IGNORE INTO notes VALUES ('id', ?)", new_id())
-        notes = dict(file.rows("SELECT * FROM notes"))
-        # A copy of the file is another destination for agents: it may lack their later scans.
-        where = f"{notes['id']} {socket.gethostname()} {path.resolve()!r}"
-        self.identity = hashlib.sha256(where.encode()).hexdigest()[:32]
-        self.changed: float = notes.get("changed", 0.0)
+        self.identity = identity(file)
+        self.changed: float = file.value("SELECT value FROM notes WHERE name = 'changed'") or 0.0
         """When something that a map is built from last changed."""
         self._reading = Survey(path)
         self._writer, self._reader = ThreadPoolExecutor(1), ThreadPoolExecutor(1)

@@ -131,6 +131,12 @@ def test_a_walk_is_interpolated_across_a_reboot_and_can_be_undone(story):
     assert set(story.labels()) == {-180, -150}
 
 
+def test_a_walk_from_before_the_survey_had_floors_holds_up_no_upload(story):
+    story.tap("walk", -60, None, waypoints=[Waypoint(-60, 0, 0), Waypoint(-20, 4, 0)])
+    story.tap("one", -10)
+    assert story.send([-40])["stored"] == len(story.labels()) == 1
+
+
 def test_points_can_be_moved_dropped_and_restored(story):
     story.send([-10])
     path = f"/api/points/{story.tap('one', -12, samples=1)['point_key']}"

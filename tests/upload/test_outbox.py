@@ -1,4 +1,5 @@
 import threading
+import time
 from contextlib import closing
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
@@ -9,7 +10,7 @@ from agent.cli import main
 from agent.upload import Link, Outbox, uploading
 from surveydb.records import Point, Waypoint
 from surveydb.survey import Survey
-from tests.server.helpers import HERE, TOKEN, eventually, free_port, scans_at, serving, stored
+from tests.server.helpers import HERE, TOKEN, eventually, free_port, scans_at, serving
 
 
 @pytest.fixture
@@ -100,14 +101,26 @@ def test_a_dead_zone_keeps_scans_until_the_server_is_back(local, tmp_path, monke
 
 
 def test_an_agent_may_share_the_servers_file(server, tmp_path):
-    server.ok(
-        "PUT", "/api/visits/first-visit", {"device": "pi", "now": 0, "start": 0, "point": HERE}
-    )
+    visit = {"device": "laptop/pi", "now": 0, "start": -5, "point": HERE}
+    server.ok("PUT", "/api/visits/first-visit", visit)
+    server.ok("PUT", "/api/points/1", moved := Point("desk", floor=0))
     with Survey(tmp_path / "survey.db", "write") as shared:
-        shared.add(scans_at(count=2))
-        shared.file.rows("UPDATE scans SET time = unixepoch() + 1, boot = NULL")
-        assert send(shared, server.url)[0] == 2
-    assert [scan.point for scan in stored(tmp_path / "survey.db")] == [HERE, HERE]
+        shared.add(scans_at(point=HERE, visit="earlier"))
+        shared.add(scans_at(count=2, time=time.time(), boot=None))
+        assert send(shared, server.url, server.secret("laptop")) == (2, "")
+    assert [scan.point for scan in server.stored] == [HERE, moved, moved]
+
+
+def test_a_full_disk_on_the_server_loses_nothing(local, server):
+    def allow(pages):
+        file.rows(f"PRAGMA max_page_count = {pages}")
+
+    file = server.server.service.store._writing.file
+    local.add(scans_at(count=200))
+    allow(1)
+    assert "disk is full" in upload(local, server.url).stderr
+    allow(10**6)
+    assert send(local, server.url)[0] == len(server.stored) == 200
 
 
 def test_mistakes_get_one_line(local, server):

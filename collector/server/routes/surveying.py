@@ -20,6 +20,8 @@ from surveydb.records import Point, Seconds, Text, Waypoint
 from surveydb.site import Georeference, Room, Site
 from surveydb.survey import Survey
 
+MAX_DELAY_S = 366 * 86_400
+
 Key = Annotated[int, Meta(ge=1, le=2**53)]
 VisitId = Annotated[str, Meta(pattern=r"^[A-Za-z0-9_-]{8,64}$")]
 
@@ -114,6 +116,9 @@ async def put_visit(call: Call, id: VisitId, body: VisitWish) -> Visit:
     arrived = time.time()
     if body.point and body.waypoints:
         raise UserError("a visit has a point or waypoints, not both. Make two visits.")
+    times = body.start, body.end or body.start, *(mark.monotonic for mark in body.waypoints)
+    if max(abs(moment - body.now) for moment in times) > MAX_DELAY_S:
+        raise UserError("a time is over a year from `now`. Give them all in seconds of one clock.")
 
     def claim(survey: Survey) -> Progress:
         behind = ClockTable(survey.file).compare([(id, body.now, arrived)])[id]
