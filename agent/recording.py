@@ -11,6 +11,7 @@ from agent.radios.base import Radio
 from agent.readings import MAX_REMEMBERED, itemised
 from surveydb.records import Point, Scan
 from surveydb.survey import Survey, new_id
+from surveydb.text import counted
 
 FEW_APS = 3
 """Fewer access points than this cannot tell one place from its neighbours."""
@@ -123,7 +124,3 @@ class Recording:
         if not self.aps:
             return f"Nothing was heard {where}. Check the adapter with `agent doctor`."
         return f"Only {counted(self.aps, 'access point')} heard {where}: too few to locate it well."
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -39,3 +39,8 @@ def ssid_bytes(text: str) -> bytes:
 def printable(text: object) -> str:
     """Make text safe for one line of a terminal. (Rich needs ``Text`` or ``markup=False`` too.)"""
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], str(text))
+
+
+def counted(number: int, noun: str) -> str:
+    """Such as "1 scan" or "1,200 scans"."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
 from agent.radios.base import Radio
-from agent.recording import Recording, counted
+from agent.recording import Recording
 from surveydb.records import Scan
 from surveydb.survey import Survey
-from surveydb.text import printable
+from surveydb.text import counted, printable
 
 
 def say(message: object) -> None:

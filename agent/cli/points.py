@@ -7,7 +7,7 @@ import click
 
 from agent.cli import _options
 from surveydb.errors import UserError
-from surveydb.text import printable
+from surveydb.text import counted, printable
 
 if TYPE_CHECKING:
     from surveydb.records import Point
@@ -77,8 +77,6 @@ def command(context: click.Context, db: Path | None, as_json: bool) -> None:
 def list_points(db: Path | None, as_json: bool) -> None:
     """List the points and the walks."""
     import msgspec
-
-    from agent.recording import counted
 
     places = _open(db, write=False).places
     rows = [

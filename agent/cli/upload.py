@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 
 from agent.cli import _options
+from surveydb.text import counted
 
 
 @click.command("upload")
@@ -27,7 +28,6 @@ def command(url: str, db: Path | None, wait: float, again: bool) -> None:
     COLLECTOR_TOKEN=... agent upload http://laptop:8000
     """
     from agent.cli._session import say
-    from agent.recording import counted
     from agent.upload.link import Link, Unreachable, pauses
     from agent.upload.outbox import Outbox
     from surveydb.survey import Survey

@@ -5,9 +5,10 @@ from collections.abc import Callable, Sequence
 from msgspec.structs import replace
 
 from agent.radios.base import Notify, RadioError
-from agent.recording import Recording, counted
+from agent.recording import Recording
 from surveydb.records import Point
 from surveydb.survey import Survey
+from surveydb.text import counted
 
 RECORD, SKIP, REDO, UNDO, QUIT = "", "s", "r", "u", "q"
 

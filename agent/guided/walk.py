@@ -11,9 +11,10 @@ from typing import Self
 from agent.clock import now
 from agent.guided.points import read_point_list
 from agent.radios.base import Notify
-from agent.recording import Recording, counted
+from agent.recording import Recording
 from surveydb.errors import UserError
 from surveydb.records import Point, Scan, Waypoint
+from surveydb.text import counted
 
 END, SET_OFF = "q", "s"
 

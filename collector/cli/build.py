@@ -5,6 +5,7 @@ import click
 from collector.cli._effort import paced, worker_options
 from collector.cli._input import input_options
 from collector.cli._terminal import progress_bar, say
+from surveydb.text import counted
 
 
 @click.command("build")
@@ -32,8 +33,10 @@ def command(survey: str, output: str, jobs: int, scheduler: str | None, reading:
     for note in notes(radio_map.training):
         say(note)
     points = radio_map.fingerprints
-    floors = len({level[:2] for level in points.levels})
-    say(
-        f"Saved {output}: {points.scans.sum(dtype=int):,} scans, {len(points):,} points, "
-        f"{len(points.aps):,} APs, {floors} floor{'s' * (floors > 1)}."
-    )
+    sizes = {
+        "scan": points.scans.sum(dtype=int),
+        "point": len(points),
+        "AP": len(points.aps),
+        "floor": len({level[:2] for level in points.levels}),
+    }
+    say(f"Saved {output}: {', '.join(counted(size, noun) for noun, size in sizes.items())}.")

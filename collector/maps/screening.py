@@ -11,7 +11,7 @@ from collector.maps.devices import offsets
 from collector.maps.fingerprints import Fingerprints
 from collector.maps.radios import shared_weights, weights_of
 from collector.maps.training import Training
-from surveydb.text import printable
+from surveydb.text import counted, printable
 
 HOTSPOT_NAME = re.compile(
     r"iphone|ipad\b|androidap|androidshare|mobile ?hotspot|\bmifi|\bjetpack\b|'s phone\b"
@@ -68,7 +68,7 @@ def notes(training: Training) -> list[str]:
     for reason, count in Counter(aps.left_out.values()).items():
         ids = [ap for ap, why in aps.left_out.items() if why == reason]
         shown = _listed([f"{ap} ({ssids[ap]})" if ssids.get(ap) else ap for ap in ids])
-        said.append(f"Left out {count:,} AP{'s' * (count > 1)}, {reason}: {shown}.")
+        said.append(f"Left out {counted(count, 'AP')}, {reason}: {shown}.")
     weight = weights_of(aps)[np.unique(training.stays.ap)]
     if (weight < TWIN_WEIGHT).any():
         said.append(

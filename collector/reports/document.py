@@ -13,8 +13,9 @@ from collector.reports.intervals import CONFIDENCE
 from collector.reports.markup import Html, image, table, tag, with_code
 from collector.reports.study import Study
 from collector.reports.summary import of_map
-from collector.reports.words import counted, metres, percent
+from collector.reports.words import metres, percent
 from collector.scans.table import Scans
+from surveydb.text import counted
 
 DPI = 190
 POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"

@@ -19,9 +19,10 @@ from collector.maps.fingerprints import Level
 from collector.reports.drawing import BLUE, INK, ORANGE, RED, NothingToDraw, label
 from collector.reports.sheet import SURVEYED, Sheet, bounds, key
 from collector.reports.study import Study
-from collector.reports.words import capital, counted, floor_name, metres
+from collector.reports.words import capital, floor_name, metres
 from surveydb.errors import UserError
 from surveydb.records import Point
+from surveydb.text import counted
 
 MOST_DOTS, MOST_ARROWS, MOST_NAMES = 3000, 40, 30
 """Dots in a panel, arrows for each inch of its width, and names in it."""

@@ -28,10 +28,11 @@ from collector.reports.drawing import (
 )
 from collector.reports.sheet import SURVEYED, Sheet, around, key, stretched
 from collector.reports.study import Study
-from collector.reports.words import counted, metres
+from collector.reports.words import metres
 from collector.scans.joining import averaged, completed
 from collector.trust.holdout import folds
 from surveydb.errors import UserError
+from surveydb.text import counted
 
 Steps = dict[str, Any]
 """What an algorithm's `explain` returns."""

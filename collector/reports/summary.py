@@ -12,10 +12,11 @@ from collector.arrays import numbered
 from collector.files import StrPath
 from collector.maps.fingerprints import Level
 from collector.maps.mapfile import is_map
-from collector.reports.words import counted, floor_of, floor_order, listed
+from collector.reports.words import floor_of, floor_order, listed
 from collector.scans.table import Scans
 from surveydb.records import Point
 from surveydb.site import Site
+from surveydb.text import counted
 
 if TYPE_CHECKING:
     from collector.maps.radiomap import RadioMap

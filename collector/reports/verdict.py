@@ -10,8 +10,9 @@ from scipy.spatial import KDTree
 from collector.maps.surfaces import USABLE_DBM, usable_radios
 from collector.reports.intervals import LEAST_PLACES, Bootstrap
 from collector.reports.study import Confusion, Score, Study
-from collector.reports.words import capital, counted, floor_name, listed, metres, percent
+from collector.reports.words import capital, floor_name, listed, metres, percent
 from collector.trust.calibration import COVERAGE
+from surveydb.text import counted
 
 FEW_PLACES = 20
 """Figures from fewer places than this are rough."""

@@ -7,10 +7,6 @@ from collector.maps.fingerprints import Level
 from surveydb.records import Point
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def metres(value: float) -> str:
     return f"{value:,.{int(value < 99.95)}f} m"
 
