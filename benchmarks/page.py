@@ -19,10 +19,14 @@ from surveydb.survey import Survey
 from tests.page.driving import PHONE, Scanner, User, chromium, serve
 
 SAMPLES = 3
+AWAIT = """async words => {
+  while (!document.body.innerText.includes(words)) await new Promise(requestAnimationFrame);
+}"""
 PAN = """async () => {
   const canvas = document.getElementById("marks"), gaps = [];
   for (let frame = 0, last; frame < 40; frame++) {
-    canvas.dispatchEvent(new KeyboardEvent("keydown", {key: frame % 2 ? "ArrowLeft" : "ArrowRight"}));
+    const key = frame % 2 ? "ArrowLeft" : "ArrowRight";
+    canvas.dispatchEvent(new KeyboardEvent("keydown", {key}));
     await new Promise(requestAnimationFrame);
     if (last) gaps.push(performance.now() - last);
     last = performance.now();
@@ -57,12 +61,7 @@ def measure(browser, folder, count):
         def timed(what, action, words):
             started = time.perf_counter()
             action()
-            page.evaluate(
-                """async words => {
-                  while (!document.body.innerText.includes(words)) await new Promise(requestAnimationFrame);
-                }""",
-                words,
-            )
+            page.evaluate(AWAIT, words)
             user.settle()
             results[what] = f"{time.perf_counter() - started:.2f} s"
 

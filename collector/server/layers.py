@@ -79,12 +79,14 @@ async def coverage(call: Call, query: FloorQuery) -> Layer:
 
 async def error(call: Call, query: FloorQuery) -> Layer:
     """The cross-validated error in metres, over a floor."""
-    return await asyncio.to_thread(_error, call.service.maps.require(), query)
+    result = await _validated(call.service.maps.require())
+    errors = result.points, query.floor, query.building, result.point_errors
+    return _layer(await asyncio.to_thread(surfaces.expected_error, *errors))
 
 
 async def advice(call: Call) -> Advice:
     """The error to expect, where to survey next, and points that seem mislabelled."""
-    return await asyncio.to_thread(_advice, call.service.maps.require())
+    return await _advice(call.service.maps.require())
 
 
 def _signal(points: Fingerprints, query: SignalQuery) -> Layer:
@@ -103,32 +105,30 @@ def _signal(points: Fingerprints, query: SignalQuery) -> Layer:
     return layer
 
 
-def _error(radio_map: RadioMap, query: FloorQuery) -> Layer:
-    result = _validated(radio_map)
-    errors = result.point_errors
-    return _layer(surfaces.expected_error(result.points, query.floor, query.building, errors))
-
-
 def _layer(surface: surfaces.Surface | None, scale: tuple[float, float] | None = None) -> Layer:
     if surface is None:
         raise Refusal(404, "the map has no points on this floor. Survey it, then rebuild the map.")
     values = surface.values
-    low, high = scale or (0, max(math.ceil(np.nanmax(values)), 1))
+    low, high = scale or (math.floor(np.nanmin(values)), math.floor(np.nanmax(values)) + 1)
     steps = 1 + np.rint(np.clip((values - low) / (high - low), 0, 1) * (STEPS - 1))
     cells = np.nan_to_num(steps).astype(np.uint8).tobytes()
     return Layer(*surface[:4], values.shape[1], cells, low, high)
 
 
+# These keep the task, not its result, so that pages that ask at once share the work.
 @lru_cache(maxsize=1)
-def _validated(radio_map: RadioMap) -> CrossValidation:
-    return cross_validate(radio_map.locator())
+def _validated(radio_map: RadioMap) -> asyncio.Task[CrossValidation]:
+    return asyncio.create_task(asyncio.to_thread(lambda: cross_validate(radio_map.locator())))
 
 
 @lru_cache(maxsize=1)
-def _advice(radio_map: RadioMap) -> Advice:
-    result = _validated(radio_map)
-    advised = suggestions(result), suspects(result)
-    return Advice(result.expected_error, result.accuracy, result.caveat, *advised)
+def _advice(radio_map: RadioMap) -> asyncio.Task[Advice]:
+    async def advise() -> Advice:
+        result = await _validated(radio_map)
+        advised = await asyncio.to_thread(lambda: (suggestions(result), suspects(result)))
+        return Advice(result.expected_error, result.accuracy, result.caveat, *advised)
+
+    return asyncio.create_task(advise())
 
 
 endpoints = [

@@ -154,9 +154,11 @@ def screenshot(user):
 
 
 def spot(user, colour):
-    """The middle of what has this colour on the screen: where a person would see it."""
-    rows, columns = until(lambda: _coloured(screenshot(user), colour))
-    return columns.mean() + 0.5, rows.mean() + 0.5
+    """The middle of what has this colour on the map: where a person would see it."""
+    box = user.page.locator("#marks").bounding_box()
+    left, bottom = int(box["x"]), int(box["height"])
+    rows, columns = until(lambda: _coloured(screenshot(user)[:bottom, left:], colour))
+    return left + columns.mean() + 0.5, rows.mean() + 0.5
 
 
 def _coloured(pixels, colour):

@@ -1,15 +1,18 @@
 """Layers, advice and live positions on a finished survey."""
 
+import subprocess
+import sys
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from playwright.sync_api import expect
 
 from collector import RadioMap
-from collector.server.demo import walk
 from surveydb.records import Point, Reading, Scan
 from surveydb.site import Plan, Room, Site
 from surveydb.survey import Survey
-from tests.page.driving import DESKTOP, Scanner, api, screenshot, serve, site, until
+from tests.page.driving import DESKTOP, Scanner, api, screenshot, serve, site
 
 MARKUP = "<img src=x onerror=alert(1)>"
 
@@ -102,8 +105,15 @@ def test_a_layer_that_cannot_be_drawn_says_why(surveyed, path, words):
     assert words in answer.json()["error"]
 
 
-def test_the_demo_walker_is_located(surveyed, building):
-    steps = walk(building)
-    surveyed.feed([next(steps)])
-    (device,) = until(lambda: api(surveyed, "/api/devices").json())
-    assert (device["fix"]["x"], device["fix"]["y"]) == pytest.approx((1, 7.5), abs=5)
+def test_the_demo_prints_a_link_to_a_walking_device(visit, tmp_path):
+    command = [sys.executable, "-m", "collector", "demo", "--serve", "--out", tmp_path]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as demo:
+        try:
+            link = next(line.split()[-1] for line in demo.stdout if "/signin#" in line)
+            user = visit(SimpleNamespace(link=link, url=link.partition("/signin")[0]))
+            user.sees("simulated walker")
+            position = user.panel.locator(".stats")
+            expect(position).not_to_have_text(position.text_content())
+        finally:
+            demo.terminate()
+        assert demo.wait() == 0

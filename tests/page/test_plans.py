@@ -65,7 +65,7 @@ def test_a_wrong_file_or_shape_is_explained(visit, gridded, tmp_path):
     user.choose_picture(picture(tmp_path / "plan.png", 1200))
     user.press("Set its scale")
     scale_by_marks(user, 50)
-    assert site(gridded)["plans"][0]["image"] or site(gridded)["plans"][1]["image"]
+    assert any(plan["image"] for plan in site(gridded)["plans"])
     user.press("Plan")
     user.sees("× 20.0 m")
 

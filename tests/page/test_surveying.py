@@ -5,25 +5,29 @@ import time
 import pytest
 from playwright.sync_api import expect
 
-from tests.page.driving import DESKTOP, Scanner, site, until
+from tests.page.driving import DESKTOP, Scanner, api, site, until
 
 
 def points(server):
     return [each["point"] | {"scans": each["scans"]} for each in site(server)["points"]]
 
 
-def test_a_point_is_renamed_moved_dropped_and_brought_back(visit, gridded, building):
+def test_a_point_is_renamed_and_moved_offline_then_dropped_and_brought_back(
+    visit, gridded, building
+):
     user = visit(gridded)
     with Scanner(gridded, building, period=0.02):
         user.sees("Tap where you stand")
         user.tap(5, 5)
         user.sees("Saved 30 scans")
     user.tap(5, 5)
+    user.context.set_offline(True)
     user.press("Rename")
     user.save(name="desk")
     user.sees("desk")
     user.press("Move")
     user.tap(15, 10)
+    user.context.set_offline(False)
     until(lambda: points(gridded)[0]["x"] > 10)
     (moved,) = points(gridded)
     assert moved == pytest.approx(
@@ -119,3 +123,16 @@ def test_hearing_nothing_is_said_at_the_point(visit, gridded, building):
         scanner.deaf = False
         user.press("Retry")
         user.sees("Saved 30 scans")
+
+
+def test_among_several_scanners_none_is_guessed(visit, gridded, building):
+    with Scanner(gridded, building, "mine", 0.02), Scanner(gridded, building, "theirs", 0.2):
+        until(lambda: len(api(gridded, "/api/devices").json()) == 2)
+        user = visit(gridded)
+        user.sees("Which scanner")
+        user.tap(5, 5)
+        expect(user.toast).to_contain_text("Choose a scanner")
+        user.page.get_by_role("button", name="mine").tap()
+        user.tap(5, 5)
+        user.sees("Saved 30 scans")
+    assert [each["device"] for each in site(gridded)["visits"]] == ["mine"]

@@ -67,15 +67,23 @@ async function start() {
   try {
     await refresh();
   } catch (error) {
-    return patch($("panel"), heading("No connection", error.message, "bad"), button("Try again", start, { kind: "primary" }));
+    return patch(
+      $("panel"),
+      heading("No connection", error.message, "bad"),
+      button("Try again", start, { kind: "primary" }),
+    );
   }
   const { name, editable, plans, points, walks, visits, map } = state.site;
   document.title = `${name} · wifiloc`;
-  const firstTab = map.ready ? "live" : plans.length + points.length + walks.length ? "survey" : "plan";
+  const firstTab = map.ready
+    ? "live"
+    : plans.length + points.length + walks.length
+      ? "survey"
+      : "plan";
   // The visit kept from last time counts only if it is unsent, or part of this survey.
   const known = waiting().length || visits.some(({ id }) => id === state.visit?.id);
   onUpdate(render);
-  update({ tab: editable ? state.tab ?? firstTab : "map", visit: known ? state.visit : null });
+  update({ tab: editable ? (state.tab ?? firstTab) : "map", visit: known ? state.visit : null });
   flush();
 }
 

@@ -36,7 +36,9 @@ let due = false;
 export function update(changes = {}) {
   Object.assign(state, changes);
   if (KEPT.some((key) => key in changes)) {
-    localStorage["wifiloc-page"] = JSON.stringify(Object.fromEntries(KEPT.map((key) => [key, state[key]])));
+    localStorage["wifiloc-page"] = JSON.stringify(
+      Object.fromEntries(KEPT.map((key) => [key, state[key]])),
+    );
   }
   if (due) return;
   due = true;
@@ -52,7 +54,8 @@ export const onUpdate = (watcher) => watchers.push(watcher);
 export function remembered(work) {
   let inputs, result;
   return (...now) => {
-    if (!inputs || now.some((input, at) => input !== inputs[at])) [inputs, result] = [now, work(...now)];
+    if (!inputs || now.some((input, at) => input !== inputs[at]))
+      [inputs, result] = [now, work(...now)];
     return result;
   };
 }
@@ -63,7 +66,12 @@ export const isHere = ({ floor = null, building = null }) =>
   floor === state.level.floor && building === state.level.building;
 
 const levelsOf = remembered(({ plans, rooms, points, walks }) => {
-  const places = [plans, rooms, points.map(({ point }) => point), ...walks.map((walk) => walk.waypoints)];
+  const places = [
+    plans,
+    rooms,
+    points.map(({ point }) => point),
+    ...walks.map((walk) => walk.waypoints),
+  ];
   const distinct = new Map(places.flat().map((place) => [levelName(place), levelOf(place)]));
   return [...distinct.values()].sort(
     (a, b) => (a.building ?? "").localeCompare(b.building ?? "") || a.floor - b.floor,
@@ -73,7 +81,17 @@ const levelsOf = remembered(({ plans, rooms, points, walks }) => {
 export const levels = () => levelsOf(state.site);
 
 const contentsOf = remembered((site) => {
-  const all = site.points.filter(({ point }) => isHere(point)).map(({ point, ...rest }) => ({ ...point, ...rest, point }));
+  const all = site.points
+    .filter(({ point }) => isHere(point))
+    .map(({ key, point, visits, scans }) => ({
+      key,
+      point,
+      visits,
+      scans,
+      x: point.x,
+      y: point.y,
+      name: point.name,
+    }));
   const plan = site.plans.find(isHere);
   const rooms = site.rooms.filter(isHere);
   const points = all.filter((point) => point.x != null);
@@ -85,7 +103,10 @@ const contentsOf = remembered((site) => {
 /** What is on the level that is shown. `named` are the points without coordinates. */
 export const here = () => contentsOf(state.site, state.level.floor, state.level.building);
 
-export const suggestions = () => state.advice?.suggestions.filter(({ point }) => isHere(point) && !isSurveyed(point)) ?? [];
+const stillWanted = remembered((advice, { points }) => {
+  const isSurveyed = ({ x, y }) => points.some((point) => point.x === x && point.y === y);
+  return advice?.suggestions.filter(({ point }) => isHere(point) && !isSurveyed(point)) ?? [];
+});
 
-/** Advice comes from the last map, so it does not know what was surveyed since. */
-const isSurveyed = ({ x, y }) => x != null && here().points.some((point) => point.x === x && point.y === y);
+/** Where the last map would like points on this level, less those surveyed since. */
+export const suggestions = () => stillWanted(state.advice, here());

@@ -11,20 +11,35 @@ export const camera = {
   height: 0,
 
   toScreen({ x, y }) {
-    return [this.width / 2 + (x - this.x) * this.scale, this.height / 2 - (y - this.y) * this.scale];
+    return [
+      this.width / 2 + (x - this.x) * this.scale,
+      this.height / 2 - (y - this.y) * this.scale,
+    ];
   },
 
   toFloor(left, top) {
-    return { x: this.x + (left - this.width / 2) / this.scale, y: this.y - (top - this.height / 2) / this.scale };
+    return {
+      x: this.x + (left - this.width / 2) / this.scale,
+      y: this.y - (top - this.height / 2) / this.scale,
+    };
   },
 
   /** A box of metres as the arguments of `rect` and `drawImage`. */
   rectangle({ left, bottom, width, height }) {
-    return [...this.toScreen({ x: left, y: bottom + height }), width * this.scale, height * this.scale];
+    return [
+      ...this.toScreen({ x: left, y: bottom + height }),
+      width * this.scale,
+      height * this.scale,
+    ];
   },
 
   sees([left, top], margin = 0) {
-    return left >= -margin && top >= -margin && left <= this.width + margin && top <= this.height + margin;
+    return (
+      left >= -margin &&
+      top >= -margin &&
+      left <= this.width + margin &&
+      top <= this.height + margin
+    );
   },
 
   pan(right, down) {
@@ -63,13 +78,19 @@ export function bounds(places, least = 0) {
   return { left: (left + right - width) / 2, bottom: (bottom + top - height) / 2, width, height };
 }
 
+export const diagonal = ({ left, bottom, width, height }) => [
+  { x: left, y: bottom },
+  { x: left + width, y: bottom + height },
+];
+
 export const distance = (a, b) => Math.hypot(a.x - b.x, a.y - b.y);
 
 /** The place that a finger at `at` means, if any is within `pixels`. */
 export function nearest(places, at, pixels = 18) {
   let [best, reach] = [undefined, pixels / camera.scale];
   for (const place of places) {
-    if (place.x != null && distance(place, at) < reach) [best, reach] = [place, distance(place, at)];
+    if (place.x != null && distance(place, at) < reach)
+      [best, reach] = [place, distance(place, at)];
   }
   return best;
 }

@@ -11,24 +11,46 @@ import { fit, zoom } from "./view.js";
 /** With no floor to draw, the map's place shows the `room` that a device is in, or a welcome. */
 export function controls(layer, room) {
   const choices = levels().map((level, at) => [at, levelName(level)]);
-  const choose = (at) => update({ level: levels()[at], selected: null, followed: null, tool: null, ap: null });
+  const choose = (at) =>
+    update({ level: levels()[at], selected: null, followed: null, tool: null, ap: null });
   const unsent = waiting().length;
   const blank = !here().drawable && !state.draft;
   return [
     h(
       ".top",
-      h("div", choices.length > 1 && !state.draft && select("Floor", choices, levels().findIndex(isHere), choose)),
+      h(
+        "div",
+        choices.length > 1 &&
+          !state.draft &&
+          select("Floor", choices, levels().findIndex(isHere), choose),
+      ),
       !blank &&
         h(
           ".zoom",
-          h(".step", iconButton("plus", "Zoom in", () => zoom(1.6))),
-          h(".step", iconButton("minus", "Zoom out", () => zoom(1 / 1.6))),
+          h(
+            ".step",
+            iconButton("plus", "Zoom in", () => zoom(1.6)),
+          ),
+          h(
+            ".step",
+            iconButton("minus", "Zoom out", () => zoom(1 / 1.6)),
+          ),
           iconButton("fit", "Show the whole floor", fit),
         ),
     ),
-    blank && h(".splash", h("img", { src: "static/icon.svg", alt: "" }), h("b", room ?? "wifiloc"), !room && state.site.name),
+    blank &&
+      h(
+        ".splash",
+        h("img", { src: "static/icon.svg", alt: "" }),
+        h("b", room ?? "wifiloc"),
+        !room && state.site.name,
+      ),
     layer && legend(layer),
     !state.online &&
-      h(".offline", { role: "status" }, unsent ? `Offline · ${count(unsent, "change")} kept to send` : "Offline · trying again"),
+      h(
+        ".offline",
+        { role: "status" },
+        unsent ? `Offline · ${count(unsent, "change")} kept to send` : "Offline · trying again",
+      ),
   ];
 }

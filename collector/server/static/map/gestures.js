@@ -18,7 +18,11 @@ export function listen(canvas, { tapped, moved }) {
 
   function grip() {
     const [a, b = a] = fingers.values();
-    return { left: (a[0] + b[0]) / 2, top: (a[1] + b[1]) / 2, spread: Math.hypot(a[0] - b[0], a[1] - b[1]) };
+    return {
+      left: (a[0] + b[0]) / 2,
+      top: (a[1] + b[1]) / 2,
+      spread: Math.hypot(a[0] - b[0], a[1] - b[1]),
+    };
   }
 
   canvas.onpointerdown = (event) => {
@@ -36,7 +40,8 @@ export function listen(canvas, { tapped, moved }) {
     fingers.set(event.pointerId, now);
     const after = grip();
     camera.pan(after.left - before.left, after.top - before.top);
-    if (before.spread && after.spread) camera.zoom(after.spread / before.spread, after.left, after.top);
+    if (before.spread && after.spread)
+      camera.zoom(after.spread / before.spread, after.left, after.top);
     moved();
   };
 
@@ -57,7 +62,8 @@ export function listen(canvas, { tapped, moved }) {
   canvas.onkeydown = (event) => {
     if (event.ctrlKey || event.metaKey || event.altKey) return;
     if (event.key === "Enter") tapped({ x: camera.x, y: camera.y });
-    else if (event.key in KEY_PANS) moved(camera.pan(...KEY_PANS[event.key].map((way) => way * KEY_STEP_PX)));
+    else if (event.key in KEY_PANS)
+      moved(camera.pan(...KEY_PANS[event.key].map((way) => way * KEY_STEP_PX)));
     else if (event.key in KEY_ZOOMS) moved(camera.zoom(KEY_ZOOMS[event.key]));
     else return;
     event.preventDefault();

@@ -1,10 +1,13 @@
 // What lies still on a floor: its plan, the heat layer, rooms, walks and points.
 
 import { isHere } from "../state.js";
-import { bounds, camera } from "./camera.js";
+import { bounds, camera, diagonal } from "./camera.js";
 import { sized } from "./pictures.js";
 
+const CELL_PX = 3;
 const MOST_NAMES = 150; // With more points in sight, names would be only noise.
+
+export const dark = matchMedia("(prefers-color-scheme: dark)");
 
 export const corners = (room) => room.outline.map(([x, y]) => ({ x, y }));
 
@@ -15,45 +18,58 @@ function roundMetres(pixels) {
   return [1, 2, 5, 10].map((times) => times * power).find((metres) => metres >= least);
 }
 
-export function drawDraft(pen, { sizes, box }) {
-  drawPlan(pen, box, sizes);
-}
-
 export function drawGround(pen, { plan, rooms, points, walks }, picture, layer, faint) {
   if (plan) drawPlan(pen, plan, picture);
   if (layer) drawHeat(pen, layer, plan, points);
   else if (!picture) drawGrid(pen, plan);
-  for (const room of rooms) pen.line(corners(room), { closed: true, stroke: picture ? "accent" : "wall", width: 1.5 });
+  for (const room of rooms)
+    pen.line(corners(room), { closed: true, stroke: picture ? "accent" : "wall", width: 1.5 });
   for (const { waypoints } of walks) drawWalk(pen, waypoints, { alpha: faint ? 0.25 : 0.7 });
   const inSight = drawPoints(pen, points, faint, layer ? "ink" : faint ? "wall" : "good");
-  for (const room of rooms) {
-    const { left, bottom, width, height } = bounds(corners(room));
-    if (width * camera.scale < 30) continue;
-    const look = { colour: layer || picture ? "ink" : "soft", size: 11, room: width * camera.scale - 2 };
-    pen.text({ x: left + width / 2, y: bottom + height / 2 }, room.name, look);
-  }
+  const lettering = layer
+    ? { colour: "white", halo: "#00000059" }
+    : { colour: picture ? "ink" : "soft" };
+  for (const room of rooms) drawRoomName(pen, room, lettering);
   if (!faint && inSight.length <= MOST_NAMES) {
-    for (const point of inSight) if (point.name) pen.text(point, point.name, { down: 15, size: 11 });
+    for (const point of inSight)
+      if (point.name) pen.text(point, point.name, { down: 15, size: 11 });
   }
   drawScale(pen);
 }
 
-function drawPlan(pen, box, picture) {
+export function drawPlan(pen, box, picture) {
   const rectangle = (path) => path.rect(...camera.rectangle(box));
-  pen.shape(rectangle, { fill: picture ? "white" : "paper" });
-  if (picture) {
-    pen.picture(sized(picture, box.width * camera.scale), box);
-    pen.shape(rectangle, { fill: "shade" });
+  const bitmap = picture && sized(picture, box.width * camera.scale);
+  pen.shape(rectangle, { fill: bitmap ? "white" : "paper" });
+  if (bitmap) pen.picture(bitmap, box);
+  if (bitmap && dark.matches) {
+    // Light lines on dark paper, with each colour keeping its hue.
+    pen.context.globalCompositeOperation = "difference";
+    pen.shape(rectangle, { fill: "#e0e0e0" });
+    pen.context.globalCompositeOperation = "hue";
+    pen.picture(bitmap, box);
+    pen.context.globalCompositeOperation = "source-over";
   }
   pen.shape(rectangle, { stroke: "wall" });
+}
+
+/** Along the top wall, since people and points tend to be in the middle. */
+function drawRoomName(pen, room, look) {
+  const { left, bottom, width, height } = bounds(corners(room));
+  if (Math.min(width, height) * camera.scale < 34) return;
+  pen.text({ x: left + width / 2, y: bottom + height }, room.name, {
+    ...look,
+    size: 11,
+    down: 12,
+    room: width * camera.scale - 12,
+  });
 }
 
 function drawHeat(pen, layer, plan, points) {
   pen.context.save();
   if (plan) {
     // The layer reaches past the outer points, but should not spill over the outer walls.
-    const edges = [{ x: plan.left, y: plan.bottom }, { x: plan.left + plan.width, y: plan.bottom + plan.height }];
-    pen.shape((path) => path.rect(...camera.rectangle(bounds([...edges, ...points]))), {});
+    pen.shape((path) => path.rect(...camera.rectangle(bounds([...diagonal(plan), ...points]))), {});
     pen.context.clip();
   }
   pen.picture(layer.bitmap, layer, plan?.image ? 0.65 : 0.85);
@@ -70,33 +86,54 @@ function drawGrid(pen, plan) {
   const { context } = pen;
   if (right < left || bottom < top) return;
   context.fillStyle = pen.colour("grid");
-  for (let at = first(left, origin[0]); at < right; at += step) context.fillRect(Math.round(at), top, 1, bottom - top);
-  for (let at = first(top, origin[1]); at < bottom; at += step) context.fillRect(left, Math.round(at), right - left, 1);
+  for (let at = first(left, origin[0]); at < right; at += step)
+    context.fillRect(Math.round(at), top, 1, bottom - top);
+  for (let at = first(top, origin[1]); at < bottom; at += step)
+    context.fillRect(left, Math.round(at), right - left, 1);
 }
 
 export function drawWalk(pen, waypoints, { colour = "good", width = 3, alpha = 1 }) {
-  pen.shape((path) => {
-    waypoints.forEach((waypoint, at) => {
-      if (isHere(waypoint)) path[at && isHere(waypoints[at - 1]) ? "lineTo" : "moveTo"](...camera.toScreen(waypoint));
-    });
-  }, { stroke: colour, width, alpha });
+  pen.shape(
+    (path) => {
+      waypoints.forEach((waypoint, at) => {
+        if (isHere(waypoint))
+          path[at && isHere(waypoints[at - 1]) ? "lineTo" : "moveTo"](...camera.toScreen(waypoint));
+      });
+    },
+    { stroke: colour, width, alpha },
+  );
+}
+
+/** The points in sight, but only one in each few pixels: more would cost time and show nothing. */
+function thinned(points) {
+  const [columns, rows] = [camera.width, camera.height].map((side) => Math.ceil(side / CELL_PX));
+  const taken = new Uint8Array(columns * rows);
+  const { x: left, y: top } = camera.toFloor(0, 0);
+  const cellsPerMetre = camera.scale / CELL_PX;
+  return points.filter(({ x, y }) => {
+    const column = Math.floor((x - left) * cellsPerMetre);
+    const row = Math.floor((top - y) * cellsPerMetre);
+    if (column < 0 || row < 0 || column >= columns || row >= rows || taken[row * columns + column])
+      return false;
+    return (taken[row * columns + column] = 1);
+  });
 }
 
 /** Dots shrink as they crowd, down to squares, which cost least to draw. Returns those in sight. */
 function drawPoints(pen, points, faint, colour) {
-  const inSight = points.filter((point) => camera.sees(camera.toScreen(point), 8));
+  const inSight = thinned(points);
   const { width, height } = bounds(inSight, 10);
   const apart = Math.sqrt((width * height) / inSight.length) * camera.scale;
   const radius = Math.min(Math.max(apart / 5, 0.75), faint ? 2 : 5.5);
-  const { context } = pen;
-  for (const point of inSight) {
-    const fill = point.scans ? colour : "warn";
-    if (radius > 2.5 || inSight.length < 1000) {
-      pen.circle(point, radius, { fill, stroke: radius > 3 && "paper", width: 1.5, alpha: faint ? 0.5 : 1 });
-    } else {
+  if (radius > 2.5 || inSight.length < 1000) {
+    const look = { stroke: radius > 3 && "paper", width: 1.5, alpha: faint ? 0.5 : 1 };
+    for (const point of inSight)
+      pen.circle(point, radius, { ...look, fill: point.scans ? colour : "warn" });
+  } else {
+    pen.context.fillStyle = pen.colour(colour);
+    for (const point of inSight) {
       const [left, top] = camera.toScreen(point);
-      context.fillStyle = pen.colour(fill);
-      context.fillRect(left - radius, top - radius, 2 * radius, 2 * radius);
+      pen.context.fillRect(left - radius, top - radius, 2 * radius, 2 * radius);
     }
   }
   return inSight;
@@ -108,5 +145,10 @@ function drawScale(pen) {
   const along = (share) => ({ x: start.x + share * metres, y: start.y });
   pen.line([start, along(1)], { stroke: "ground", width: 5 });
   pen.line([start, along(1)], { stroke: "soft", width: 2 });
-  pen.text(along(0.5), `${+metres.toPrecision(1)} m`, { colour: "soft", size: 11, down: -11, halo: "ground" });
+  pen.text(along(0.5), `${+metres.toPrecision(1)} m`, {
+    colour: "soft",
+    size: 11,
+    down: -11,
+    halo: "ground",
+  });
 }

@@ -23,7 +23,10 @@ const load = remembered(async (name, ap, floor, building, built) => {
   try {
     const layer = await get(address(`/api/layers/${name}`, { floor, building, ap }));
     const cells = Uint8Array.from(atob(layer.cells), (character) => character.charCodeAt(0));
-    Object.assign(mine, layer, KINDS[name], { cells, bitmap: paint(cells, layer.columns, KINDS[name].ramp) });
+    Object.assign(mine, layer, KINDS[name], {
+      cells,
+      bitmap: paint(cells, layer.columns, KINDS[name].ramp),
+    });
   } catch (error) {
     mine.problem = error.message;
   }
@@ -56,7 +59,10 @@ function paint(cells, columns, ramp) {
 }
 
 /** The layer's value at a place, in words. */
-export function reading({ cells, columns, left, bottom, width, height, low, high, unit }, { x, y }) {
+export function reading(
+  { cells, columns, left, bottom, width, height, low, high, unit },
+  { x, y },
+) {
   const column = Math.floor(((x - left) / width) * columns);
   const row = Math.floor(((bottom + height - y) / width) * columns);
   const step = column >= 0 && column < columns && cells[row * columns + column];

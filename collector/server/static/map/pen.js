@@ -13,10 +13,16 @@ export class Pen {
     const { canvas, context } = this;
     const ratio = Math.min(devicePixelRatio, 2);
     const [width, height] = [camera.width, camera.height].map((side) => Math.round(side * ratio));
-    if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
+    if (canvas.width !== width || canvas.height !== height)
+      Object.assign(canvas, { width, height });
     context.setTransform(ratio, 0, 0, ratio, 0, 0);
     context.clearRect(0, 0, camera.width, camera.height);
-    Object.assign(context, { lineJoin: "round", lineCap: "round", textAlign: "center", textBaseline: "middle" });
+    Object.assign(context, {
+      lineJoin: "round",
+      lineCap: "round",
+      textAlign: "center",
+      textBaseline: "middle",
+    });
     this.style = getComputedStyle(canvas);
     this.colours = {};
     this.written = [];
@@ -55,7 +61,8 @@ export class Pen {
   circle(place, radius, { share = 1, ...look }) {
     const at = camera.toScreen(place);
     const top = -Math.PI / 2;
-    if (camera.sees(at, radius)) this.shape((path) => path.arc(...at, radius, top, top + 2 * Math.PI * share), look);
+    if (camera.sees(at, radius))
+      this.shape((path) => path.arc(...at, radius, top, top + 2 * Math.PI * share), look);
   }
 
   /** Write `down` pixels below a place, unless it is wider than `room` or would cover other text. */
@@ -67,7 +74,8 @@ export class Pen {
     const shown = text.length > 32 ? `${text.slice(0, 31)}…` : text;
     context.font = `600 ${size}px ${this.style.fontFamily}`;
     const half = context.measureText(shown).width / 2;
-    const covers = (other) => Math.abs(other.left - left) < other.half + half && Math.abs(other.top - top) < size;
+    const covers = (other) =>
+      Math.abs(other.left - left) < other.half + half && Math.abs(other.top - top) < size;
     if (2 * half > room || this.written.some(covers)) return;
     this.written.push({ left, top, half });
     if (halo) {

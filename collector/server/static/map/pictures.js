@@ -9,8 +9,11 @@ const SMALLEST_PX = 700;
 /** A picture and copies of half the size each: shrinking a large one at once loses thin walls. */
 export async function decode(file) {
   const sizes = [await createImageBitmap(file).catch(() => null)];
-  if (!sizes[0]) throw new Error("That file is not a picture. Choose a PNG or a JPEG; for a PDF, take a screenshot.");
-  for (let last; (last = sizes.at(-1)).width > SMALLEST_PX; ) {
+  if (!sizes[0])
+    throw new Error(
+      "That file is not a picture. Choose a PNG or a JPEG; for a PDF, take a screenshot.",
+    );
+  for (let last; (last = sizes.at(-1)).width > SMALLEST_PX;) {
     const [width, height] = [last.width, last.height].map((side) => Math.ceil(side / 2));
     const half = Object.assign(document.createElement("canvas"), { width, height });
     half.getContext("2d").drawImage(last, 0, 0, width, height);
@@ -20,7 +23,8 @@ export async function decode(file) {
 }
 
 /** The smallest of `sizes` that is sharp at this width on the screen. */
-export const sized = (sizes, pixels) => sizes.findLast(({ width }) => width >= pixels * devicePixelRatio) ?? sizes[0];
+export const sized = (sizes, pixels) =>
+  sizes.findLast(({ width }) => width >= pixels * devicePixelRatio) ?? sizes[0];
 
 /** Every plan that was fetched stays, packed, so that a change of floor works in a dead zone. */
 const files = new Map();
@@ -30,7 +34,11 @@ export function fetchPlans() {
 }
 
 function file(url) {
-  if (!files.has(url)) files.set(url, get(url).catch((error) => (files.delete(url), Promise.reject(error))));
+  if (!files.has(url))
+    files.set(
+      url,
+      get(url).catch((error) => (files.delete(url), Promise.reject(error))),
+    );
   return files.get(url);
 }
 
@@ -39,10 +47,12 @@ let shown = {};
 const open = remembered((url) => {
   if (shown.url === url && shown.sizes) return;
   const mine = (shown = { url });
-  file(url).then(decode).then(
-    (sizes) => update(void (mine.sizes = sizes)),
-    (error) => toast(`The plan did not load. ${error.message}`),
-  );
+  file(url)
+    .then(decode)
+    .then(
+      (sizes) => update(void (mine.sizes = sizes)),
+      (error) => toast(`The plan did not load. ${error.message}`),
+    );
 });
 
 /** A plan's `decode`d picture, once it is there. */

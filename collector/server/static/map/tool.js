@@ -20,8 +20,20 @@ export const toolTab = {
     const complete = places.length >= prompts.length - (outline ? 1 : 0);
     const back = () => update(void places.pop());
     return [
-      heading(title, prompts[Math.min(places.length, prompts.length - 1)], null, iconButton("undo", "Undo the last tap", back, !places.length)),
-      h(".foot", row(button("Cancel", endTool), prompts.length > 1 && button("Continue", () => done(places), { kind: "primary", disabled: !complete }))),
+      heading(
+        title,
+        prompts[Math.min(places.length, prompts.length - 1)],
+        null,
+        iconButton("undo", "Undo the last tap", back, !places.length),
+      ),
+      h(
+        ".foot",
+        row(
+          button("Cancel", endTool),
+          prompts.length > 1 &&
+            button("Continue", () => done(places), { kind: "primary", disabled: !complete }),
+        ),
+      ),
     ];
   },
 
@@ -37,7 +49,11 @@ export const toolTab = {
   draw(pen) {
     const { places, outline } = state.tool;
     if (outline) pen.line(outline(places), { fill: "accent", alpha: 0.15 });
-    pen.line(outline?.(places) ?? places, { stroke: "accent", width: 2.5, closed: Boolean(outline) });
+    pen.line(outline?.(places) ?? places, {
+      stroke: "accent",
+      width: 2.5,
+      closed: Boolean(outline),
+    });
     for (const place of places) {
       pen.circle(place, 11, { stroke: "accent", width: 2 });
       pen.circle(place, 3, { fill: "accent" });

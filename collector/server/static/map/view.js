@@ -1,23 +1,28 @@
 // The two canvases: the ground, drawn only when it changes, and the open tab's marks above it.
 
 import { here, isHere, levelOf, remembered, state, update } from "../state.js";
-import { bounds, camera } from "./camera.js";
+import { bounds, camera, diagonal } from "./camera.js";
 import { listen } from "./gestures.js";
-import { corners, drawDraft, drawGround } from "./ground.js";
+import { corners, dark, drawGround, drawPlan } from "./ground.js";
 import { Pen } from "./pen.js";
 import { pictureOf } from "./pictures.js";
 
 const LEAST_SIDE_M = 8;
 
 const [ground, marks] = ["ground", "marks"].map((id) => new Pen(document.getElementById(id)));
-const dark = matchMedia("(prefers-color-scheme: dark)");
 let scene, frame;
 let fitted = true; // Until the user pans or zooms, the whole floor stays in sight.
 
 /** `next` has `tapped(place)`, `panned()`, `draw(pen)`, which returns true while it moves, `layer` and `faint`. */
 export function showScene(next) {
   scene = next;
-  fitNewFloor(state.level.building, state.draft, here().plan?.width, here().plan?.left, here().drawable);
+  fitNewFloor(
+    state.level.building,
+    state.draft,
+    here().plan?.width,
+    here().plan?.left,
+    here().drawable,
+  );
   if (!here().plan) fitNewLevel(state.level.floor);
   redraw();
 }
@@ -27,8 +32,12 @@ const fitNewLevel = remembered(() => fit());
 
 export function fit() {
   const { plan, points, rooms, walks } = here();
-  const edges = plan ? [{ x: plan.left, y: plan.bottom }, { x: plan.left + plan.width, y: plan.bottom + plan.height }] : [];
-  const places = [edges, points, ...rooms.map(corners), ...walks.map((walk) => walk.waypoints.filter(isHere))].flat();
+  const places = [
+    plan ? diagonal(plan) : [],
+    points,
+    ...rooms.map(corners),
+    ...walks.map((walk) => walk.waypoints.filter(isHere)),
+  ].flat();
   camera.fit(state.draft?.box ?? bounds(places.length ? places : [{ x: 0, y: 0 }], LEAST_SIDE_M));
   fitted = true;
   redraw();
@@ -42,7 +51,8 @@ export function zoom(factor) {
 /** Bring a place into sight, on its floor. */
 export function reveal(place) {
   if (!isHere(place)) update({ level: levelOf(place) });
-  else if (place.x != null && !camera.sees(camera.toScreen(place), -20)) moved(Object.assign(camera, { x: place.x, y: place.y }));
+  else if (place.x != null && !camera.sees(camera.toScreen(place), -20))
+    moved(Object.assign(camera, { x: place.x, y: place.y }));
 }
 
 function moved() {
@@ -56,7 +66,7 @@ function redraw() {
 
 const paintGround = remembered((draft, contents, picture, layer, faint) => {
   ground.clear();
-  if (draft) drawDraft(ground, draft);
+  if (draft) drawPlan(ground, draft.box, draft.sizes);
   else if (contents.drawable) drawGround(ground, contents, picture, layer, faint);
 });
 
@@ -69,7 +79,10 @@ function draw() {
   if (scene.draw?.(marks)) redraw();
 }
 
-listen(marks.canvas, { moved: () => moved(scene?.panned?.()), tapped: (place) => scene?.tapped?.(place) });
+listen(marks.canvas, {
+  moved: () => moved(scene?.panned?.()),
+  tapped: (place) => scene?.tapped?.(place),
+});
 dark.onchange = redraw;
 
 new ResizeObserver(([{ contentRect }]) => {

@@ -20,18 +20,25 @@ export async function call(method, path, body, { patient = body instanceof Blob 
   try {
     response = await fetch(path, {
       method,
-      headers: { Authorization: `Bearer ${token}`, ...(json && { "Content-Type": "application/json" }) },
+      headers: {
+        Authorization: `Bearer ${token}`,
+        ...(json && { "Content-Type": "application/json" }),
+      },
       body: json ? JSON.stringify(body) : body,
       signal: AbortSignal.timeout(patient ? PATIENT_MS : TIMEOUT_MS),
     });
-    answer = await (response.headers.get("Content-Type")?.includes("json") ? response.json() : response.blob());
+    answer = await (response.headers.get("Content-Type")?.includes("json")
+      ? response.json()
+      : response.blob());
   } catch {
     throw new Unreachable("The collector does not answer. Check the connection, then try again.");
   }
   if (response.ok) return answer;
   if (response.status === 401) location.replace("/signin");
   const passing = [401, 408, 429].includes(response.status) || response.status >= 500;
-  throw new (passing ? Unreachable : Error)(answer.error ?? `The collector answered ${response.status}. Try again.`);
+  throw new (passing ? Unreachable : Error)(
+    answer.error ?? `The collector answered ${response.status}. Try again.`,
+  );
 }
 
 export const get = (path) => call("GET", path, undefined, { patient: true });

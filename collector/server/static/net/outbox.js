@@ -32,10 +32,13 @@ let flushing = false;
 export async function flush() {
   if (flushing) return;
   flushing = true;
-  for (let request; (request = waiting()[0]); ) {
+  for (let request; (request = waiting()[0]);) {
     const { method, path, body } = request;
     try {
-      outbox.answered(await call(method, path, body?.start ? { ...body, now: now() } : body), request);
+      outbox.answered(
+        await call(method, path, body?.start ? { ...body, now: now() } : body),
+        request,
+      );
     } catch (error) {
       if (error instanceof Unreachable) {
         await new Promise((resume) => setTimeout(resume, RETRY_MS));

@@ -25,7 +25,12 @@ export function refresh() {
 /** Like `refresh`, but a large survey is fetched less often, so that the page stays quick. */
 export function refreshAtLeisure() {
   resting ??= running
-    .then(() => new Promise((resume) => setTimeout(resume, Math.min(restedAt - performance.now(), MOST_REST_MS))))
+    .then(
+      () =>
+        new Promise((resume) =>
+          setTimeout(resume, Math.min(restedAt - performance.now(), MOST_REST_MS)),
+        ),
+    )
     .then(() => ((resting = undefined), refresh()));
   return resting;
 }
@@ -53,7 +58,17 @@ export function mapChanged(map) {
   if (map.ready) advise(map.built, state.online);
 }
 
-const advise = remembered(async () => {
-  // A map too small to check has no advice, and the page does without.
-  if (state.online) update({ advice: await get("/api/map/advice").catch(() => null) });
+let advised; // The map that `state.advice` is about.
+
+const advise = remembered(async (built, online) => {
+  if (!online || advised === built) return;
+  update({ advice: null });
+  try {
+    const advice = await get("/api/map/advice");
+    if (built !== state.site.map.built) return;
+    advised = built;
+    update({ advice });
+  } catch (error) {
+    update({ advice: { caveat: error.message, suggestions: [], suspects: [] } });
+  }
 });

@@ -1,25 +1,51 @@
 // Getting a first device to send scans, and saying how each one is doing.
 
 import { call } from "../net/api.js";
+import { state, update } from "../state.js";
 import { ask, nameField, show } from "../ui/dialogs.js";
 import { h } from "../ui/dom.js";
-import { button, heading, note } from "../ui/widgets.js";
+import { button, heading, item, list, note } from "../ui/widgets.js";
 import { count, duration, sentence } from "../ui/words.js";
 
 export const noDevice = () => [
-  heading("Connect a scanner", "A browser cannot scan Wi-Fi. Carry a laptop or a Raspberry Pi that runs the agent, and it shows up here."),
+  heading(
+    "Connect a scanner",
+    "A browser cannot scan Wi-Fi. Carry a laptop or a Raspberry Pi that runs the agent, and it shows up here.",
+  ),
   h(".foot", button("Get the command", addDevice, { kind: "primary" })),
 ];
 
+export const whichDevice = () => [
+  heading("Which scanner do you carry?", "Its scans will be filed under the points that you tap."),
+  list(
+    null,
+    state.devices.map((each) =>
+      item({
+        title: each.device,
+        text: health(each),
+        colour: each.state === "ok" ? "var(--good)" : "var(--warn)",
+        onclick: () => update({ device: each.device }),
+      }),
+    ),
+  ),
+];
+
 export function addDevice() {
-  const question = { title: "Name the device", text: "It gets a key of its own, which can send scans but read nothing.", action: "Continue" };
+  const question = {
+    title: "Name the device",
+    text: "It gets a key of its own, which can send scans but read nothing.",
+    action: "Continue",
+  };
   ask({ ...question, fields: [nameField("Name", "pi")] }, async ({ name }) => {
     const { secret } = await call("POST", "/api/tokens", { name, kind: "device" });
     const local = ["localhost", "127.0.0.1", "[::1]"].includes(location.hostname);
     const close = show(
       heading(`Run this on ${name}`, "Copy it now: the key is shown only once."),
       h("code", `COLLECTOR_TOKEN=${secret} agent scan --upload ${location.origin}`),
-      local && note("That address works on this computer only. For another one, start collector serve with --host 0.0.0.0 and use the address that it prints."),
+      local &&
+        note(
+          "That address works on this computer only. For another one, start collector serve with --host 0.0.0.0 and use the address that it prints.",
+        ),
       button("Done", () => close(), { kind: "primary" }),
     );
   });

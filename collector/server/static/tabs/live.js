@@ -2,13 +2,12 @@
 
 import { camera, nearest } from "../map/camera.js";
 import { reveal } from "../map/view.js";
-import { address, get } from "../net/api.js";
 import { state, update } from "../state.js";
-import { show } from "../ui/dialogs.js";
 import { h } from "../ui/dom.js";
-import { button, heading, iconButton, item, list, row, select, stats } from "../ui/widgets.js";
-import { count, duration, levelName, metres, percent } from "../ui/words.js";
+import { button, heading, item, list, row, select, stats } from "../ui/widgets.js";
+import { duration, levelName, metres, percent } from "../ui/words.js";
 import { health, noDevice } from "./devices.js";
+import { explain } from "./explain.js";
 import { noMap } from "./map.js";
 import { drawTrack, isFresh, isPlaced, record, tracks } from "./tracks.js";
 
@@ -21,18 +20,25 @@ const MOST_LISTED = 50;
 /** The algorithms to listen to. The first is the one that the headline gives. */
 export function algorithms() {
   const { algorithms: known, default_algorithm: usual } = state.site;
-  if (state.algorithm === ALL_THREE) return [usual, ...PUBLISHED.filter((name) => known.includes(name))];
+  if (state.algorithm === ALL_THREE)
+    return [usual, ...PUBLISHED.filter((name) => known.includes(name))];
   return [state.algorithm ?? usual];
 }
 
-const algorithmName = (name) => (name === state.site.default_algorithm ? `${name} (default)` : name.toUpperCase());
+const algorithmName = (name) =>
+  name === state.site.default_algorithm ? `${name} (default)` : name.toUpperCase();
 const latest = (track, algorithm = algorithms()[0]) => track.trails[algorithm]?.at(-1);
 const colourOf = (number) => COLOURS[number % COLOURS.length];
 
 /** The device in the headline: the one followed, or else one that is on this floor now. */
 function focus() {
   const all = [...tracks.values()];
-  return tracks.get(state.followed) ?? all.find((track) => isFresh(track) && isPlaced(latest(track))) ?? all.find(isFresh) ?? all[0];
+  return (
+    tracks.get(state.followed) ??
+    all.find((track) => isFresh(track) && isPlaced(latest(track))) ??
+    all.find(isFresh) ??
+    all[0]
+  );
 }
 
 export function located(message) {
@@ -62,20 +68,29 @@ export const liveTab = {
     if (!state.site.map.ready) return noMap();
     const track = focus();
     if (!track && !state.devices.length) return noDevice();
-    if (!track) return heading("Waiting for a scan", `Is agent scan --upload running? ${state.devices[0].device}: ${health(state.devices[0])}`);
-    const choices = [...state.site.algorithms.map((name) => [name, algorithmName(name)]), [ALL_THREE, "Compare three"]];
+    if (!track)
+      return heading(
+        "Waiting for a scan",
+        `Is agent scan --upload running? ${state.devices[0].device}: ${health(state.devices[0])}`,
+      );
+    const choices = [
+      ...state.site.algorithms.map((name) => [name, algorithmName(name)]),
+      [ALL_THREE, "Compare three"],
+    ];
     return [
       headline(track),
       state.algorithm === ALL_THREE ? comparison(track) : figures(latest(track)),
       row(
-        select("Algorithm", choices, state.algorithm ?? algorithms()[0], (algorithm) => update({ algorithm })),
-        button("Why here?", () => explain(track.device)),
+        select("Algorithm", choices, state.algorithm ?? algorithms()[0], (algorithm) =>
+          update({ algorithm }),
+        ),
+        button("Why here?", () => explain(track.device, algorithms()[0])),
       ),
       list("Tap a device to follow it", [...tracks.values()].slice(0, MOST_LISTED).map(listed)),
     ];
   },
 
-  room: () => focus() && isFresh(focus()) ? place(latest(focus())) : undefined,
+  room: () => (focus() && isFresh(focus()) ? place(latest(focus())) : undefined),
 
   /** Whoever pans the followed device out of sight wants to look elsewhere. */
   panned() {
@@ -91,19 +106,21 @@ export const liveTab = {
   draw(pen) {
     const chosen = focus();
     if (!chosen) return false;
-    const draw = (track, algorithm, number, label) =>
+    const draw = (track, algorithm, number, look) =>
       drawTrack(pen, track.trails[algorithm] ?? [], {
         colour: colourOf(number),
-        label,
         fresh: isFresh(track),
         detailed: track === chosen || tracks.size <= MOST_DETAILED,
+        ...look,
       });
     const [first] = algorithms();
     const others = [...tracks.values()].filter((track) => track !== chosen);
     const moving =
       state.algorithm === ALL_THREE
-        ? algorithms().map((name, at) => draw(chosen, name, at, algorithmName(name)))
-        : [...others, chosen].map((track) => draw(track, first, track.number, track.device));
+        ? algorithms().map((name, at) => draw(chosen, name, at, { size: 12 - 3.5 * at })) // Rings, when they agree.
+        : [...others, chosen].map((track) =>
+            draw(track, first, track.number, { label: track.device }),
+          );
     return moving.includes(true);
   },
 };
@@ -115,16 +132,24 @@ function place(fix) {
 
 function headline(track) {
   const fix = latest(track);
-  const problem = state.devices.find(({ device, state }) => device === track.device && state !== "ok");
+  const problem = state.devices.find(
+    ({ device, state }) => device === track.device && state !== "ok",
+  );
   const warn = (text) => heading(place(fix), `${track.device}: ${text}`, "warn");
   if (problem && state.online) return warn(health(problem));
   if (!isFresh(track)) return warn(`last seen ${duration((Date.now() - track.at) / 1000)} ago.`);
-  if (fix?.status === "unknown") return warn("it hears no AP that the map knows. Survey there, then rebuild the map.");
-  if (fix?.status === "uncertain") return warn("its scan fits the map badly. If it stays so, survey there.");
-  return heading(place(fix), [track.device, fix?.floor != null && levelName(fix)].filter(Boolean).join(" · "));
+  if (fix?.status === "unknown")
+    return warn("it hears no AP that the map knows. Survey there, then rebuild the map.");
+  if (fix?.status === "uncertain")
+    return warn("its scan fits the map badly. If it stays so, survey there.");
+  return heading(
+    place(fix),
+    [track.device, fix?.floor != null && levelName(fix)].filter(Boolean).join(" · "),
+  );
 }
 
-const trust = (fix) => (fix.radius == null ? `${percent(fix.probability)} likely` : `± ${metres(fix.radius)}`);
+const trust = (fix) =>
+  fix.radius == null ? `${percent(fix.probability)} likely` : `± ${metres(fix.radius)}`;
 
 function figures(fix) {
   if (!fix || fix.status === "unknown") return null;
@@ -138,7 +163,17 @@ function summary(fix) {
 }
 
 const comparison = (track) =>
-  h(".key", algorithms().map((name, at) => h("div", h("span.mark", { "--colour": colourOf(at) }), h("b", algorithmName(name)), h("small", summary(latest(track, name))))));
+  h(
+    ".key",
+    algorithms().map((name, at) =>
+      h(
+        "div",
+        h("span.mark", { "--colour": colourOf(at) }),
+        h("b", algorithmName(name)),
+        h("small", summary(latest(track, name))),
+      ),
+    ),
+  );
 
 const listed = (track) =>
   item({
@@ -148,26 +183,3 @@ const listed = (track) =>
     pressed: track.device === state.followed,
     onclick: () => follow(track.device),
   });
-
-const VERDICTS = {
-  missing_aps: ["expected, not heard", "warn"],
-  unexpected_aps: ["not heard there in the survey", "warn"],
-  matched_aps: [],
-  unknown_aps: ["new to the map"],
-  ignored_aps: ["left out of the map"],
-};
-
-async function explain(device) {
-  const found = await get(address("/api/devices/explain", { device, algorithm: algorithms()[0] }));
-  const dbm = (value) => (value == null ? "–" : value.toFixed(0));
-  const rows = Object.entries(VERDICTS).flatMap(([key, [verdict, tone]]) =>
-    found[key].map(({ bssid, ssid, rssi, surveyed }) =>
-      h("tr", { class: tone }, h("td", ssid, h("small", [bssid, verdict].filter(Boolean).join(" · "))), h("td", dbm(rssi)), h("td", dbm(surveyed))),
-    ),
-  );
-  const text = `The last scan of ${device} beside the survey at ${found.fix.point ?? "no point"}, in dBm.`;
-  const close = show(
-    heading(`${count(found.matched_aps.length, "AP")} matched`, text, null, iconButton("close", "Close", () => close())),
-    h("table", h("tr", ["AP", "Now", "Survey"].map((title) => h("th", title))), rows),
-  );
-}

@@ -9,7 +9,12 @@ import { h } from "../ui/dom.js";
 import { button, heading, item, list, note, progress, segments, select } from "../ui/widgets.js";
 import { count, metres, percent, pointName, sentence } from "../ui/words.js";
 
-const LAYERS = [["none", "Points"], ["signal", "Signal"], ["coverage", "Coverage"], ["error", "Error"]];
+const LAYERS = [
+  ["none", "Points"],
+  ["signal", "Signal"],
+  ["coverage", "Coverage"],
+  ["error", "Error"],
+];
 const MOST_SUSPECTS = 20;
 
 let probe;
@@ -22,12 +27,23 @@ export const mapTab = {
     const { map, editable } = state.site;
     if (!map.ready || map.building || map.error) return noMap();
     const { expected_error: error, accuracy, caveat, suspects = [] } = state.advice ?? {};
-    const title = error != null ? `Expect errors of ${metres(error)}` : accuracy != null ? `Right room ${percent(accuracy)} of the time` : "The map is ready";
+    const title =
+      error != null
+        ? `Expect errors of ${metres(error)}`
+        : accuracy != null
+          ? `Right room ${percent(accuracy)} of the time`
+          : "The map is ready";
     const size = `${count(map.points, "point")}, ${count(map.aps, "AP")}`;
     const rebuild = editable && button("Rebuild", build, { kind: map.stale && "primary" });
     return [
-      heading(title, map.stale ? "The survey has changed since. Rebuild to use it all." : size, null, rebuild),
+      heading(
+        title,
+        map.stale ? "The survey has changed since. Rebuild to use it all." : size,
+        null,
+        rebuild,
+      ),
       here().drawable && layers(),
+      !state.advice && note("Checking how accurate it is…"),
       caveat && note(sentence(caveat)),
       list("Points to check", suspects.slice(0, MOST_SUSPECTS).map(suspect)),
     ];
@@ -55,29 +71,46 @@ async function build() {
 export function noMap() {
   const { map, points, walks } = state.site;
   if (map.building) {
-    return [heading("Building the map", `${map.step || "Starting"}… You can go on surveying.`), h(".foot", progress(map.done))];
+    return [
+      heading("Building the map", `${map.step || "Starting"}… You can go on surveying.`),
+      h(".foot", progress(map.done)),
+    ];
   }
   if (!points.length && !walks.length) {
     return [
       heading("Nothing surveyed yet", "The map is built from the points that you survey."),
-      h(".foot", button("Start surveying", () => update({ tab: "survey" }), { kind: "primary" })),
+      h(
+        ".foot",
+        button("Start surveying", () => update({ tab: "survey" }), { kind: "primary" }),
+      ),
     ];
   }
-  const surveyed = [points.length && count(points.length, "point"), walks.length && count(walks.length, "walk")].filter(Boolean);
+  const surveyed = [
+    points.length && count(points.length, "point"),
+    walks.length && count(walks.length, "walk"),
+  ].filter(Boolean);
   return [
     map.error
       ? heading("The map was not built", sentence(map.error), "bad")
-      : heading("Build the map", `Turn ${surveyed.join(" and ")} into a map that locates devices. You can rebuild it at any time.`),
+      : heading(
+          "Build the map",
+          `Turn ${surveyed.join(" and ")} into a map that locates devices. You can rebuild it at any time.`,
+        ),
     h(".foot", button(map.error ? "Try again" : "Build map", build, { kind: "primary" })),
   ];
 }
 
 function layers() {
   const { aps = [], ap, loading, problem, bitmap, about } = heat() ?? {};
-  const choices = aps.map(({ bssid, ssid, peak }) => [bssid, [ssid, bssid, `${peak} dBm`].filter(Boolean).join(" · ")]);
+  const choices = aps.map(({ bssid, ssid, peak }) => [
+    bssid,
+    [ssid, bssid, `${peak} dBm`].filter(Boolean).join(" · "),
+  ]);
   return [
     segments("Layer", LAYERS, state.layer, (layer) => update({ layer })),
-    state.layer === "signal" && choices.length > 0 && select("Access point", choices, ap ?? state.ap, (ap) => update({ ap })),
+    state.layer === "signal" &&
+      choices.length > 0 &&
+      select("Access point", choices, ap ?? state.ap, (ap) => update({ ap })),
     loading && note("Working it out…"),
     problem && note(sentence(problem), "warn"),
     bitmap && note(`${about} Tap the map for a value.`),
@@ -85,10 +118,17 @@ function layers() {
 }
 
 function suspect({ point, reason }) {
-  const same = (other) => ["name", "x", "y", "floor", "building"].every((key) => other.point[key] === point[key]);
+  const same = (other) =>
+    ["name", "x", "y", "floor", "building"].every((key) => other.point[key] === point[key]);
   function onclick() {
     reveal(point);
     if (state.site.editable) update({ tab: "survey", selected: state.site.points.find(same)?.key });
   }
-  return item({ title: pointName(point), text: sentence(reason), mark: "!", colour: "var(--warn)", onclick });
+  return item({
+    title: pointName(point),
+    text: sentence(reason),
+    mark: "!",
+    colour: "var(--warn)",
+    onclick,
+  });
 }

@@ -1,19 +1,19 @@
-// The Plan tab: pictures and grids, their scale and origin, rooms, and the place on Earth.
+// The Plan tab: pictures and grids, and their scale and origin.
 
 import { distance } from "../map/camera.js";
-import { corners } from "../map/ground.js";
 import { decode } from "../map/pictures.js";
 import { endTool, startTool } from "../map/tool.js";
 import { Unreachable, address } from "../net/api.js";
 import { edit } from "../net/site.js";
 import { here, levelOf, levels, state, update } from "../state.js";
-import { ask, metresField, nameField, show, toast } from "../ui/dialogs.js";
+import { ask, metresField, show, toast } from "../ui/dialogs.js";
 import { h } from "../ui/dom.js";
 import { button, heading, iconButton, item, list, row } from "../ui/widgets.js";
-import { levelName, metres, percent } from "../ui/words.js";
+import { levelName, metres } from "../ui/words.js";
+import { tieToEarth, untie } from "./earth.js";
+import { drawRoom, removeRoom } from "./rooms.js";
 
 const DRAFT_WIDTH_M = 30; // Any width will do until the scale is known.
-const SCALE_TOLERANCE = 0.1;
 
 const planAt = (level, box) => address("/api/plans", { ...level, ...box });
 const tile = (label, symbol, action) => button(label, action, { kind: "tile", symbol });
@@ -26,20 +26,47 @@ export const planTab = {
     const { plan, rooms, drawable } = here();
     if (!plan) {
       return [
-        heading("Add a floor plan", "A photo of the fire-escape plan will do. With no picture, start from a blank grid."),
-        h(".foot", sources(levels().length > 0), !drawable && button("Survey rooms by name instead", () => update({ tab: "survey" }))),
+        heading(
+          "Add a floor plan",
+          "A photo of the fire-escape plan will do. With no picture, start from a blank grid.",
+        ),
+        h(
+          ".foot",
+          sources(levels().length > 0),
+          !drawable && button("Survey rooms by name instead", () => update({ tab: "survey" })),
+        ),
       ];
     }
     const { georeference } = state.site;
-    const tied = georeference && ` · at ${georeference.latitude.toFixed(5)}, ${georeference.longitude.toFixed(5)}`;
+    const tied =
+      georeference &&
+      ` · at ${georeference.latitude.toFixed(5)}, ${georeference.longitude.toFixed(5)}`;
     return [
-      heading(levelName(plan), `${metres(plan.width)} × ${metres(plan.height)}${tied || ""}`, null, iconButton("bin", "Remove this plan", removePlan)),
+      heading(
+        levelName(plan),
+        `${metres(plan.width)} × ${metres(plan.height)}${tied || ""}`,
+        null,
+        iconButton("bin", "Remove this plan", removePlan),
+      ),
       h(
         ".foot",
-        row(tile("Picture", "image", () => choosePicture(true)), tile("Scale", "ruler", rescale), tile("Origin", "move", moveOrigin)),
-        row(tile("Draw room", "room", drawRoom), tile("Lat/long", "globe", tieToEarth), tile("Add floor", "plus", addFloor)),
+        row(
+          tile("Picture", "image", () => choosePicture(true)),
+          tile("Scale", "ruler", rescale),
+          tile("Origin", "move", moveOrigin),
+        ),
+        row(
+          tile("Draw room", "room", drawRoom),
+          tile("Lat/long", "globe", tieToEarth),
+          tile("Add floor", "plus", addFloor),
+        ),
       ),
-      list("Rooms", rooms.map((room) => item({ title: room.name, colour: "var(--wall)", onclick: () => removeRoom(room) }))),
+      list(
+        "Rooms",
+        rooms.map((room) =>
+          item({ title: room.name, colour: "var(--wall)", onclick: () => removeRoom(room) }),
+        ),
+      ),
       georeference && button("Forget latitude and longitude", untie, { kind: "danger" }),
     ];
   },
@@ -48,22 +75,48 @@ export const planTab = {
 /** The ways to start a plan, for the level that is shown or for a new one. */
 function sources(forHere, chosen = () => {}) {
   return row(
-    button("Picture", () => (chosen(), choosePicture(forHere)), { kind: "primary", symbol: "image" }),
+    button("Picture", () => (chosen(), choosePicture(forHere)), {
+      kind: "primary",
+      symbol: "image",
+    }),
     button("Blank grid", () => (chosen(), blankGrid(forHere)), { symbol: "grid" }),
   );
 }
 
 function addFloor() {
-  const close = show(heading("Add a floor", "Floors share an origin: set it at the same corner or stairwell on each."), sources(false, () => close()), button("Cancel", () => close()));
+  const close = show(
+    heading(
+      "Add a floor",
+      "Floors share an origin: set it at the same corner or stairwell on each.",
+    ),
+    sources(false, () => close()),
+    button("Cancel", () => close()),
+  );
 }
 
 function levelFields(forHere) {
   if (forHere) return [];
   const { floor, building } = state.level;
-  const above = Math.max(floor ?? -1, ...levels().map((level) => (level.building === building ? level.floor ?? -1 : -1))) + 1;
+  const above =
+    Math.max(
+      floor ?? -1,
+      ...levels().map((level) => (level.building === building ? (level.floor ?? -1) : -1)),
+    ) + 1;
   return [
-    { name: "floor", label: "Floor (0 is the ground, −1 the basement)", type: "number", value: above, min: -1000, max: 1000 },
-    { name: "building", label: "Building (if the site has several)", value: building, required: building != null },
+    {
+      name: "floor",
+      label: "Floor (0 is the ground, −1 the basement)",
+      type: "number",
+      value: above,
+      min: -1000,
+      max: 1000,
+    },
+    {
+      name: "building",
+      label: "Building (if the site has several)",
+      value: building,
+      required: building != null,
+    },
   ];
 }
 
@@ -78,15 +131,22 @@ async function savePlan(forHere, answers, box, file) {
 }
 
 function blankGrid(forHere) {
-  const fields = [metresField("width", "Width in metres", 30), metresField("height", "Depth in metres", 20), ...levelFields(forHere)];
-  ask({ title: "Blank grid", fields }, ({ width, height, ...answers }) => savePlan(forHere, answers, { width, height }));
+  const fields = [
+    metresField("width", "Width in metres", 30),
+    metresField("height", "Depth in metres", 20),
+    ...levelFields(forHere),
+  ];
+  ask({ title: "Blank grid", fields }, ({ width, height, ...answers }) =>
+    savePlan(forHere, answers, { width, height }),
+  );
 }
 
 function choosePicture(forHere) {
   const chooser = h("input", { type: "file", accept: "image/png,image/jpeg" });
   chooser.onchange = async () => {
     const [file] = chooser.files;
-    const sizes = await decode(file);
+    const sizes = await decode(file).catch((error) => toast(error.message));
+    if (!sizes) return;
     if (!forHere || !here().plan) return scalePicture(forHere, file, sizes);
     try {
       await edit("PUT", planAt(state.level), file);
@@ -103,28 +163,48 @@ function choosePicture(forHere) {
 function measure(fields, save) {
   startTool({
     title: "Set the scale",
-    prompts: ["Tap one end of a length that you know. A long wall is best; zoom in to be exact.", "Now tap the other end."],
+    prompts: [
+      "Tap one end of a length that you know. A long wall is best; zoom in to be exact.",
+      "Now tap the other end.",
+    ],
     done: ([a, b]) =>
-      ask({ title: "How long is that?", fields: [metresField("length", "Distance in metres"), ...fields] }, ({ length, ...answers }) => {
-        if (!distance(a, b)) throw new Error("Both taps are on one spot. Cancel, and tap the other end.");
-        return save(length / distance(a, b), answers);
-      }),
+      ask(
+        {
+          title: "How long is that?",
+          fields: [metresField("length", "Distance in metres"), ...fields],
+        },
+        ({ length, ...answers }) => {
+          if (!distance(a, b))
+            throw new Error("Both taps are on one spot. Cancel, and tap the other end.");
+          return save(length / distance(a, b), answers);
+        },
+      ),
   });
 }
 
 function scalePicture(forHere, file, sizes) {
-  const box = { left: 0, bottom: 0, width: DRAFT_WIDTH_M, height: (DRAFT_WIDTH_M * sizes[0].height) / sizes[0].width };
+  const box = {
+    left: 0,
+    bottom: 0,
+    width: DRAFT_WIDTH_M,
+    height: (DRAFT_WIDTH_M * sizes[0].height) / sizes[0].width,
+  };
   update({ draft: { sizes, box } });
-  measure(levelFields(forHere), (factor, answers) => savePlan(forHere, answers, scaled(box, factor), file));
+  measure(levelFields(forHere), (factor, answers) =>
+    savePlan(forHere, answers, scaled(box, factor), file),
+  );
 }
 
-const scaled = (box, factor) => Object.fromEntries(["left", "bottom", "width", "height"].map((key) => [key, box[key] * factor]));
+const scaled = (box, factor) =>
+  Object.fromEntries(["left", "bottom", "width", "height"].map((key) => [key, box[key] * factor]));
 
 /** Points that were tapped belong to the picture; points that were measured belong to the metres. */
 function carryFields() {
   const { points, walks, rooms } = here();
   const label = "Points and rooms move with the picture. Untick if their metres are right already.";
-  return points.length + walks.length + rooms.length ? [{ name: "carry", type: "checkbox", checked: true, label }] : [];
+  return points.length + walks.length + rooms.length
+    ? [{ name: "carry", type: "checkbox", checked: true, label }]
+    : [];
 }
 
 async function reframe(box, carry = true) {
@@ -136,13 +216,27 @@ function rescale() {
   measure(carryFields(), (factor, { carry }) => reframe(scaled(here().plan, factor), carry));
 }
 
-const numberField = (name, label, limit, value) => ({ name, label, value, type: "number", step: "any", min: -limit, max: limit });
+const numberField = (name, label, limit, value) => ({
+  name,
+  label,
+  value,
+  type: "number",
+  step: "any",
+  min: -limit,
+  max: limit,
+});
 
 function moveOrigin() {
-  const fields = [numberField("x", "x in metres, to the right", 1e8, 0), numberField("y", "y in metres, up", 1e8, 0), ...carryFields()];
+  const fields = [
+    numberField("x", "x in metres, to the right", 1e8, 0),
+    numberField("y", "y in metres, up", 1e8, 0),
+    ...carryFields(),
+  ];
   startTool({
     title: "Set the origin",
-    prompts: ["Tap a spot whose coordinates you know, or one that every floor has, such as a stairwell."],
+    prompts: [
+      "Tap a spot whose coordinates you know, or one that every floor has, such as a stairwell.",
+    ],
     done: ([at]) =>
       ask({ title: "Coordinates of that spot", fields }, ({ x, y, carry }) => {
         const { left, bottom, width, height } = here().plan;
@@ -152,57 +246,11 @@ function moveOrigin() {
 }
 
 function removePlan() {
-  const question = { title: "Remove this plan?", text: "Its points, scans and rooms stay.", action: "Remove", kind: "danger" };
-  ask(question, () => edit("DELETE", planAt(state.level)));
-}
-
-function drawRoom() {
-  const outline = (places) => {
-    if (places.length !== 2) return places;
-    const [a, b] = places;
-    return [a, { x: b.x, y: a.y }, b, { x: a.x, y: b.y }];
+  const question = {
+    title: "Remove this plan?",
+    text: "Its points, scans and rooms stay.",
+    action: "Remove",
+    kind: "danger",
   };
-  startTool({
-    title: "Draw a room",
-    prompts: ["Tap a corner of the room.", "Tap the opposite corner, or the next one if it is no rectangle.", "Continue, or tap further corners."],
-    outline,
-    snap: here().rooms.flatMap(corners),
-    done: (places) =>
-      ask({ title: "Name the room", text: "Positions inside it will carry this name.", fields: [nameField("Name")] }, async ({ name }) => {
-        if (here().rooms.some((room) => room.name === name)) throw new Error("This floor has a room of that name. Choose another.");
-        await edit("PUT", "/api/rooms", { name, ...state.level, outline: outline(places).map(({ x, y }) => [x, y]) });
-        endTool();
-      }),
-  });
-}
-
-function removeRoom({ name, floor, building }) {
-  const question = { title: `Remove ${name}?`, text: "The points inside it stay.", action: "Remove", kind: "danger" };
-  ask(question, () => edit("DELETE", address("/api/rooms", { name, floor, building })));
-}
-
-/** As map sites copy it: "48.8584, 2.2945". */
-function geographic(text) {
-  const [, latitude, longitude] = text.replaceAll("−", "-").match(/^\(?(-?\d+(?:\.\d+)?)°?[,;\s]+(-?\d+(?:\.\d+)?)°?\)?$/) ?? [];
-  if (!latitude) throw new Error(`“${text}” is not a latitude and a longitude. Write them as 48.85837, 2.29448.`);
-  return { latitude: +latitude, longitude: +longitude };
-}
-
-function tieToEarth() {
-  const fields = ["first", "second"].map((name) => ({ name, label: `Latitude, longitude of the ${name} spot`, placeholder: "48.85837, 2.29448" }));
-  startTool({
-    title: "Tie to latitude and longitude",
-    prompts: ["Tap a spot that you can find on a world map, such as a corner of the building.", "Tap a second one, far from the first."],
-    done: ([a, b]) =>
-      ask({ title: "Where are they on Earth?", fields }, async ({ first, second }) => {
-        const { scale } = await edit("PUT", "/api/georeference", { a: { ...a, ...geographic(first) }, b: { ...b, ...geographic(second) } });
-        endTool();
-        const odd = Math.abs(scale - 1) > SCALE_TOLERANCE;
-        toast(odd ? `Saved, but on Earth those spots are ${percent(scale)} as far apart as on the plan. Check them and the scale.` : "The site is tied to latitude and longitude.");
-      }),
-  });
-}
-
-function untie() {
-  ask({ title: "Forget latitude and longitude?", text: "Positions stay in metres.", action: "Forget", kind: "danger" }, () => edit("DELETE", "/api/georeference"));
+  ask(question, () => edit("DELETE", planAt(state.level)));
 }

@@ -7,11 +7,35 @@ import { now, waiting } from "../net/outbox.js";
 import { here, isHere, state, suggestions, update } from "../state.js";
 import { ask, nameField, toast } from "../ui/dialogs.js";
 import { h } from "../ui/dom.js";
-import { button, heading, iconButton, item, list, note, progress, row, segments, select, stats } from "../ui/widgets.js";
+import {
+  button,
+  heading,
+  iconButton,
+  item,
+  list,
+  note,
+  progress,
+  row,
+  segments,
+  select,
+  stats,
+} from "../ui/widgets.js";
 import { count, duration, pointName, sentence } from "../ui/words.js";
-import { addDevice, health, noDevice } from "./devices.js";
+import { addDevice, health, noDevice, whichDevice } from "./devices.js";
 import { pointPanel, selectedPoint, selectedWalk, toCentimetres, walkPanel } from "./selection.js";
-import { addWaypoint, canUndo, discard, isInTouch, isRunning, retry, startStay, stop, surveyor, undo, undoWaypoint } from "./visits.js";
+import {
+  addWaypoint,
+  canUndo,
+  discard,
+  isInTouch,
+  isRunning,
+  retry,
+  startStay,
+  stop,
+  surveyor,
+  undo,
+  undoWaypoint,
+} from "./visits.js";
 
 const SAMPLES = [5, 10, 30, 60];
 const TOUCH_PX = 14; // A tap this near a point means that point.
@@ -24,20 +48,26 @@ export const surveyTab = {
     if (isRunning()) return state.visit.sent.point ? staying() : walking();
     if (selectedPoint()) return pointPanel(selectedPoint());
     if (selectedWalk()) return walkPanel(selectedWalk());
+    if (!surveyor() && state.devices.length) return whichDevice();
     return [surveyor() ? ready() : noDevice(), lists()];
   },
 
   tapped(at) {
     if (!here().drawable) return;
     const walk = isRunning() ? state.visit.sent.waypoints : state.walking;
-    const known = nearest(here().points, at, TOUCH_PX);
-    const { x, y } = nearest(suggestions().map(({ point }) => point), at, TOUCH_PX) ?? toCentimetres(at);
+    const meant = nearest(
+      [...suggestions().map(({ point }) => point), ...here().points],
+      at,
+      TOUCH_PX,
+    );
+    const known = meant?.key && meant;
+    const { x, y } = meant ?? toCentimetres(at);
     const start = () => startStay(known?.point ?? { x, y, ...state.level });
     if (walk && surveyor()) addWaypoint(toCentimetres(at));
     else if (isRunning()) toast("Still scanning the last point.", ["Start here now", start]);
     else if (known || selectedPoint() || selectedWalk()) update({ selected: known?.key });
     else if (surveyor()) start();
-    else toast("Connect a scanner first.");
+    else toast(`${state.devices.length ? "Choose" : "Connect"} a scanner first.`);
   },
 
   draw(pen) {
@@ -49,13 +79,15 @@ export const surveyTab = {
     for (const { point } of state.advice?.suspects ?? []) {
       if (isHere(point) && point.x != null) pen.circle(point, 10, { stroke: "warn", width: 2 });
     }
-    for (const { body } of waiting()) drawVisit(pen, body ?? {}, "warn");
+    const unsent = new Map(waiting().map(({ path, body }) => [path, body]));
+    for (const body of unsent.values()) drawVisit(pen, body ?? {}, "warn");
     if (selectedPoint()?.x != null) pen.circle(selectedPoint(), 13, { stroke: "accent", width: 3 });
     if (selectedWalk()) drawVisit(pen, selectedWalk(), "accent");
     if (!state.visit) return;
     const { point } = state.visit.sent;
     if (isRunning()) drawVisit(pen, state.visit.sent, "accent");
-    else if (point && state.visit.progress?.state === "done" && !state.selected) drawVisit(pen, { point }, "good");
+    else if (point && state.visit.progress?.state === "done" && !state.selected)
+      drawVisit(pen, { point }, "good");
     if (isRunning() && point?.x != null && isHere(point)) {
       pen.circle(point, 19, { stroke: "accent", width: 6, alpha: 0.2 });
       pen.circle(point, 19, { stroke: "accent", width: 6, share: shareDone() });
@@ -66,13 +98,19 @@ export const surveyTab = {
 function drawVisit(pen, { point, waypoints = [] }, colour) {
   drawWalk(pen, waypoints, { colour, width: 4 });
   for (const place of point ? [point] : waypoints) {
-    if (place.x != null && isHere(place)) pen.circle(place, 7, { fill: colour, stroke: "paper", width: 2 });
+    if (place.x != null && isHere(place))
+      pen.circle(place, 7, { fill: colour, stroke: "paper", width: 2 });
   }
 }
 
 function shareDone() {
   const { sent, progress, deadline } = state.visit;
-  return Math.min(isInTouch() ? (progress?.scans ?? 0) / sent.samples : (now() - sent.start) / (deadline - sent.start), 1);
+  return Math.min(
+    isInTouch()
+      ? (progress?.scans ?? 0) / sent.samples
+      : (now() - sent.start) / (deadline - sent.start),
+    1,
+  );
 }
 
 function trouble() {
@@ -87,12 +125,23 @@ function staying() {
   const left = duration(Math.max(deadline - now(), 0));
   return [
     isInTouch()
-      ? [heading("Stand still", trouble() ?? `Scanning at ${pointName(sent.point)}`), stats([`${scans} / ${sent.samples}`, "scans saved"], [aps, "APs heard"])]
-      : heading(`Stand still for ${left}`, `${trouble() ?? ""} ${count(scans, "scan")} saved so far.`, "warn"),
+      ? [
+          heading("Stand still", trouble() ?? `Scanning at ${pointName(sent.point)}`),
+          stats([`${scans} / ${sent.samples}`, "scans saved"], [aps, "APs heard"]),
+        ]
+      : heading(
+          `Stand still for ${left}`,
+          trouble() + (scans ? ` ${count(scans, "scan")} saved so far.` : ""),
+          "warn",
+        ),
     h(
       ".foot",
       progress(shareDone()),
-      row(button("Cancel", () => discard(state.visit.id)), !isInTouch() && state.online && button("Retry", retry), button("Stop here", () => stop())),
+      row(
+        button("Cancel", () => discard(state.visit.id)),
+        !isInTouch() && state.online && button("Retry", retry),
+        button("Stop here", () => stop()),
+      ),
     ),
   ];
 }
@@ -101,35 +150,85 @@ function walking() {
   const { scans = 0, aps = 0 } = state.visit.progress ?? {};
   return [
     heading("Walk at a steady pace", trouble() ?? "Tap at every turn, and where you stop."),
-    stats([state.visit.sent.waypoints.length, "waypoints"], [scans, "scans saved"], [aps, "APs heard"]),
-    h(".foot", row(button("Undo tap", undoWaypoint, { symbol: "undo" }), button("Finish walk", () => stop(), { kind: "primary" }))),
+    stats(
+      [state.visit.sent.waypoints.length, "waypoints"],
+      [scans, "scans saved"],
+      [aps, "APs heard"],
+    ),
+    h(
+      ".foot",
+      row(
+        button("Undo tap", undoWaypoint, { symbol: "undo" }),
+        button("Finish walk", () => stop(), { kind: "primary" }),
+      ),
+    ),
   ];
 }
 
 /** The title, text and tone that say how the last visit went, or else what to do. */
 function outcome() {
-  const next = !here().drawable ? "Name the next room." : state.walking ? "Tap where the next walk starts." : "Tap your next spot.";
+  const next = !here().drawable
+    ? "Name the next room."
+    : state.walking
+      ? "Tap where the next walk starts."
+      : "Tap your next spot.";
   const { sent, progress } = state.visit ?? {};
   if (!sent) {
-    if (!here().drawable) return ["Name the room you are in", "Or add a plan first, to get positions in metres."];
-    return state.walking ? ["Tap where your walk starts", "Then walk, and tap at every turn."] : ["Tap where you stand", suggestions().length ? "The numbered spots would help most." : "Aim for a point every 2 to 3 m."];
+    if (!here().drawable)
+      return ["Name the room you are in", "Or add a plan first, to get positions in metres."];
+    return state.walking
+      ? ["Tap where your walk starts", "Then walk, and tap at every turn."]
+      : [
+          "Tap where you stand",
+          suggestions().length
+            ? "The numbered spots would help most."
+            : "Aim for a point every 2 to 3 m.",
+        ];
   }
   const message = progress?.message && sentence(progress.message);
   if (progress?.state === "failed") return ["That did not work", message, "bad"];
-  if (progress?.state !== "done") return ["Noted; scans to follow", (state.online && message) || next, "warn"];
-  return [`Saved ${count(progress.scans, "scan")}`, message || `${count(progress.aps, "AP")} heard. ${next}`, message ? "warn" : "good"];
+  if (progress?.state !== "done") {
+    const silent = state.online && message;
+    return [
+      "Noted; scans to follow",
+      silent ? "In a dead zone, carry on. If not, check the scanner and retry." : next,
+      "warn",
+    ];
+  }
+  if (progress.scans < sent.samples / 2) {
+    return [
+      `Saved only ${count(progress.scans, "scan")}`,
+      `Retry for all ${sent.samples}, or carry on.`,
+      "warn",
+    ];
+  }
+  return [
+    `Saved ${count(progress.scans, "scan")}`,
+    message || `${count(progress.aps, "AP")} heard. ${next}`,
+    message ? "warn" : "good",
+  ];
 }
 
 function ready() {
   const device = surveyor();
   const [title, text, tone] = outcome();
-  const choices = [...state.devices.map(({ device }) => [device, device]).sort(), [null, "Add a device…"]];
+  const choices = [
+    ...state.devices.map(({ device }) => [device, device]).sort(),
+    [null, "Add a device…"],
+  ];
   const choose = (chosen) => (chosen ? update({ device: chosen }) : (addDevice(), update()));
   const named = () =>
-    ask({ title: "Where are you?", fields: [nameField("Name of the room")], action: "Scan" }, ({ name }) =>
-      startStay(here().named.find((point) => point.name === name)?.point ?? { name, ...state.level }),
+    ask(
+      { title: "Where are you?", fields: [nameField("Name of the room")], action: "Scan" },
+      ({ name }) =>
+        startStay(
+          here().named.find((point) => point.name === name)?.point ?? { name, ...state.level },
+        ),
     );
-  const modes = [[false, "Stand"], [true, "Walk"]];
+  const modes = [
+    [false, "Stand"],
+    [true, "Walk"],
+  ];
   const failed = tone && tone !== "good" && state.online && state.visit.sent.point;
   return [
     heading(title, text, tone, iconButton("undo", "Undo", undo, !canUndo())),
@@ -139,28 +238,59 @@ function ready() {
       row(
         failed && button("Retry", retry, { kind: "primary" }),
         here().drawable
-          ? segments("How to survey", modes, state.walking, (walking) => update({ walking, visit: null }))
+          ? segments("How to survey", modes, state.walking, (walking) =>
+              update({ walking, visit: null }),
+            )
           : button("Name this room", named, { kind: "primary" }),
       ),
       row(
         select("Scanner", choices, device.device, choose),
-        !state.walking && select("Scans at each point", SAMPLES.map((each) => [each, `${each} scans`]), state.samples, (samples) => update({ samples })),
+        !state.walking &&
+          select(
+            "Scans at each point",
+            SAMPLES.map((each) => [each, `${each} scans`]),
+            state.samples,
+            (samples) => update({ samples }),
+          ),
       ),
     ),
-    state.online && device.state === "ok" && note(`${device.device}: ${health(device).replace("H", "h")}`),
+    state.online &&
+      device.state === "ok" &&
+      note(`${device.device}: ${health(device).replace("H", "h")}`),
   ];
 }
 
 function lists() {
   const choose = (selected) => () => update({ selected });
   const advised = ({ point, reason }, at) => {
-    const onclick = () => (point.x == null ? update({ selected: here().named.find(({ name }) => name === point.name)?.key }) : reveal(point));
-    return item({ title: pointName(point), text: sentence(reason), mark: `${at + 1}`, colour: "var(--accent)", onclick });
+    const onclick = () =>
+      point.x == null
+        ? update({ selected: here().named.find(({ name }) => name === point.name)?.key })
+        : reveal(point);
+    return item({
+      title: pointName(point),
+      text: sentence(reason),
+      mark: `${at + 1}`,
+      colour: "var(--accent)",
+      onclick,
+    });
   };
   const colour = "var(--good)";
   return [
     list("Survey next", suggestions().map(advised)),
-    list("Rooms", here().named.map(({ name, key, scans }) => item({ title: name, text: count(scans, "scan"), colour, onclick: choose(key) }))),
-    list("Walks", here().walks.slice(-50).map(({ id, device, scans }) => item({ title: count(scans, "scan"), text: device, colour, onclick: choose(id) }))),
+    list(
+      "Rooms",
+      here().named.map(({ name, key, scans }) =>
+        item({ title: name, text: count(scans, "scan"), colour, onclick: choose(key) }),
+      ),
+    ),
+    list(
+      "Walks",
+      here()
+        .walks.slice(-50)
+        .map(({ id, device, scans }) =>
+          item({ title: count(scans, "scan"), text: device, colour, onclick: choose(id) }),
+        ),
+    ),
   ];
 }

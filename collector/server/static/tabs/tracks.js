@@ -29,7 +29,7 @@ export const isFresh = (track) => Date.now() - track.at < FRESH_MS;
 export const isPlaced = (fix) => fix?.x != null && isHere(levelOf(fix));
 
 /** Draw a trail and its dot, gliding from the fix before. Returns true while it moves. */
-export function drawTrack(pen, trail, { colour, label, fresh, detailed }) {
+export function drawTrack(pen, trail, { colour, label, fresh, detailed, size = detailed ? 8 : 4 }) {
   const fix = trail.at(-1);
   if (!isPlaced(fix)) return false;
   const path = trail.slice(trail.findLastIndex((each) => !isPlaced(each)) + 1, -1);
@@ -40,14 +40,23 @@ export function drawTrack(pen, trail, { colour, label, fresh, detailed }) {
   const fill = fresh ? colour : "wall";
   if (detailed) {
     const radius = between("radius") * camera.scale;
-    pen.circle(dot, radius, { fill, alpha: 0.12 });
-    pen.circle(dot, radius, { stroke: fill, alpha: 0.6, width: 1.5, dash: fix.status === "ok" ? [] : [5, 6] });
+    pen.circle(dot, radius, { fill, alpha: 0.1 });
+    pen.circle(dot, radius, {
+      stroke: fill,
+      alpha: 0.6,
+      width: 1.5,
+      dash: fix.status === "ok" ? [] : [5, 6],
+    });
     path.forEach((from, at) => {
       const recent = (at + 1) / path.length;
-      pen.line([from, path[at + 1] ?? dot], { stroke: fill, width: 1.5 + 2 * recent, alpha: 0.05 + 0.65 * recent ** 2 });
+      pen.line([from, path[at + 1] ?? dot], {
+        stroke: fill,
+        width: 1.5 + 2 * recent,
+        alpha: 0.1 + 0.65 * recent,
+      });
     });
   }
-  pen.circle(dot, detailed ? 8 : 4, { fill, stroke: "white", width: detailed ? 3 : 1 });
-  if (detailed) pen.text(dot, label, { down: -21 });
+  pen.circle(dot, size, { fill, stroke: "white", width: detailed ? 2 : 1 });
+  if (detailed && label) pen.text(dot, label, { down: -21 });
   return share < 1;
 }

@@ -2,6 +2,7 @@
 // each began and ended, and files the scans of that time whenever both have arrived.
 
 import { now, outbox, send } from "../net/outbox.js";
+import { refresh } from "../net/site.js";
 import { state, update } from "../state.js";
 import { toast } from "../ui/dialogs.js";
 import { getReady, signal } from "../ui/signal.js";
@@ -14,10 +15,10 @@ const pathOf = (id) => `/api/visits/${id}`;
 /** How to take back each change, oldest first. Those of visits are kept under their ids. */
 const undoable = new Map();
 
-/** The device that surveys: the one chosen, or else the one heard from last. */
+/** The device that surveys. Among several it is never guessed: another's scans would spoil the map. */
 export function surveyor() {
-  const latest = state.devices.toSorted((a, b) => (a.seen ?? Infinity) - (b.seen ?? Infinity))[0];
-  return state.devices.find(({ device }) => device === state.device) ?? latest;
+  const { devices } = state;
+  return devices.length === 1 ? devices[0] : devices.find(({ device }) => device === state.device);
 }
 
 /** Whether the surveyor should still be standing at the point, or is still on the walk. */
@@ -30,7 +31,9 @@ export const isInTouch = () => state.online && state.visit.progress?.state !== "
 
 function begin(details, extra) {
   getReady();
-  const id = Array.from(crypto.getRandomValues(new Uint32Array(3)), (part) => part.toString(36).padStart(7, "0")).join("");
+  const id = Array.from(crypto.getRandomValues(new Uint32Array(3)), (part) =>
+    part.toString(36).padStart(7, "0"),
+  ).join("");
   const { device } = surveyor();
   update({ device, selected: null, visit: { id, sent: { device, start: now() }, ...extra } });
   amend(details);
@@ -90,11 +93,10 @@ export function discard(id) {
   toast("Taken out of the survey.", ["Put back", () => send("POST", `${pathOf(id)}/restore`)]);
 }
 
-/** Send a request, and return the function that takes it back with `reverse`. */
-export function change(request, reverse) {
-  send(...request);
-  const takeBack = () => undoable.delete(request) && send(...reverse);
-  undoable.set(request, takeBack);
+/** Let Undo call `reverse`. Returns the function that does so out of turn. */
+export function offerUndo(reverse) {
+  const takeBack = () => undoable.delete(reverse) && reverse();
+  undoable.set(reverse, takeBack);
   return takeBack;
 }
 
@@ -109,21 +111,28 @@ export function undo() {
 export function progressed(progress) {
   const { visit } = state;
   if (visit?.id !== progress.id) {
-    if (progress.state === "failed") toast(`An earlier point needs scanning again. ${progress.message}`);
+    if (progress.state === "failed" && undoable.has(progress.id))
+      toast(`An earlier point needs scanning again. ${progress.message}`);
     return;
   }
   // An answer can be overtaken by the stream's later news.
-  if (progress.state === "recording" && visit.sent.point && progress.scans < visit.progress?.scans) return;
+  if (progress.state === "recording" && visit.sent.point && progress.scans < visit.progress?.scans)
+    return;
   const wasRunning = isRunning();
   update({ visit: { ...visit, progress } });
-  if (wasRunning && !isRunning()) signal(progress.state === "done" ? "good" : "bad");
+  if (progress.state === "failed" && visit.progress?.state !== "failed") {
+    signal("bad");
+    if (state.tab !== "survey") toast(`The last point needs scanning again. ${progress.message}`);
+  } else if (wasRunning && !isRunning()) signal("good");
 }
 
 outbox.answered = (answer, { method }) => method === "PUT" && answer.state && progressed(answer);
 
 outbox.refused = (error, { method, path }) => {
-  if (method === "PUT" && path === pathOf(state.visit?.id) && !state.visit.progress) update({ visit: null });
+  if (method === "PUT" && path === pathOf(state.visit?.id) && !state.visit.progress)
+    update({ visit: null });
   toast(error.message);
+  refresh();
   signal("bad");
 };
 

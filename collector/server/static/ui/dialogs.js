@@ -54,7 +54,10 @@ export function ask({ title, text, fields = [], action = "Save", kind = "primary
       heading(title, text),
       fields.map(({ label }, at) => h("label", h("span", label), inputs[at])),
       problem,
-      row(button("Cancel", () => close()), confirm),
+      row(
+        button("Cancel", () => close()),
+        confirm,
+      ),
     ),
   );
 }
@@ -65,8 +68,21 @@ function answer(input) {
   return input.type === "number" ? input.valueAsNumber : input.value.trim();
 }
 
-export const nameField = (label, value, required = true) => ({ name: "name", label, value, required, maxlength: 256 });
+export const nameField = (label, value, required = true) => ({
+  name: "name",
+  label,
+  value,
+  required,
+  maxlength: 256,
+});
 
 export const metresField = (name, label, value) => ({
-  name, label, value, type: "number", inputmode: "decimal", step: "any", min: 0.01, max: 100000,
+  name,
+  label,
+  value,
+  type: "number",
+  inputmode: "decimal",
+  step: "any",
+  min: 0.01,
+  max: 100000,
 });

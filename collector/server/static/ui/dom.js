@@ -42,7 +42,8 @@ export function patch(parent, ...children) {
 
 function update(old, node) {
   const chosen = node.value;
-  for (const name of old.getAttributeNames()) if (!node.hasAttribute(name)) old.removeAttribute(name);
+  for (const name of old.getAttributeNames())
+    if (!node.hasAttribute(name)) old.removeAttribute(name);
   for (const key of Object.keys(old.properties)) if (key.startsWith("on")) old[key] = null;
   if (old.className !== node.className) old.className = node.className;
   assign(old, (old.properties = node.properties));

@@ -8,7 +8,11 @@ export const button = (label, onclick, { kind, symbol, disabled } = {}) =>
   h("button", { type: "button", class: kind, onclick, disabled }, symbol && icon(symbol), label);
 
 export const iconButton = (symbol, label, onclick, disabled) =>
-  h("button.icon", { type: "button", "aria-label": label, title: label, onclick, disabled }, icon(symbol));
+  h(
+    "button.icon",
+    { type: "button", "aria-label": label, title: label, onclick, disabled },
+    icon(symbol),
+  );
 
 /** What is going on and what to do next. `tone` is good, warn or bad. */
 export const heading = (title, text, tone, aside) =>
@@ -37,16 +41,27 @@ export const segments = (label, options, value, choose) =>
     ".segments",
     { role: "group", "aria-label": label },
     options.map(([each, text]) =>
-      h("button", { type: "button", "aria-pressed": each === value, onclick: () => choose(each) }, text),
+      h(
+        "button",
+        { type: "button", "aria-pressed": each === value, onclick: () => choose(each) },
+        text,
+      ),
     ),
   );
 
 export const progress = (share) =>
-  h(".progress", { role: "progressbar", "aria-valuenow": Math.round(100 * share), "--share": share });
+  h(".progress", {
+    role: "progressbar",
+    "aria-valuenow": Math.round(100 * share),
+    "--share": share,
+  });
 
 /** `figures` are [value, label] pairs. */
 export const stats = (...figures) =>
-  h(".stats", figures.map(([value, label]) => h("div", h("b", String(value)), h("span", label))));
+  h(
+    ".stats",
+    figures.map(([value, label]) => h("div", h("b", String(value)), h("span", label))),
+  );
 
 /** One line of a list; `mark` is a colour or a short text. */
 export const item = ({ title, text, colour, mark, onclick, pressed = false }) =>
@@ -57,4 +72,5 @@ export const item = ({ title, text, colour, mark, onclick, pressed = false }) =>
     h("span.words", h("b", title), text && h("small", text)),
   );
 
-export const list = (title, items) => items.length > 0 && h(".list", title && h("h2", title), items);
+export const list = (title, items) =>
+  items.length > 0 && h(".list", title && h("h2", title), items);

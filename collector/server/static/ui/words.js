@@ -1,6 +1,7 @@
 // Numbers and places, as people read them.
 
-export const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
+export const count = (number, noun) =>
+  `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 
 export const metres = (value) => `${value.toFixed(value < 100 ? 1 : 0)} m`;
 
