@@ -15,7 +15,12 @@ from surveydb.records import Reading, Scan
 from surveydb.walks import position_at
 
 WINDOW_S = 4.0
-"""How long a reading says something about where its device is."""
+"""How far back a scan is completed from."""
+CACHED_S = 10.0
+"""How long a reading in a system's cache counts. Each sweep misses many APs, and up to this age
+knowing of them gains more than their lag costs."""
+SHADOW_S = 1.0
+"""A phone's user hides the APs behind them, which moves a fix forwards by this long a walk."""
 _JITTER_S = 0.25
 """Keeps the scan of four seconds ago inside the window when ticks come a little late."""
 MAX_RECENT = 32
@@ -52,7 +57,7 @@ class Completer:
     """Completes each scan from its device's previous four seconds, never across visits.
 
     A scan that does not say what it listened on comes from a system's cache of past scans. It is
-    whole, but loses the readings that are four seconds older than its newest.
+    whole, but loses the readings that are ten seconds older than its newest.
     """
 
     def __init__(self) -> None:
@@ -90,7 +95,7 @@ class Completer:
 
 def _without_stale(scan: Scan) -> Scan:
     ages = [reading.age or 0 for reading in scan.readings]
-    if not ages or max(ages) <= (oldest := min(ages) + WINDOW_S):
+    if not ages or max(ages) <= (oldest := min(ages) + CACHED_S):
         return scan
     return replace(scan, readings=[r for r in scan.readings if (r.age or 0) <= oldest])
 
@@ -115,7 +120,7 @@ def completed(chunks: Iterable[Scans]) -> Iterator[Scans]:
 
 
 def _without_stale_columns(scans: Scans) -> Scans:
-    if scans.age is None or not (stale := _behind(scans) > WINDOW_S).any():
+    if scans.age is None or not (stale := _behind(scans) > CACHED_S).any():
         return scans
     columns = {"ap": scans.ap, "rssi": scans.rssi, "frequency": scans.frequency, "age": scans.age}
     kept: Any = {name: column[~stale] for name, column in columns.items() if column is not None}
@@ -131,11 +136,13 @@ def _behind(scans: Scans) -> Floats:
 
 
 def lags(scans: Scans) -> Floats:
-    """The seconds by which each scan's readings trail its newest, on average."""
+    """The seconds by which each scan's fix trails its walker: the mean by which its readings trail
+    its newest, less SHADOW_S if it comes from a cache, as a phone's does."""
     if scans.age is None:
         return np.zeros(len(scans))
     total = np.bincount(rows_of(scans.starts), _behind(scans), len(scans))
-    return total / np.maximum(np.diff(scans.starts), 1)
+    shadow = [SHADOW_S * (head.frequencies is None) for head in scans.heads]
+    return np.maximum(total / np.maximum(np.diff(scans.starts), 1) - shadow, 0)
 
 
 def where_heard(scans: Scans) -> list[Scan]:

@@ -1,100 +1,146 @@
-"""Where a device is on one floor: a Kalman filter each for standing and for walking.
+"""Where a device is on one floor: a Kalman filter for each gait, weighed by how well it predicts.
 
-Positions and velocities are complex numbers, x + iy. Noise is the same along both axes, so one
-2 × 2 covariance serves both. A third belief, that the device is simply where its last fix put it,
-lets the track recover from a lift ride or a bad start.
+Positions are complex numbers, x + iy, and noise is the same along both axes. A last belief, that
+the device is simply where its latest fix put it, lets a track recover from a lift ride or a bad
+start.
 """
 
 import math
+from typing import NamedTuple
 
-SPEED = 0.8
-"""A walker's velocity along one axis has this standard deviation, in m/s."""
-STRAIGHT_S = 5.0
-"""How long a walker keeps a direction."""
-STAND_S, WALK_S = 30.0, 60.0
-"""How long a stay and a walk last."""
-SETTLE_S = 30.0
-"""How far back the fixes of a standing device are averaged."""
-JUMP = 2e-5
-"""The odds of a jump in one second, against a fix exactly where it was expected. They grow with
-the square of the gap, as the area within reach does."""
+import numpy as np
+
+from collector.arrays import Array, Floats
+from collector.jit import helper, kernel
+from collector.tracking.gaits import JUMP, OPPOSITE, USUAL, VELOCITIES, step
+
 WILD = 2e-4
-"""Likewise the odds of a fix that is simply wrong. So it takes two fixes to make a jump."""
+"""The odds of a fix that is simply wrong. They beat those of a jump, which so takes two fixes."""
 
-_Belief = tuple[float, complex, complex, float, float, float]
-"""Its weight; position p and velocity v; and the covariances pp, pv and vv."""
+_Step = tuple[float, float, float, float]
+"""A :class:`Step` as a plain tuple, which Numba takes far quicker."""
+_FIRST = np.outer(np.append(USUAL, 0), (1, 0, 0, 1))
 
 
-class Motion:
-    __slots__ = "_beliefs", "position", "variance"
+class Motion(NamedTuple):
+    """What the fixes so far say. They may as well be given from the last to the first."""
 
-    def __init__(self, fix: complex, noise: float) -> None:
-        self.position, self.variance = fix, noise
-        self._beliefs: list[_Belief] = [(1.0, fix, 0j, noise, 0.0, SPEED**2)] * 2
-        """Standing, walking, and then having jumped."""
+    position: complex
+    variance: float
+    beliefs: Floats
+    """Rows of moments about `fix`, which mix by adding: w, w·x, w·y and w·mean square."""
+    fix: complex
+    """The latest."""
+
+    @classmethod
+    def start(cls, fix: complex, noise: float) -> "Motion":
+        return cls(fix, noise, _FIRST * (1, 0, 0, noise), fix)
 
     def spread(self, elapsed: float) -> float:
         """The variance of the position after this long without a fix."""
-        return self.variance + _drift(elapsed)[2]
+        return self.variance + step(elapsed)[1].drift
 
-    def update(self, elapsed: float, fix: complex, noise: float, age: float) -> None:
-        """Take in a fix of variance `noise`, whose readings were on average `age` seconds old."""
-        keep, reach, qpp, qpv, qvv = _drift(elapsed)
-        stands, walks = math.exp(-elapsed / STAND_S), math.exp(-elapsed / WALK_S)
-        forget = math.exp(elapsed / SETTLE_S)
-        standing, walking = [], []
-        # `still` is the chance that each belief has not moved since the last fix.
-        for (weight, p, v, pp, pv, vv), still in zip(
-            self._beliefs, (stands, (1 - walks) * keep, stands / 2), strict=False
-        ):
-            standing.append((weight * still, p, 0j, pp * forget, 0.0, 0.0))
-            # p' = p + reach·v, v' = keep·v, P' = F P Fᵀ + Q. From rest, any velocity may follow.
-            vv = vv or SPEED**2
-            pp += reach * (2 * pv + reach * vv) + qpp
-            pv, vv = keep * (pv + reach * vv) + qpv, keep * keep * vv + qvv
-            walking.append((weight * (1 - still), p + reach * v, keep * v, pp, pv, vv))
+    def then(self, elapsed: float, fix: complex, noise: float, age: float) -> "Motion":
+        """With a fix of variance `noise`, whose readings were on average `age` seconds old."""
+        chances, change = step(elapsed)
         # Only a steady track may disbelieve a fix: not one that has just done so, or has jumped.
-        wild = 0.0 if self._beliefs[-1][0] > JUMP / WILD / 2 else WILD
-        beliefs = [
-            _merged([_corrected(belief, fix, noise, age, wild) for belief in standing]),
-            _merged([_corrected(belief, fix, noise, age, wild) for belief in walking]),
-            (JUMP * max(elapsed, 1) ** 2, fix, 0j, noise, 0.0, SPEED**2),
-        ]
-        total, self.position, _, self.variance, _, _ = _merged(beliefs)
-        self._beliefs = [(belief[0] / total, *belief[1:]) for belief in beliefs]
+        wild = 0.0 if self.beliefs[-1, 0] > JUMP / WILD / 2 else WILD
+        mixed = chances.dot(self.beliefs)
+        mean, variance, beliefs = _corrected(
+            mixed, VELOCITIES, change[:], fix - self.fix, noise, age, wild
+        )
+        return Motion(fix + mean, variance, beliefs, fix)
+
+    def joined(self, elapsed: float, later: "Motion", noise: float) -> tuple[complex, float]:
+        """The position and its variance, given also the fixes from `elapsed` later, backwards."""
+        chances, change = step(elapsed)
+        ahead = later.beliefs[OPPOSITE] / USUAL[:, None]
+        mean, variance = _joined(
+            chances.dot(self.beliefs), VELOCITIES, change[:], later.fix - self.fix, ahead, noise
+        )
+        return self.fix + mean, variance
 
 
-def _drift(elapsed: float) -> tuple[float, float, float, float, float]:
-    """Of a velocity that fades and is renewed (Ornstein–Uhlenbeck): the share of it that is kept,
-    the seconds' worth of it that are walked, and the noise added to pp, pv and vv."""
-    lost = -math.expm1(-elapsed / STRAIGHT_S)
-    keep, reach, power = 1 - lost, STRAIGHT_S * lost, SPEED**2
-    qpp = power * (2 * STRAIGHT_S * (elapsed - reach) - reach * reach)
-    return keep, reach, max(qpp, 0.0), power * reach * lost, power * (1 - keep * keep)
+@kernel
+def _corrected(
+    mixed: Floats,
+    velocities: Array,
+    change: _Step,
+    moved: complex,
+    noise: float,
+    age: float,
+    wild: float,
+) -> tuple[complex, float, Floats]:
+    """The Kalman step for fix = position − age·velocity + noise, where the fix has `moved`."""
+    reach, _, _, jump = change
+    beliefs = np.zeros((len(velocities) + 1, 4))
+    for row in range(len(mixed)):
+        gait = row % len(velocities)
+        weight, mean, variance = _gaussian(mixed[row])
+        mean += reach * velocities[gait] - moved
+        variance = _later(variance, gait, change)
+        residual, expected = age * velocities[gait] - mean, variance + noise
+        likelihood = _likelihood(residual, expected, noise) + 1e-30
+        gain = likelihood / (likelihood + wild) * variance / expected
+        _add(
+            beliefs[gait],
+            weight * (likelihood + wild),
+            mean + gain * residual,
+            variance * (1 - gain),
+        )
+    _add(beliefs[-1], jump, 0j, noise)
+    total, mean, variance = _gaussian(beliefs.sum(axis=0))
+    return mean, variance, beliefs / total
 
 
-def _corrected(belief: _Belief, fix: complex, noise: float, age: float, wild: float) -> _Belief:
-    """The Kalman update for fix = p − age·v + noise. The weight takes in the fix's likelihood."""
-    weight, p, v, pp, pv, vv = belief
-    hp, hv = pp - age * pv, pv - age * vv
-    expected = hp - age * hv + noise
-    residual = fix - p + age * v
-    likelihood = noise / expected * math.exp(-(abs(residual) ** 2) / (2 * expected)) + 1e-30
-    weight *= likelihood + wild
-    gain = likelihood / (likelihood + wild) / expected
-    kp, kv = gain * hp, gain * hv
-    return weight, p + kp * residual, v + kv * residual, pp - kp * hp, pv - kp * hv, vv - kv * hv
+@kernel
+def _joined(
+    mixed: Floats, velocities: Array, change: _Step, moved: complex, ahead: Floats, noise: float
+) -> tuple[complex, float]:
+    """Multiply each belief by the next scan's for the same gait, unless a jump lies between."""
+    reach, _, _, jump = change
+    moments = mixed.sum(axis=0) * jump
+    for row in range(len(mixed)):
+        gait = row % len(velocities)
+        weight, mean, variance = _gaussian(mixed[row])
+        odds, goal, doubt = _gaussian(ahead[gait])
+        residual = goal + moved - reach * velocities[gait] - mean
+        expected = variance + _later(doubt, gait, change) + 1e-12
+        weight *= odds * _likelihood(residual, expected, noise)
+        gain = variance / expected
+        _add(moments, weight, mean + gain * residual, variance * (1 - gain))
+    return _gaussian(moments)[1:]
 
 
-def _merged(beliefs: list[_Belief]) -> _Belief:
-    """One belief with the weight, the mean and the spread of several."""
-    total, p, v, pp, pv, vv = beliefs[0]
-    for weight, p2, v2, pp2, pv2, vv2 in beliefs[1:]:
-        total += weight
-        share = weight / (total or 1.0)
-        dp, dv, apart = p2 - p, v2 - v, share * (1 - share) / 2
-        p, v = p + share * dp, v + share * dv
-        pp += share * (pp2 - pp) + apart * abs(dp) ** 2
-        pv += share * (pv2 - pv) + apart * (dp * dv.conjugate()).real
-        vv += share * (vv2 - vv) + apart * abs(dv) ** 2
-    return total, p, v, pp, pv, vv
+@helper
+def _later(variance: float, gait: int, change: _Step) -> float:
+    """A standing device's variance grows in proportion, but never faster than a walker's."""
+    _, drift, forget, _ = change
+    return variance + drift if gait else min(variance * forget, variance + drift)
+
+
+@helper
+def _likelihood(residual: complex, expected: float, noise: float) -> float:
+    """Against that of a fix exactly where a certain belief expects it."""
+    return noise / expected * math.exp(-_square(residual) / (2 * expected))
+
+
+@helper
+def _add(moments: Floats, weight: float, mean: complex, variance: float) -> None:
+    moments[0] += weight
+    moments[1] += weight * mean.real
+    moments[2] += weight * mean.imag
+    moments[3] += weight * (variance + _square(mean) / 2)
+
+
+@helper
+def _gaussian(moments: Floats) -> tuple[float, complex, float]:
+    """The weight, mean and variance."""
+    weight = moments[0] + 1e-300
+    mean = complex(moments[1] / weight, moments[2] / weight)
+    return weight, mean, max(moments[3] / weight - _square(mean) / 2, 0.0)
+
+
+@helper
+def _square(z: complex) -> float:
+    return z.real * z.real + z.imag * z.imag

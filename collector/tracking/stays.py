@@ -14,6 +14,9 @@ NEARER = 0.6
 CHANCE_S = 5.0
 """The time over which the probability of the named point is averaged."""
 
+Estimate = tuple[complex, float, float]
+"""The position, and the variances of the filter and of the fixes that it rests on."""
+
 
 class Sighting(NamedTuple):
     """One scan's own fix. Metres are NaN in a room that has only a name."""
@@ -30,26 +33,33 @@ class Sighting(NamedTuple):
     """The mean age of its readings, in seconds."""
 
 
-class Path:
+class Path(NamedTuple):
     """The position and its radius."""
 
-    __slots__ = "_motion", "_noise"
+    motion: Motion
+    noise: float
+    """The variance of the fixes that it rests on."""
 
-    def __init__(self, first: Sighting) -> None:
-        self._noise = _noise(first)
-        self._motion = Motion(first.position, self._noise)
+    @classmethod
+    def start(cls, first: Sighting) -> "Path":
+        return cls(Motion.start(first.position, noise := _noise(first)), noise)
 
-    def update(self, elapsed: float, seen: Sighting) -> None:
+    def then(self, elapsed: float, seen: Sighting) -> "Path":
         if math.isnan(noise := _noise(seen)):
-            return
-        self._motion.update(elapsed, seen.position, noise, seen.age)
-        gain = min(self._motion.variance / noise, 1.0)
-        self._noise += max(gain, 0.1) * (noise - self._noise)
+            return self
+        motion = self.motion.then(elapsed, seen.position, noise, seen.age)
+        gain = min(max(motion.variance / noise, 0.1), 1.0)
+        return Path(motion, self.noise + gain * (noise - self.noise))
 
-    def estimate(self, later: float = 0.0) -> tuple[complex, float, float]:
-        """The position, and the variances of the filter and of the fixes that it rests on."""
-        variance = self._motion.spread(later) if later else self._motion.variance
-        return self._motion.position, variance, self._noise
+    def estimate(self, later: float = 0.0) -> Estimate:
+        variance = self.motion.spread(later) if later else self.motion.variance
+        return self.motion.position, variance, self.noise
+
+    def joined(self, elapsed: float, later: "Path") -> Estimate:
+        """With hindsight: `later` was followed backwards, as far as the next scan."""
+        if math.isnan(noise := (self.noise + later.noise) / 2):
+            return self.estimate()
+        return *self.motion.joined(elapsed, later.motion, noise), noise
 
 
 def radius_of(variance: float, noise: float) -> float:

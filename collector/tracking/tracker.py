@@ -75,10 +75,9 @@ class _Track:
         elapsed = self._clock.elapsed(scan)
         self._unseen += elapsed  # Since a scan last chose the current place.
         if self._place.update(seen.place, elapsed):
-            self._path, self._naming, self._unseen = Path(seen), Naming(seen), 0.0
+            self._path, self._naming, self._unseen = Path.start(seen), Naming(seen), 0.0
         elif seen.place == self._place.current:
-            self._path.update(self._unseen, seen)
-            self._unseen = 0.0
+            self._path, self._unseen = self._path.then(self._unseen, seen), 0.0
         position, variance, noise = self._path.estimate(self._unseen)
         self._naming.update(elapsed, seen, position if not self._unseen else np.nan)
         return self._naming.point, position, self._naming.probability, radius_of(variance, noise)
@@ -118,14 +117,10 @@ def _smoothed(gaps: list[float], sightings: list[Sighting]) -> Iterator[_Answer]
 
 
 def _smoothed_stay(place: int, gaps: list[float], sightings: list[Sighting]) -> Iterator[_Answer]:
-    """Filter forwards and backwards, and weigh the two by their precision."""
     times = np.cumsum(gaps)
     here = [at for at, seen in enumerate(sightings) if seen.place == place]
     steps, seen_here = np.diff(times[here]).tolist(), [sightings[at] for at in here]
-    reverse = [seen._replace(age=-seen.age) for seen in reversed(seen_here)]
-    ahead, back = _filtered(steps, seen_here), _filtered(steps[::-1], reverse)[:, ::-1]
-    share = back[1].real / (ahead[1] + back[1]).real
-    columns = share * ahead + (1 - share) * back
+    columns = _both_ways(steps, seen_here)
     positions, variances, noises = (np.interp(times, times[here], column) for column in columns)
     naming = Naming(seen_here[0])
     for at, seen in enumerate(sightings):
@@ -135,14 +130,16 @@ def _smoothed_stay(place: int, gaps: list[float], sightings: list[Sighting]) -> 
         yield naming.point, position, naming.probability, radius
 
 
-def _filtered(steps: list[float], sightings: list[Sighting]) -> Array:
-    """(3, sightings) of :meth:`Path.estimate`, all as complex numbers."""
-    path = Path(sightings[0])
-    estimates = [path.estimate()]
+def _both_ways(steps: list[float], sightings: list[Sighting]) -> Array:
+    """(3, sightings) of estimates from the scans before and after each, as complex numbers."""
+    paths = [Path.start(sightings[0])]
     for elapsed, seen in zip(steps, sightings[1:], strict=True):
-        path.update(elapsed, seen)
-        estimates.append(path.estimate())
-    return np.array(estimates).T
+        paths.append(paths[-1].then(elapsed, seen))
+    estimates, later = [paths.pop().estimate()], Path.start(sightings[-1])
+    for elapsed, seen in zip(steps[::-1], sightings[-2::-1], strict=True):
+        estimates.append(paths.pop().joined(elapsed, later))
+        later = later.then(elapsed, seen._replace(age=-seen.age))
+    return np.array(estimates[::-1]).T
 
 
 def _sightings(locator: Locator, fixes: Fixes, ages: Floats) -> tuple[list[int], list[Sighting]]:

@@ -56,13 +56,23 @@ def test_nothing_is_taken_from_another_time_device_or_visit(fields):
 
 
 def test_a_cached_scan_loses_its_stale_readings():
-    ages = {"a": 30.0, "b": 33.5, "c": 35.0}
+    ages = {"a": 30.0, "b": 39.5, "c": 41.0}
     cached = Scan([Reading(ap, -50, age=age) for ap, age in ages.items()])
     (chunk,) = completed([Scans.of([Scan([]), cached, scan({"a": -1})])])
     assert [set(levels_of(each)) for each in chunk] == [set(), {"a", "b"}, {"a"}]
 
 
-STEPS = st.tuples(st.sampled_from("abc"), st.floats(0, 6), st.sampled_from("xy"), st.booleans())
+def test_a_phone_is_taken_to_lag_less_than_its_readings():
+    scans = [Scan([Reading("a", -50, age=1), Reading("b", -50, age=age)]) for age in (2, 7)]
+    assert lags(Scans.of(scans)).tolist() == [0, 2]
+
+
+STEPS = st.tuples(
+    st.sampled_from("abc"),
+    st.floats(0, 6) | st.floats(10, 12),
+    st.sampled_from("xy"),
+    st.booleans(),
+)
 
 
 @given(st.lists(STEPS, max_size=12), st.integers(0, 12))

@@ -15,6 +15,7 @@ from collector.scans import joining
 from collector.scans.table import Scans
 from collector.simulation.office import office, office_site, stroll
 from collector.tracking import Tracker, smooth
+from collector.tracking.motion import Motion
 from surveydb.records import Point, Scan
 
 BUILDING = office(4, aps_per_floor=8)
@@ -58,6 +59,27 @@ def test_a_walk_is_followed_better_than_by_single_scans(site, algorithm):
     assert errors(after, walk).mean() < errors(live, walk).mean() < errors(single, walk).mean()
     for fixes in (live, after):
         assert np.mean(errors(fixes, walk) <= fixes.radius) > 0.85
+
+
+@pytest.mark.parametrize("pace", [0.3, 0.7, 1.3, 2.5])
+def test_hindsight_helps_at_any_pace_and_far_from_the_origin(pace):
+    truth = 5e6 + pace * np.exp(0.3j) * np.arange(-15, 15)  # Between two headings.
+
+    def followed(fixes):
+        motion = Motion.start(fixes[0], 4.0)
+        for fix in fixes[1:]:
+            motion = motion.then(1.0, fix, 4.0, 0.0)
+        return motion
+
+    single, live, after = misses = [], [], []
+    for fixes in (truth + np.random.default_rng(0).normal(0, 2, (40, 30, 2)) @ (1, 1j)).tolist():
+        before = followed(fixes[:16])
+        single.append(fixes[15])
+        live.append(before.position)
+        after.append(before.joined(1.0, followed(fixes[:15:-1]), 4.0)[0])
+    single, live, after = np.abs(np.array(misses) - truth[15]).mean(axis=1)
+    assert after < 0.8 * live
+    assert live < single
 
 
 @pytest.mark.parametrize("way", [tracked, smoothed])
