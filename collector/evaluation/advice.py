@@ -4,6 +4,7 @@ from functools import cached_property
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from collector.arrays import Floats, Ints
 from collector.evaluation.crossval import CrossValidation
@@ -11,6 +12,7 @@ from collector.maps.queries import Queries
 from collector.trust.holdout import FOLDS, Fold, folds, single_visits
 from collector.trust.trials import run_trials
 from surveydb.records import Point
+from surveydb.site import Site
 
 SUSPECT_TIMES, SUSPECT_SPACINGS = 4.0, 2.5
 """A suspect is this many median held-out errors, and this many spacings, from its label."""
@@ -25,6 +27,8 @@ NEIGHBOURS, REACH_M, REACH_SPACINGS = 32, 10.0, 4.0
 That keeps them inside the building."""
 WORTHWHILE = 1 / 3
 """A place is suggested only if it is worth this share of the best."""
+ELBOW_M = 0.3
+"""Nobody can stand nearer than this to the outline of a room."""
 GOOD_ROOM = 0.9
 """A room that is named right this often needs no more scans."""
 
@@ -54,6 +58,10 @@ class Suggestion(Struct):
 class _EveryStay(Fold):
     """A typical scan for each held-out stay, so that points outside the sample are checked too."""
 
+    def __init__(self, fold: Fold) -> None:
+        super().__init__(fold.whole, fold.held)
+        self.rest, self.rows = fold.rest, fold.rows
+
     @cached_property
     def scans(self) -> Queries:
         stays = self.whole.stays.take(self.held)
@@ -69,7 +77,7 @@ def suspects(result: CrossValidation) -> list[Suspect]:
     """Points with a visit that fits the rest of the map well, but somewhere else. Worst first."""
     points, algorithm = result.points, result.locator.algorithm
     training = algorithm.training
-    parts = (_EveryStay(training, fold.held) for fold in folds(training, every=True))
+    parts = map(_EveryStay, folds(training, every=True))
     row, found, fit, metres, right = run_trials(algorithm, parts)
     radius = result.locator.calibration.judge(found, fit)[1]
     usual = np.nanmedian(result.errors) if result.expected_error else 0.0
@@ -135,7 +143,17 @@ def _gaps(result: CrossValidation, count: int) -> list[Suggestion]:
     while len(chosen) < count and worth.max(initial=0) > least:
         best = int(worth.argmax())
         beside, (x, y) = points.points[rows[one[best]]], middles[best, :2].round(1).tolist()
+        place = Point(None, x, y, beside.floor, beside.building)
+        if _in_a_wall(result.locator.algorithm.training.site, place):
+            worth[(middles == middles[best]).all(axis=1)] = 0
+            continue
         reason = f"{gap[best]:.1f} m from any point, with errors of {error[best]:.1f} m around it"
-        chosen.append(Suggestion(Point(None, x, y, beside.floor, beside.building), reason))
+        chosen.append(Suggestion(place, reason))
         worth[np.linalg.norm(middles - middles[best], axis=1) < 3 * gap[best]] = 0
     return chosen
+
+
+def _in_a_wall(site: Site, place: Point) -> bool:
+    x, y = place.x or 0, place.y or 0
+    steps = -ELBOW_M, ELBOW_M
+    return len({site.zone(replace(place, x=x + u, y=y + v)) for u in steps for v in steps}) > 1

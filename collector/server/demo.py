@@ -1,6 +1,7 @@
 """The page on the simulated office, with a simulated device that walks through it."""
 
 import secrets
+import shutil
 import sys
 import threading
 import time
@@ -29,7 +30,7 @@ def walk(building: Building) -> Iterator[Scan]:
 
 
 def serve_demo(survey_path: Path, map_path: Path, building: Building, port: int = 0) -> None:
-    """Serve until Ctrl-C, on a free port by default. Its token is for this run alone."""
+    """Serve until Ctrl-C, on a free port by default. It works on copies, with a token of its own."""
     stop = threading.Event()
 
     def keep_walking() -> None:
@@ -39,7 +40,8 @@ def serve_demo(survey_path: Path, map_path: Path, building: Building, port: int 
                 return
 
     with TemporaryDirectory() as folder:
-        settings = Settings(survey_path, map_path, port=port, tokens=Path(folder, "tokens.json"))
+        survey, site = (Path(shutil.copy(path, folder)) for path in (survey_path, map_path))
+        settings = Settings(survey, site, port=port, tokens=Path(folder, "tokens.json"))
         with Server(settings) as server:
             walker = threading.Thread(target=keep_walking, daemon=True)
             walker.start()

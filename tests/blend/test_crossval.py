@@ -4,10 +4,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from collector import UserError
+from collector import RadioMap, UserError
 from collector.evaluation.advice import suggestions, suspects
 from collector.evaluation.crossval import cross_validate
-from collector.simulation.office import stroll
+from collector.simulation.office import office, office_site, stroll
 from collector.trust.holdout import folds
 from surveydb.records import Point
 from tests.blend.surveys import BUILDING, GRID, SURVEY, built, error, room_visits, trial
@@ -100,6 +100,15 @@ def test_the_next_point_goes_in_the_hole():
     best, *others = suggestions(validated(each for each in SURVEY if not in_hole(each.point)))
     assert in_hole(best.point)
     assert len({each.point for each in others}) == 4
+
+
+def test_no_suggestion_lies_in_a_wall():
+    building = office()
+    survey = building.survey(building.grid(3), 5)
+    site = RadioMap.from_scans([survey], office_site(building), prepare=())
+    places = [each.point for each in suggestions(cross_validate(site.locator()), 10)]
+    assert len(places) == 10
+    assert [p for p in places if p.y in (6, 9) or (p.x % 6 == 0 and not 6 < p.y < 9)] == []
 
 
 def test_a_single_point_cannot_be_validated():
