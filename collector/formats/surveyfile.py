@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from collector.files import SQLITE_MAGIC
-from collector.formats.base import Reader
+from collector.formats.base import NotASurveyError, Reader
 from collector.formats.files import InputFile
+from collector.formats.options import Options
 from collector.scans.table import Scans
 from surveydb.errors import UserError
 from surveydb.site import Site
@@ -15,9 +16,16 @@ class SurveyFile(Reader):
 
     @classmethod
     def recognises(cls, file: InputFile) -> bool:
-        if file.magic.startswith(SQLITE_MAGIC) and file.packed:
-            raise UserError("a survey file cannot be read while it is gzipped. Unpack it first.")
         return file.magic.startswith(SQLITE_MAGIC)
+
+    def __init__(self, file: InputFile, options: Options) -> None:
+        from surveydb.connection import APPLICATION_ID
+
+        super().__init__(file, options)
+        if len(mark := file.magic[68:72]) == 4 and int.from_bytes(mark) != APPLICATION_ID:
+            raise NotASurveyError("it is not a wifiloc survey file. Export its table as CSV.")
+        if file.packed:
+            raise UserError("a survey file cannot be read while it is gzipped. Unpack it first.")
 
     def scans(self) -> Iterator[Scans]:
         from surveydb.survey import Survey

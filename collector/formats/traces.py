@@ -161,7 +161,7 @@ def _first_reports(scan: Ints, ap: Ints, seen: Ints) -> Ints:
     order = np.lexsort((scan, -seen, ap))
     news = order[(np.diff(ap[order], prepend=-1) | np.diff(seen[order], prepend=-1)) != 0]
     _, newest = np.unique(scan[news] << 32 | ap[news], return_index=True)
-    return news.take(newest)
+    return np.asarray(news[newest])
 
 
 @lru_cache(maxsize=2**14)

@@ -2,9 +2,11 @@ import gzip
 import io
 import json
 import os
+import sqlite3
 import subprocess
 import sys
 import zipfile
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -95,6 +97,12 @@ def test_a_folder_says_what_it_took_and_skipped(run):
     assert "a.csv (wide table): 4 scans (4 with a position), 4 readings" in said
     assert "columns left out: heading" in said
     assert "notes.md: skipped" in said
+
+
+def test_another_programs_database_is_refused(run):
+    with closing(sqlite3.connect("other.db")) as other:
+        other.execute("CREATE TABLE packets (time)")
+    assert "not a wifiloc survey" in run("import", "other.db", status=1).stderr
 
 
 def test_two_surveys_merge():

@@ -119,6 +119,11 @@ def test_beside_evident_aps_a_column_of_levels_needs_a_likely_name(read):
     assert levels(scan) == {A: -60, "hall router": -70, "attic": -80}
 
 
+def test_the_connected_ap_does_not_make_a_table_long(read):
+    (scan,) = read(f"bssid,rssi,{A},{B}\n{A},-59,-60,-70\n")
+    assert levels(scan) == {A: -60, B: -70}
+
+
 def test_an_ap_with_any_name_may_first_be_heard_late(read):
     scans = read("room,lobby,attic\n" + "a,-60,\n" * 200_000 + "b,,-70\n")
     assert (len(scans), levels(scans[-1])) == (200_001, {"attic": -70})

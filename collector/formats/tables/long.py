@@ -76,7 +76,7 @@ class Long(Layout):
             starts[1:] |= codes[1:] != codes[:-1]
         firsts = block.take(starts)
         spans = pairwise([*np.flatnonzero(starts).tolist(), len(block)])
-        names = self.read(firsts, "scan", str.strip)
+        names = self.read(firsts, "scan", cells.text)
         return list(map(Run, names, self.heads(firsts), (aps[a:b] for a, b in spans)))
 
     def _ap_number(self, cell: str) -> int:

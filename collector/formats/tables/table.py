@@ -17,6 +17,7 @@ from surveydb.errors import UserError
 from surveydb.records import Point
 from surveydb.site import Site
 from surveydb.tables import cells
+from surveydb.tables.columns import evident_ap
 from surveydb.tables.header import Header
 from surveydb.tables.places import PlaceReader
 from surveydb.text import ap_id
@@ -73,6 +74,11 @@ class Table(Reader):
                 numbers.append(cells.number(row[self.roles[role]], self.header.decimal) or 0)
         return numbers
 
+    def _has_ap_columns(self) -> bool:
+        """If so, a column of BSSIDs only names the AP that the device was connected to."""
+        evident = sum(bool(evident_ap(name)) for name in self.header.names)
+        return evident > 1 and "ap" not in self.options.columns
+
     def _settle_roles(self) -> None:
         """Mend the roles that a name alone gets wrong."""
         roles, names = self.roles, [name.lower() for name in self.header.names]
@@ -84,7 +90,7 @@ class Table(Reader):
                 del roles["floor"]
         if "ap" in roles and "name" in names and roles.get("point") == names.index("name"):
             roles.setdefault("ssid", roles.pop("point"))  # Beside a BSSID, it is the network's.
-        if "ap" not in roles and {"rssi", "ssid"} <= roles.keys():
+        if "ap" not in roles and {"rssi", "ssid"} <= roles.keys() and not self._has_ap_columns():
             roles["ap"] = roles["ssid"]
             self.note("there is no column of BSSIDs, so APs with one SSID count as one")
         latitudes = self._numbers("latitude")
@@ -94,10 +100,10 @@ class Table(Reader):
 
     def _layout_name(self) -> str:
         roles = self.roles
-        if "ap" in roles and "rssi" in roles:
-            return LONG
         wide = self._as_wide(roles)
-        if "ap" in roles and not wide.has_evident_aps:
+        if "ap" in roles and not self._has_ap_columns():
+            if "rssi" in roles:
+                return LONG
             if ("x" in roles or "latitude" in roles) and not wide.has_aps:
                 return AP_POSITIONS
             raise UserError(

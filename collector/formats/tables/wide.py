@@ -60,7 +60,7 @@ class Wide(Layout):
                 self._add_ap(column, evident)
             elif _could_be_ap(name):
                 self._undecided[column] = True
-        self.has_evident_aps = self.has_aps
+        self._has_evident_aps = self.has_aps
 
     def _add_ap(self, column: int, name: str) -> None:
         try:
@@ -112,7 +112,7 @@ class Wide(Layout):
             verdict = self._are_levels(set(block.text[part].tolist()))
             self._undecided[column] = verdict is None
             name = self.header.names[column]
-            if verdict and (not self.has_evident_aps or _LIKE_AN_AP.search(name)):
+            if verdict and (not self._has_evident_aps or _LIKE_AN_AP.search(name)):
                 self._add_ap(column, name)
             elif verdict:
                 self.reader.note(

@@ -107,6 +107,8 @@ def _explained() -> Iterator[None]:
 
 def _check_size(file: InputFile) -> None:
     with zipfile.ZipFile(file.path) as archive:
+        if "wifiloc-map.json" in archive.namelist():
+            raise NotASurveyError("it is a map, which holds no scans. Give a survey.")
         if "xl/workbook.xml" not in archive.namelist():
             raise NotASurveyError(
                 "it is a zip file but no xlsx workbook. Unpack it, or save as CSV."
