@@ -7,7 +7,7 @@ import click
 
 from collector.cli._input import input_options
 from collector.cli._terminal import progress_bar
-from surveydb.text import printable
+from surveydb.text import counted, printable
 
 if TYPE_CHECKING:
     from collector.formats import Options
@@ -46,14 +46,10 @@ def command(files: tuple[str, ...], db: str, dry_run: bool, reading: "Options") 
     ]
     if len(passed) > MAX_LISTED:
         passed[MAX_LISTED:] = [f"{len(passed) - MAX_LISTED:,} more files were skipped."]
-    added = f"{_count(result.new, 'new scan')} to {db}."
+    added = f"{counted(result.new, 'new scan')} to {db}."
     ending = f"Would add {added} Nothing was changed." if dry_run else f"Added {added}"
     for line in [*lines, *passed, ending]:
         click.echo(printable(line))
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def _account(group: list["Taken"]) -> list[str]:
@@ -62,15 +58,15 @@ def _account(group: list["Taken"]) -> list[str]:
 
     parts = []
     if scans := total("scans"):
-        parts += [f"{_count(scans, 'scan')} ({total('placed'):,} with a position)"]
-        parts += [_count(total("readings"), "reading")]
+        parts += [f"{counted(scans, 'scan')} ({total('placed'):,} with a position)"]
+        parts += [counted(total("readings"), "reading")]
     if total("ap_positions"):
-        parts += [_count(total("ap_positions"), "AP position")]
+        parts += [counted(total("ap_positions"), "AP position")]
     if total("plans"):
         parts += ["floor plan"]
     skipped = sum((Counter(taken.skipped) for taken in group), Counter[str]())
     skipped["scans that the survey already has"] = scans - total("new")
-    name = group[0].file if len(group) == 1 else _count(len(group), "file")
+    name = group[0].file if len(group) == 1 else counted(len(group), "file")
     return [
         f"{name} ({group[0].format}): {', '.join(parts) or 'nothing'}",
         *(f"  skipped {what}: {count:,}" for what, count in skipped.items() if count),

@@ -18,6 +18,7 @@ from collector.formats.source import Source, open_source
 from surveydb.errors import UserError
 from surveydb.site import Georeference, Site
 from surveydb.survey import Survey
+from surveydb.text import counted
 
 SAME_FRAME_M = 10.0
 """Two georeferences of one site, each made by hand, agree to within this."""
@@ -157,7 +158,7 @@ def _check_something_came(files: list[Taken]) -> None:
         notes = [note for taken in files for note in taken.notes]
         raise UserError(
             f"{files[0].file if len(files) == 1 else 'the files'}: 0 readings in "
-            f"{sum(taken.scans for taken in files):,} scan(s)"
+            f"{counted(sum(taken.scans for taken in files), 'scan')}"
             + "".join(f"; skipped {what}" for what in skipped[:3])
             + "".join(f"; {note}" for note in notes[:2])
             + ". Nothing was imported; check the file."
