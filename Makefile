@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-radio lint bench clean
+.PHONY: demo test test-radio test-faults lint bench clean
 
 demo: .venv/.product  ## The whole job on a simulated building, with no Wi-Fi card
 	$(BIN)/collector demo --out build/demo
@@ -13,6 +13,9 @@ test: .venv/.dev
 test-radio: .venv/.dev  ## On a real kernel with virtual radios; needs Debian 12 on x86-64
 	$(BIN)/python -m compileall -q agent collector surveydb
 	tests/rig/radio-vm --timeout 1800 -- $(BIN)/python -m pytest tests/radio -p no:cacheprovider
+
+test-faults: .venv/.dev  ## The full count of kill -9
+	KILLS=40 $(BIN)/pytest tests/faults tests/upload/test_kills.py
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

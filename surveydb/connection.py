@@ -4,7 +4,7 @@ import os
 import sqlite3
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Literal
@@ -157,7 +157,7 @@ class Connection:
         rows = self.rows(sql, *parameters)
         return rows[0][0] if rows else None
 
-    def insert_columns(self, table: str, columns: dict[str, Sequence[object] | None]) -> None:
+    def insert_columns(self, table: str, columns: Mapping[str, Sequence[object] | None]) -> None:
         """Insert many rows a statement, which is several times quicker than ``executemany``."""
         given = {name: column for name, column in columns.items() if column is not None}
         width, length = len(given), len(next(iter(given.values())))

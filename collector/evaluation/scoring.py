@@ -57,8 +57,9 @@ class Trial:
         """Whether each fix names the true point or, if the map lacks that, the nearest to it."""
         names = {point.name for point in self.fixes.points if point.name}
         by_name = np.array([p.name in names or p.x is None for p in self.truth], bool)
-        right: Bools = np.where(by_name, np.equal(*self._both("name")), self._chose_nearest())
-        return right & self.located & (self.agrees("floor") != 0) & (self.agrees("building") != 0)
+        right = np.where(by_name, np.equal(*self._both("name")), self._chose_nearest())
+        level = (self.agrees("floor") != 0) & (self.agrees("building") != 0)
+        return np.asarray(right & level & self.located)
 
     def _chose_nearest(self) -> Bools:
         from scipy.spatial import KDTree

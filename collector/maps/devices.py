@@ -37,7 +37,7 @@ def offsets(training: Training) -> Floats:
     found: Floats = spsolve(
         (laplacian(links + links.T) + PRIOR_PAIRS * eye_array(count)).tocsc(), pull
     )
-    return found - found[device].mean()
+    return np.asarray(found - found[device].mean())
 
 
 def reconciled(training: Training) -> Fingerprints:
@@ -78,6 +78,6 @@ def _differences(stays: Fingerprints, one: Ints, other: Ints) -> tuple[Floats, F
     a, b, pair = entries[0][a], entries[1][b], common // len(stays.aps)
     # An AP at the edge of hearing is reported only when it happens to be loud.
     weight = stays.share[a] * stays.share[b]
-    total = np.bincount(pair, weight, len(one))
+    total = np.bincount(pair, weight, len(one)).astype(float)
     louder = np.bincount(pair, weight * (stays.mean[a] - stays.mean[b]), len(one))
     return louder / np.maximum(total, 1e-9), total

@@ -222,7 +222,8 @@ def _join(named: dict[str | None, _Building], seen: int, site: Site) -> tuple[Tr
 
 
 def _catalogue(parts: list[_Building]) -> AccessPoints:
-    ids, ssids, frequency = {}, {}, {}
+    ids: dict[str, str] = {}
+    ssids, frequency = {}, {}
     for part in parts:
         keys = list(part.aps)
         ids.update(zip(keys, part.ids, strict=True))

@@ -96,7 +96,6 @@ class Scans:
 
 def mixed(bits: Array) -> Array:
     """Scramble unsigned 64-bit numbers (SplitMix64's finaliser)."""
-    bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9
-    bits = (bits ^ bits >> 27) * 0x94D049BB133111EB
-    bits ^= bits >> 31
-    return bits
+    once = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9
+    twice = (once ^ once >> 27) * 0x94D049BB133111EB
+    return np.asarray(twice ^ twice >> 31)

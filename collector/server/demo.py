@@ -30,7 +30,7 @@ def walk(building: Building) -> Iterator[Scan]:
 
 
 def serve_demo(survey_path: Path, map_path: Path, building: Building, port: int = 0) -> None:
-    """Serve until Ctrl-C, on a free port by default. It works on copies, with a token of its own."""
+    """Serve until Ctrl-C, on a free port by default. It works on copies, with its own token."""
     stop = threading.Event()
 
     def keep_walking() -> None:

@@ -71,7 +71,7 @@ def fetch(url):
 def test_every_subcommand(installed, tmp_path):
     (work := tmp_path / "work").mkdir()
     options = {"cwd": work, "env": installed}
-    where = "import agent, collector, surveydb as s; print(agent.__file__, collector.__file__, s.__file__)"
+    where = "import agent, collector, surveydb; print(agent, collector, surveydb)"
     paths = subprocess.check_output([sys.executable, "-c", where], text=True, **options)
     assert paths.count(str(tmp_path)) == 3
     for start, name in enumerate(("a.pcap", "b.pcap")):
