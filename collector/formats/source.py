@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 from msgspec.structs import replace
 
-from collector.files import StrPath
+from collector.files import StrPath, is_database
 from collector.formats.aligned import AlignedFiles
 from collector.formats.base import CHUNK_SCANS, NotASurveyError, Reader
 from collector.formats.files import InputFile
@@ -118,7 +118,7 @@ class Source:
         file = InputFile(path, self.options.encoding)
         try:
             with _naming(self._names.get(path, str(path))):
-                if not file.head:
+                if not (is_database(path) or file.head):
                     raise NotASurveyError("it is empty. Export or copy it again.")
                 kind = next(kind for kind in FORMATS if kind.recognises(file))
                 return kind.readers(file, self.options)

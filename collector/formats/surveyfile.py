@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from collector.files import SQLITE_MAGIC
+from collector.files import DAMAGED, application_id, is_database
 from collector.formats.base import NotASurveyError, Reader
 from collector.formats.files import InputFile
 from collector.formats.options import Options
@@ -16,15 +16,15 @@ class SurveyFile(Reader):
 
     @classmethod
     def recognises(cls, file: InputFile) -> bool:
-        return file.magic.startswith(SQLITE_MAGIC)
+        return is_database(file.path) or file.magic.startswith(b"SQLite format 3\0")
 
     def __init__(self, file: InputFile, options: Options) -> None:
         from surveydb.connection import APPLICATION_ID
 
         super().__init__(file, options)
-        if len(mark := file.magic[68:72]) == 4 and int.from_bytes(mark) != APPLICATION_ID:
+        if (mark := application_id(file.path)) not in (APPLICATION_ID, DAMAGED, None):
             raise NotASurveyError("it is not a wifiloc survey file. Export its table as CSV.")
-        if file.packed:
+        if mark is None and file.packed:
             raise UserError("a survey file cannot be read while it is gzipped. Unpack it first.")
 
     def scans(self) -> Iterator[Scans]:

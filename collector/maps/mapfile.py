@@ -61,6 +61,8 @@ def is_map(path: StrPath) -> bool:
     """Whether a file starts as a map does. One that is missing is judged by its name."""
     if not Path(path).is_file():
         return Path(path).suffix == ".map"
+    if is_database(path):
+        return False
     with Path(path).open("rb") as file:
         return _HEADER.encode() in file.read(64)
 
@@ -68,15 +70,15 @@ def is_map(path: StrPath) -> bool:
 def read(path: StrPath) -> Contents:
     if not Path(path).is_file():
         raise UserError(f"there is no map {path}. Make one: collector build survey.db -o {path}")
+    if is_database(path):
+        raise UserError(
+            f"{path} is a survey, not a map. Make one: collector build {path} -o site.map"
+        )
     file = Path(path).open("rb")  # noqa: SIM115  (A failure to open it is not damage.)
     try:
         with file, zipfile.ZipFile(file) as archive:
             return _unpack(archive, path)
     except _DAMAGE:
-        if is_database(path):
-            raise UserError(
-                f"{path} is a survey, not a map. Make one: collector build {path} -o site.map"
-            ) from None
         raise UserError(
             f"{path} is not a wifiloc map, or is damaged. Make it again with `collector build`."
         ) from None

@@ -1,4 +1,6 @@
 import io
+import subprocess
+import sys
 import zipfile
 
 import numpy as np
@@ -85,6 +87,17 @@ def test_the_map_follows_a_moved_point(tmp_path):
         survey.places.update_point(survey.places.find(WEST), Point("door", 1, 2))
     fix = RadioMap.build(tmp_path / "survey.db", prepare=()).locate(PLACES[WEST], "nn")
     assert (fix.point, fix.x, fix.y) == ("door", 1, 2)
+
+
+def test_reading_a_survey_that_is_open_keeps_its_locks(tmp_path):
+    path = tmp_path / "survey.db"
+    with Survey(path, "create") as survey:
+        survey.add(scan(levels, point) for point, levels in PLACES.items())
+        RadioMap.build(path, prepare=())
+        # If another process thought itself the last user, it would remove the log.
+        other = "import sqlite3, sys; d = sqlite3.connect(sys.argv[1]); d.execute('PRAGMA user_version')"
+        subprocess.run([sys.executable, "-c", other + "; d.close()", path], check=True)
+        assert (tmp_path / "survey.db-wal").exists()
 
 
 def test_the_same_survey_gives_the_same_bytes(saved, tmp_path):
