@@ -34,22 +34,29 @@ def worker_options(command: F) -> F:
 
 def paced(chunks: "Iterable[Scans]", radio_map: "RadioMap | None" = None) -> "Iterator[Scans]":
     """Pass chunks on, to be located on a map or built into one, and compile once they are many."""
-    from collector.jit import small_job
-
     small = SMALL_SEARCH // max(len(radio_map.fingerprints), 40) if radio_map else SMALL_SURVEY
     scans = readings = 0
     for chunk in chunks:
         scans, readings = scans + len(chunk), readings + len(chunk.ap)
-        small_job(scans == 1 or readings <= small)
+        _expect(scans == 1 or readings <= small)
         yield chunk
 
 
 def load_map(path: str, reading: "Options") -> "RadioMap":
     """Load a map, and have `reading` put latitudes and longitudes in its frame."""
-    from collector.jit import small_job
     from collector.maps.radiomap import RadioMap
 
     radio_map = RadioMap.load(path)
     reading.georeference = reading.georeference or radio_map.site.georeference
-    small_job(radio_map.training.stays.heard.sum() <= SMALL_SURVEY)  # It may need a refit.
+    _expect(radio_map.training.stays.heard.sum() <= SMALL_SURVEY)  # It may need a refit.
     return radio_map
+
+
+def _expect(small: bool) -> None:
+    """Say so for the rest of this command, which a longer-lived program may have called."""
+    from collector.jit import small_job
+
+    context = click.get_current_context()
+    if __name__ not in context.meta:
+        context.meta[__name__] = context.call_on_close(lambda: small_job(False))
+    small_job(small)

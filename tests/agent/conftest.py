@@ -1,21 +1,17 @@
+from functools import partial
+
 import pytest
-from click.testing import CliRunner
 
 from agent.cli import main
 from tests.agent.simulated import SimulatedRadio, steady
+from tests.running import invoke
 
 
 @pytest.fixture
 def agent(tmp_path, monkeypatch):
     """Run the command in an empty folder. A `status` of None stands for any failure."""
     monkeypatch.chdir(tmp_path)
-
-    def run(*arguments, input=None, status=0):
-        result = CliRunner().invoke(main, list(map(str, arguments)), input, catch_exceptions=False)
-        assert result.exit_code == status or (status is None and result.exit_code), result.output
-        return result
-
-    return run
+    return partial(invoke, main)
 
 
 @pytest.fixture

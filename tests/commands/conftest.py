@@ -1,27 +1,20 @@
 import sys
+from functools import partial
 
 import pytest
-from click.testing import CliRunner
 
-from collector import RadioMap, jit
+from collector import RadioMap
 from collector.cli import main
 from collector.simulation.office import office
 from surveydb.survey import Survey
+from tests.running import invoke
 
 COLLECTOR = [sys.executable, "-m", "collector"]
 
 
 @pytest.fixture
 def collector():
-    """Run the command in this process, and insist on its exit status."""
-
-    def run(*arguments, status=0, input=None):
-        result = CliRunner().invoke(main, list(map(str, arguments)), input, catch_exceptions=False)
-        assert result.exit_code == status, result.output
-        return result
-
-    yield run
-    jit.small_job(False)
+    return partial(invoke, main)
 
 
 @pytest.fixture(scope="session")

@@ -1,8 +1,10 @@
+from functools import partial
+
 import pytest
-from click.testing import CliRunner
 
 from collector.cli import main
 from collector.formats import Options, open_source
+from tests.running import invoke
 
 
 @pytest.fixture(autouse=True)
@@ -25,9 +27,4 @@ def read(tmp_path):
 
 @pytest.fixture
 def run():
-    def run(*arguments, status=0, stdin=None):
-        result = CliRunner().invoke(main, list(map(str, arguments)), stdin, catch_exceptions=False)
-        assert result.exit_code == status, result.output
-        return result
-
-    return run
+    return partial(invoke, main)

@@ -68,7 +68,7 @@ def test_a_failed_import_and_a_dry_run_change_nothing(run):
     assert "bad.csv: line 3" in run("import", "a.csv", "bad.csv", status=1).stderr
     assert "Would add 4" in run("import", "a.csv", "--dry-run").stdout
     assert sorted(path.name for path in Path().iterdir()) == ["a.csv", "bad.csv"]
-    run("import", "-", stdin=LINE)
+    run("import", "-", input=LINE)
     run("import", "a.csv", "bad.csv", status=1)
     run("import", "a.csv", "--dry-run")
     assert len(scans_of("survey.db")) == 1

@@ -6,7 +6,7 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
-from click.testing import CliRunner
+from tests.running import invoke
 
 AGENT = [sys.executable, "-m", "agent"]
 FREQUENCIES = [2412, 2437, 2462, 5180, 5220, 5745]
@@ -49,12 +49,10 @@ def reset():
     sh("ip link set wlan0 up; ip link set wlan1 up")
 
 
-def agent(*arguments, status=0, input=None):
+def agent(*arguments, **options):
     from agent.cli import main
 
-    result = CliRunner().invoke(main, list(map(str, arguments)), input, catch_exceptions=False)
-    assert result.exit_code == status, result.output
-    return result
+    return invoke(main, *arguments, **options)
 
 
 def levels(scans):

@@ -7,7 +7,6 @@ from click.testing import CliRunner
 from PIL import Image
 
 from collector.cli import main
-from collector.jit import small_job
 from surveydb.records import Point, Reading, Scan
 from surveydb.survey import Survey
 from tests.reports.conftest import HOSTILE
@@ -16,8 +15,7 @@ from tests.reports.conftest import HOSTILE
 @pytest.fixture
 def run(files, monkeypatch):
     monkeypatch.chdir(files)
-    yield lambda *words: CliRunner().invoke(main, [*map(str, words)], catch_exceptions=False)
-    small_job(False)
+    return lambda *words: CliRunner().invoke(main, [*map(str, words)], catch_exceptions=False)
 
 
 def test_info_agrees_on_a_survey_and_its_map(run):
