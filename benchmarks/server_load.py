@@ -150,7 +150,7 @@ def locate_row(folder: Path, name: str, seconds: float) -> list[object]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--devices", type=int, nargs="*", default=[1000])
+    parser.add_argument("--devices", type=int, nargs="*", default=[1000, 2000])
     parser.add_argument("--sets", nargs="*", default=["uji1", "tut3", "dsi1"])
     parser.add_argument("--seconds", type=int, default=60)
     options = parser.parse_args()

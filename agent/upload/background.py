@@ -9,6 +9,7 @@ from agent.upload.link import Link, pauses
 from agent.upload.outbox import Outbox
 from surveydb.errors import UserError
 from surveydb.survey import Survey
+from surveydb.text import counted
 
 HEARTBEAT_S = 3.0
 """With nothing to send, the server hears this often that the agent runs but does not scan."""
@@ -66,6 +67,6 @@ def uploading(
         while uploader.is_alive() and sent < (sent := uploader.outbox.sent):
             uploader.join(FAREWELL_S)
         if uploader.complete:
-            say(f"Uploaded {uploader.outbox.sent:,} scans to {link.url}.")
+            say(f"Uploaded {counted(uploader.outbox.sent, 'scan')} to {link.url}.")
         else:
             say(f"Some scans are not uploaded yet. Send them: agent upload {link.url} --db {path}")

@@ -4,6 +4,7 @@ import click
 
 from collector.cli._serving import age
 from collector.cli._terminal import say
+from surveydb.text import counted
 
 
 @click.command("prune")
@@ -25,4 +26,4 @@ def command(survey: str, older_than: float | None, device: str | None) -> None:
         raise click.UsageError("Give --older-than, --device or both.")
     with Survey(survey, "write") as opened:
         removed = prune(opened, None if older_than is None else time.time() - older_than, device)
-        say(f"Removed {removed:,} unlabelled scans from {survey}; {len(opened):,} scans remain.")
+        say(f"Removed {counted(removed, 'unlabelled scan')}; {survey} has {len(opened):,} left.")

@@ -13,7 +13,10 @@ from surveydb.errors import UserError
 
 
 def _report(**news: object) -> None:
-    print(json.dumps(news), flush=True)
+    try:
+        print(json.dumps(news), flush=True)
+    except BrokenPipeError:  # The server was killed, and its successor may be building by now.
+        os._exit(1)
 
 
 def main(survey_path: str, map_path: str) -> None:

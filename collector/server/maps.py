@@ -150,6 +150,7 @@ class Maps:
             self._state.step, self._state.done = "Loading the map", 0.95
             self._tell()
             await self.load(started)
+            self._state.done = 1.0
         except (UserError, OSError) as error:
             self._state.error = sentence(error)
         finally:

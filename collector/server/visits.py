@@ -8,6 +8,7 @@ from msgspec import Struct
 from collector.server.devices import Device, Devices
 from surveydb.claims import Progress
 from surveydb.records import Point
+from surveydb.text import counted
 
 RECENT_VISITS = 20
 FEW_APS = 3
@@ -47,7 +48,7 @@ def _judge(progress: Progress, device: Device, now: float) -> tuple[State, str |
         if not scans:
             why = "Nothing was heard" if claim.samples or len(claim.marks) > 1 else "One waypoint"
             return "failed", f"{why}: no scan was saved. Check the device, and try again."
-        few = f"Only {progress.aps} access point(s) heard: too few to locate this place well."
+        few = f"Only {counted(progress.aps, 'access point')} heard: too few to locate it well."
         return "done", few if progress.aps < FEW_APS else None
     if until is None and now - max(seen, claim.start) <= device.patience:
         return "recording", None

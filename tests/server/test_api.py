@@ -4,8 +4,10 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from click.testing import CliRunner
 from websockets.sync.client import connect
 
+from collector.cli import main
 from surveydb.errors import UserError
 from surveydb.records import Point
 from tests.server.helpers import (
@@ -147,6 +149,15 @@ def test_pruning_takes_only_unlabelled_scans(empty, tmp_path):
     assert empty.ok("POST", "/api/prune", {"device": "a"}) == {"removed": 1}
     assert [(scan.device, scan.visit) for scan in empty.stored] == [("pi", "v"), ("b", None)]
     assert "a" not in [device["device"] for device in empty.ok("GET", "/api/devices")]
+
+
+def test_the_prune_command_leaves_no_trace_in_the_file(tmp_path):
+    with serving(tmp_path) as client:
+        client.upload([*scans_at(count=50, device="visitor"), *scans_at()])
+    path = tmp_path / "survey.db"
+    assert CliRunner().invoke(main, ["prune", str(path)]).exit_code == 2
+    done = CliRunner().invoke(main, ["prune", str(path), "--device", "visitor"])
+    assert "Removed 50" in done.stderr and b"visitor" not in path.read_bytes()
 
 
 def test_keep_prunes_by_itself(tmp_path):
