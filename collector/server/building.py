@@ -5,7 +5,8 @@ It prints a line of JSON for each step, and `error` in the last one if it fails.
 
 import json
 import os
-import sys
+
+import click
 
 from collector.cli._effort import paced
 from collector.maps.radiomap import RadioMap
@@ -19,6 +20,9 @@ def _report(**news: object) -> None:
         os._exit(1)
 
 
+@click.command()
+@click.argument("survey_path")
+@click.argument("map_path")
 def main(survey_path: str, map_path: str) -> None:
     if hasattr(os, "nice"):
         os.nice(10)
@@ -32,4 +36,4 @@ def main(survey_path: str, map_path: str) -> None:
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

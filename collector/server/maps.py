@@ -159,7 +159,7 @@ class Maps:
 
     async def _build_file(self, survey: Path) -> None:
         process = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-P", "-m", "collector.server.building", survey, self.path),
+            *(sys.executable, "-P", "-m", "collector.server.building", "--", survey, self.path),
             stdin=asyncio.subprocess.DEVNULL,
             stdout=asyncio.subprocess.PIPE,
             env=os.environ | {"PYTHONPATH": os.pathsep.join(_import_path())},
