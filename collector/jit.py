@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, ParamSpec, TypeVar, cast
 
 import numpy as np
+from numpy.typing import NDArray
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -75,3 +76,11 @@ def _compile(function: F) -> F:
         return cast(F, njit(function, cache=True, nogil=True, **_OPTIONS))
     except RuntimeError:  # There is no folder in which the cache could be written.
         return cast(F, njit(function, nogil=True, **_OPTIONS))
+
+
+@helper
+def aligned(size: int) -> NDArray[np.float32]:
+    """Scratch that starts on a cache line, so that no vector load or store straddles two."""
+    room = np.empty(size + 16, np.float32)
+    start = (16 - np.int64(room.ctypes.data) // 4 % 16) % 16
+    return room[start : start + size]

@@ -1,6 +1,7 @@
 """Scans and places. These records are also the JSON form, key for key."""
 
 import re
+from functools import lru_cache
 from typing import Annotated, Self
 
 from msgspec import Meta, Struct
@@ -24,6 +25,12 @@ Metres = Annotated[float, Meta(ge=-MAX_METRES, le=MAX_METRES)]
 Floor = Annotated[int, Meta(ge=-MAX_FLOOR, le=MAX_FLOOR)]
 Megahertz = Annotated[int, Meta(ge=1, le=100_000)]
 Seconds = Annotated[float, Meta(ge=-1e15, le=1e15)]
+
+
+@lru_cache(maxsize=2**17)
+def _coordinates(x: float, y: float) -> str:
+    """Remembered, because spelling them costs more than locating a scan."""
+    return f"{round(x, 2) + 0.0:.12g},{round(y, 2) + 0.0:.12g}"
 
 
 class Reading(Struct, omit_defaults=True, gc=False):
@@ -57,7 +64,7 @@ class Point(Struct, frozen=True, omit_defaults=True, gc=False):
     @property
     def label(self) -> str:
         """The name, or else the coordinates, as ``--point`` takes them."""
-        return self.name or ",".join(f"{round(v or 0, 2) + 0.0:.12g}" for v in (self.x, self.y))
+        return self.name or _coordinates(self.x, self.y)
 
     def __str__(self) -> str:
         floor = "" if self.floor is None else f", floor {self.floor}"

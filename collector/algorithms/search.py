@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from collector.arrays import Bools, Floats, Ints, starts_of
-from collector.jit import helper, kernel
+from collector.jit import aligned, helper, kernel
 from collector.maps.fingerprints import Fingerprints
 from collector.maps.queries import Queries
 
@@ -49,7 +49,8 @@ class Index:
         cells, cell = np.unique(
             points.ap.astype(np.int64) * (blocks + 1) + points.row // BLOCK, return_inverse=True
         )
-        dense = np.zeros(len(cells) * BLOCK, np.float32)
+        dense = aligned(len(cells) * BLOCK)
+        dense[:] = 0
         dense[cell * BLOCK + points.row % BLOCK] = values
         first = np.flatnonzero(np.diff(cells, prepend=-2) > 1)
         ap, block = np.divmod(cells[first], blocks + 1)
@@ -128,7 +129,7 @@ def _search(
     third, penalty = np.float32(1 / 3), np.float32(2 * p if metric == ADDITIVE else 0)
     k = out_rows.shape[1]
     # For each point: a sum over the APs in common, their number, both sides' sizes, the distance.
-    work = np.empty((4, len(total)), np.float32)
+    work = aligned(4 * len(total)).reshape(4, len(total))
     shared, common, both, distance = work[0], work[1], work[2], work[3]
     touched = np.zeros(len(total) // BLOCK + 1, np.bool_)
     own = np.empty(len(sizes), np.float32)

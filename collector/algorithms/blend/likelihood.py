@@ -9,7 +9,7 @@ import numpy as np
 
 from collector.algorithms.blend.field import BYTE_DB, BYTE_NATS, TILE, UNHEARD_PRECISION
 from collector.arrays import Array, Bools, Floats, Ints
-from collector.jit import helper, kernel
+from collector.jit import aligned, helper, kernel
 
 f32 = np.float32
 
@@ -186,8 +186,8 @@ def likeliest(
     offsets = np.zeros(scans, np.float32)
     blocks = field[3].shape[2] // TILE
     slot_of, block_of = np.zeros(blocks, np.int32), np.empty(blocks + 1, np.int32)
-    sums, base = np.empty((blocks + 1) * 4 * TILE, f32), np.empty((channels + 1, 4), f32)
-    work = slot_of, block_of, sums, base, np.empty((4, TILE), f32)
+    sums, base = aligned((blocks + 1) * 4 * TILE), np.empty((channels + 1, 4), f32)
+    work = slot_of, block_of, sums, base, aligned(4 * TILE).reshape(4, TILE)
     for scan in range(scans):
         first, last = starts[scan], starts[scan + 1]
         for _ in range(2):
