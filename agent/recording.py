@@ -9,12 +9,10 @@ from pathlib import Path
 
 from agent.radios.base import Radio
 from agent.readings import MAX_REMEMBERED, itemised
-from surveydb.records import Point, Scan
+from surveydb.records import FEW_APS, Point, Scan
 from surveydb.survey import Survey, new_id
 from surveydb.text import counted
 
-FEW_APS = 3
-"""Fewer access points than this cannot tell one place from its neighbours."""
 BATCH_S = 0.25
 """A capture file's scans are committed together, this often. Live ones are committed one by one."""
 

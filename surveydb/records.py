@@ -16,6 +16,8 @@ MAX_METRES = 1e8
 """Size of a coordinate: room for any projection of the Earth."""
 MAX_FLOOR = 1000
 WEAKEST_DBM = -150
+FEW_APS = 3
+"""A surveyor is warned on the spot of a point that heard fewer."""
 
 _SLIP = re.compile(r"[-+.\d]*\s*[,;]\s*([-+.\d]+\w?)?|[-+.\d]+\s+[-+.\d]+")
 """Mistyped coordinates, which must not pass as a name."""

@@ -7,11 +7,10 @@ from msgspec import Struct
 
 from collector.server.devices import Device, Devices
 from surveydb.claims import Progress
-from surveydb.records import Point
+from surveydb.records import FEW_APS, Point
 from surveydb.text import counted
 
 RECENT_VISITS = 20
-FEW_APS = 3
 
 State = Literal["recording", "waiting", "done", "failed"]
 

@@ -77,7 +77,7 @@ def test_every_subcommand(installed, tmp_path):
     for start, name in enumerate(("a.pcap", "b.pcap")):
         levels = {"02:00:00:00:00:01": -40 - 30 * start, "06:11:22:33:44:55": -70 + 30 * start}
         frames = [beacon(bssid, dbm=dbm) for bssid, dbm in levels.items()]
-        (work / name).write_bytes(pcap((99 * start + s, f) for s in range(6) for f in frames))
+        (work / name).write_bytes(pcap((99 * start + s, f) for s in range(20) for f in frames))
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     url = f"http://127.0.0.1:{port}"
