@@ -51,6 +51,8 @@ FORMATS: list[type[Reader]] = [
     Delimited,
 ]
 """The first that recognises a file reads it."""
+_PROSE = re.compile(r"^(readme|licen[cs]e)(\.txt)?$|\.(md|rst|html|py|m|ipynb)$", re.IGNORECASE)
+"""Downloads come with these, and a sentence that lists the columns looks like a header."""
 
 
 def open_source(path: StrPath | Iterable[StrPath], options: Options | None = None) -> "Source":
@@ -95,6 +97,9 @@ class Source:
         for file in sorted(files, key=_counting_order):
             if file.name == QUERY:
                 self.passed_over[file] = "it is whereami's last query, not a place."
+                continue
+            if _PROSE.search(file.name):
+                self.passed_over[file] = "it is documentation or code. Name it to read it."
                 continue
             for reader in self._open_file(file):
                 if not (readers and readers[-1].joins(reader)):

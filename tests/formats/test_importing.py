@@ -90,7 +90,7 @@ def test_an_import_of_nothing_fails_with_counts(run):
 
 
 def test_a_folder_says_what_it_took_and_skipped(run):
-    Path("notes.md").write_text("# Notes\nThe x of each point, and the AP by the door.\n")
+    Path("notes.md").write_text("# Notes\nThe columns: floor, y, AP1\n1, 2, -50\n")
     Path("b.csv").write_text("point,heading,AP1\nattic,-90,-50\n")
     run("import", ".")
     said = run("import", ".").stdout
