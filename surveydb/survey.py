@@ -165,15 +165,15 @@ class Survey:
         """The key of the newest scan. Keys rise in order of arrival and are never used twice."""
         return self.file.value("SELECT seq FROM sqlite_sequence WHERE name = 'scans'") or 0
 
-    def scans(self, *, labelled: bool = False) -> Iterator[Scan]:
+    def scans(self) -> Iterator[Scan]:
         """The scans as records, in order of arrival."""
-        return chain.from_iterable(self.batches(labelled=labelled))
+        return chain.from_iterable(self.batches())
 
-    def batches(self, *, labelled: bool = False, size: int = BATCH_SCANS) -> Iterator[Batch]:
-        """The scans that are there now, in order of arrival; only those of visits if `labelled`."""
+    def batches(self, size: int = BATCH_SCANS) -> Iterator[Batch]:
+        """The scans that are there now, in order of arrival."""
         after, last = 0, self.last_key()
         while after < last:
-            batch, after = self.read(after, size, labelled=labelled)
+            batch, after = self.read(after, size)
             if not batch.heads:
                 return
             yield batch
@@ -192,11 +192,9 @@ class Survey:
             keys = [key for (key,) in rows[start : start + BATCH_SCANS]]
             yield self._read(f"scans.id {_IN_LIST}", _json(keys), len(keys))[0]
 
-    def read(self, after: int, limit: int, *, labelled: bool = False) -> tuple[Batch, int]:
+    def read(self, after: int, limit: int) -> tuple[Batch, int]:
         """Up to `limit` scans with keys above `after`, and the key to go on from."""
-        batch, last = self._read(
-            "scans.id > ?" + " AND +visits.id NOT NULL" * labelled, after, limit
-        )
+        batch, last = self._read("scans.id > ?", after, limit)
         return batch, max(last, after)
 
     def _read(self, condition: str, parameter: object, limit: int) -> tuple[Batch, int]:

@@ -30,7 +30,6 @@ class Planner:
         self.begin_visit(0)
 
     def begin_visit(self, now: float) -> None:
-        self.rotations = 0
         self._began = now
         self._visited: dict[int, float] = {}
         self._rotation: list[int] = []
@@ -92,7 +91,6 @@ class Planner:
         self._done |= heard.frequencies
         if not self._done.issuperset(self._rotation):
             return False
-        self.rotations += 1
         self._done = again.intersection(self._rotation)  # These have begun the next one.
         return True
 

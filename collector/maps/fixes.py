@@ -35,7 +35,7 @@ class Fix(Struct, gc=False):
     zone: str | None = None
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Fixes(Sequence[Fix]):
     """A sequence of fixes, kept as columns. Numbers that a fix lacks are NaN."""
 
@@ -73,6 +73,12 @@ class Fixes(Sequence[Fix]):
 
     def __len__(self) -> int:
         return len(self.point)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Sequence) and list(self) == list(other)
+
+    def __repr__(self) -> str:
+        return f"<{len(self):,} fixes, starting with {list(self[:3])}>"
 
     def __iter__(self) -> Iterator[Fix]:
         return map(self._fix, *[column.tolist() for column in self._columns()])

@@ -48,7 +48,7 @@ def test_every_form_of_a_scan_gives_the_same_fix():
     padded = {"A": np.int64(-45), "b": -66.0, "c": None, "d": float("nan")}
     forms = [scan(levels), as_json, padded]
     assert [site.locate(form) for form in forms] == [site.locate(levels)] * 3
-    assert list(site.locate_many(iter(forms))) == [site.locate(levels)] * 3
+    assert site.locate_many(iter(forms)) == [site.locate(levels)] * 3
 
 
 @pytest.mark.parametrize(

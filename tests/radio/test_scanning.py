@@ -38,7 +38,7 @@ def test_a_point_hears_every_band_exactly_with_no_other_program(monkeypatch):
     assert "Looking for the channels" in first.stderr
     assert "Looking for the channels" not in second.stderr
     with Survey("survey.db") as survey:
-        scans = list(survey.scans(labelled=True))
+        scans = [scan for scan in survey.scans() if scan.visit]
     assert levels(scans) == LEVELS
     assert {2412, 5260, 5955} < set(scans[0].frequencies)
     names = {ssid_bytes(reading.ssid or "") for scan in scans for reading in scan.readings}
@@ -132,7 +132,7 @@ def test_ctrl_c_keeps_what_was_recorded():
         assert process.wait(rig.PATIENCE_S) == 0
         assert "Saved" in process.stderr.read()
     with Survey("survey.db") as survey:
-        assert [scan.id for scan in survey.scans(labelled=True)][:2] == reported
+        assert [scan.id for scan in survey.scans() if scan.visit][:2] == reported
 
 
 def test_without_privileges_only_the_systems_new_scans_are_recorded():

@@ -83,9 +83,9 @@ def test_edits_outlast_a_second_import(survey):
     survey.places.drop_point(yard := survey.places.find(Point("yard")))
     assert survey.add(table) == [False, False]
     assert [each.point for each in survey.scans()] == [moved, None]
-    assert [each.id for each in survey.scans(labelled=True)] == ["1"]
+    assert [each.id for each in survey.scans() if each.visit] == ["1"]
     survey.places.drop_point(yard, False)
-    assert len(list(survey.scans(labelled=True))) == 2
+    assert [each.id for each in survey.scans() if each.visit] == ["1", "2"]
 
 
 def test_a_label_that_arrives_later_is_kept(survey):
