@@ -22,7 +22,7 @@ try:
     from paho.mqtt.client import Client
     from paho.mqtt.enums import CallbackAPIVersion
 except ImportError:
-    raise UserError("--mqtt needs paho-mqtt. Install it: pip install 'wifiloc[mqtt]'") from None
+    raise UserError("--mqtt needs paho-mqtt. Install it: pip install '.[mqtt]'") from None
 
 DISCOVERY = "homeassistant"
 EXPIRE_S = 120
