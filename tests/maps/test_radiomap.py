@@ -95,8 +95,8 @@ def test_reading_a_survey_that_is_open_keeps_its_locks(tmp_path):
         survey.add(scan(levels, point) for point, levels in PLACES.items())
         RadioMap.build(path, prepare=())
         # If another process thought itself the last user, it would remove the log.
-        other = "import sqlite3, sys; d = sqlite3.connect(sys.argv[1]); d.execute('PRAGMA user_version')"
-        subprocess.run([sys.executable, "-c", other + "; d.close()", path], check=True)
+        other = "import sys, surveydb.survey as s; s.Survey(sys.argv[1]).close()"
+        subprocess.run([sys.executable, "-c", other, path], check=True)
         assert (tmp_path / "survey.db-wal").exists()
 
 
