@@ -66,7 +66,8 @@ def _compile(function: F) -> F:
 
     for known, registered in list(_helpers.items()):
         if not registered:
-            register_jitable(**_OPTIONS)(known)
+            # A call could bind to a copy that rounds differently until the cache is warm.
+            register_jitable(forceinline=True, **_OPTIONS)(known)
             _helpers[known] = True
     # Numba's cache watches the kernel's own file only: name it after its helpers' files too.
     files = {h.__code__.co_filename for h in _helpers if h.__name__ in function.__globals__}
