@@ -60,7 +60,7 @@ class Connection:
         with self.explained():
             raw = sqlite3.connect(
                 f"{path.absolute().as_uri()}?{options}",
-                LOCK_TIMEOUT_S,
+                timeout=LOCK_TIMEOUT_S,
                 uri=True,
                 isolation_level=None,
                 check_same_thread=False,
