@@ -8,7 +8,7 @@ import numpy as np
 from collector.evaluation.advice import suggestions, suspects
 from collector.evaluation.crossval import cross_validate
 from collector.evaluation.scoring import Trial
-from collector.locating.stream import SINGLY, Method, locate_stream
+from collector.locating.stream import SINGLY, Method, locate_completed
 from collector.maps.fixes import Fixes
 from collector.maps.gathering import digests
 from collector.maps.locator import Locator
@@ -41,7 +41,7 @@ def evaluate(
 
     truth: list[Point] = []
     parts: list[list[Fixes]] = []
-    for chunk, answers in locate_stream(list(locators.values()), counted(), method, workers):
+    for chunk, answers in locate_completed(list(locators.values()), counted(), method, workers):
         rows = np.flatnonzero([head.point is not None for head in chunk.heads])
         truth += [head.point for head in chunk.heads if head.point]
         parts.append([fixes[rows] for fixes in answers])

@@ -40,7 +40,14 @@ def locate_stream(
 
     A track depends on all that came before it, so it is followed here and not by `workers`.
     """
-    prepared = averaged(completed(chunks), method.average)
+    return locate_completed(locators, completed(chunks), method, workers)
+
+
+def locate_completed(
+    locators: Sequence[Locator], chunks: Iterable[Scans], method: Method, workers: Workers
+) -> Answers:
+    """For scans that are already completed. Doing that twice would reach back twice as far."""
+    prepared = averaged(chunks, method.average)
     if method.smooth:
         return _smoothed(locators, list(prepared))
     return _tracked(locators, prepared) if method.track else _singly(locators, prepared, workers)

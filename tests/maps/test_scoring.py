@@ -2,8 +2,11 @@ import numpy as np
 import pytest
 
 from collector.evaluation.scoring import Trial
+from collector.evaluation.testing import evaluate
 from collector.maps.fixes import OK, UNKNOWN, Fixes
+from collector.scans.table import Scans
 from surveydb.records import Point
+from tests.sites import scan, small_map
 
 
 def test_metrics_by_hand():
@@ -32,3 +35,17 @@ def test_names_alone_have_no_metres():
     metrics = Trial([points[0], points[1], Point("attic")], fixes).metrics()
     assert metrics["point_accuracy"] == pytest.approx(2 / 3)
     assert metrics["mean"] is metrics["radius_coverage"] is metrics["ipin_score"] is None
+
+
+def test_evaluate_completes_partial_scans_just_as_locate_does():
+    channels = {f"ap{at}": 2412 + 5 * at for at in range(8)}
+    places = {
+        Point(None, x, 0): {ap: -40 - x * at for at, ap in enumerate(channels)} for x in (0, 5)
+    }
+    site = small_map(places, channels=channels)
+    scans = [
+        scan({ap: -41 - at**2}, Point(None, 2, 0), channels, monotonic=at, frequencies=(mhz,))
+        for at, (ap, mhz) in enumerate(channels.items())
+    ]
+    trials = evaluate(site, [Scans.of(scans)], {"wknn": site.locator("wknn")})
+    assert trials["wknn"].fixes == site.locate_many(scans, "wknn")
