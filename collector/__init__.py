@@ -6,8 +6,9 @@
 >>> fix.x, fix.y, fix.floor, fix.radius
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from collector.lazy import on_first_use
 
 if TYPE_CHECKING:
     from collector.maps.fixes import Fix
@@ -21,10 +22,4 @@ _HOMES = {
     "RadioMap": "collector.maps.radiomap",
     "UserError": "surveydb.errors",
 }
-
-
-def __getattr__(name: str) -> Any:
-    """Import on first use, so that `collector --help` does not wait for NumPy."""
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name]), name)
+__getattr__ = on_first_use(__name__, _HOMES)  # So `collector --help` does not wait for NumPy.

@@ -13,9 +13,10 @@ from collector.ageing.sampling import Recent
 from collector.ageing.twins import Twins
 from collector.arrays import Bools
 from collector.maps.locator import Locator
-from collector.maps.radiomap import Progress, RadioMap, quietly
+from collector.maps.radiomap import RadioMap
 from collector.maps.screening import screen
 from collector.maps.training import Training
+from collector.progress import Progress, quietly
 from collector.scans.table import Scans
 from surveydb.errors import UserError
 

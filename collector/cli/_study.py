@@ -1,12 +1,12 @@
 """What `report` and `plot` share: from a map, a test and the chosen algorithms to a study."""
 
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from collector.cli._choice import ALGORITHMS, F, algorithm_name, setting_options, settings_for
 from collector.cli._effort import load_map, paced
+from collector.progress import Progress
 
 if TYPE_CHECKING:
     from collector.reports.study import Study
@@ -25,7 +25,7 @@ def open_study(
     subject: str,
     test: str | None,
     reading: Any,
-    progress: Callable[[str, float], None],
+    progress: Progress,
     names: tuple[str, ...],
     preset: str | None,
     changes: tuple[str, ...],

@@ -1,11 +1,12 @@
 """Tables on standard output; messages and progress on standard error."""
 
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 import click
 
+from collector.progress import Progress, quietly
 from surveydb.text import printable
 
 
@@ -35,15 +36,16 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], indent:
 
 
 @contextmanager
-def progress_bar() -> Iterator[Callable[[str, float], None]]:
+def progress_bar() -> Iterator[Progress]:
     """Yield a function that shows a step and the share done, if a terminal is watching."""
     if not sys.stderr.isatty():
-        yield lambda step, done: None
+        yield quietly
         return
     from rich.console import Console
-    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+    from rich.progress import BarColumn, TextColumn, TimeElapsedColumn
+    from rich.progress import Progress as Bar
 
     columns = BarColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
-    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+    with Bar(*columns, console=Console(stderr=True), transient=True) as bar:
         task = bar.add_task("", total=1)
         yield lambda step, done: bar.update(task, description=step, completed=done)

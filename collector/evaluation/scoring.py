@@ -7,7 +7,7 @@ from operator import attrgetter
 import numpy as np
 
 from collector.arrays import Array, Bools, Floats, numbered
-from collector.maps.fingerprints import LEVEL_GAP_M
+from collector.maps.fingerprints import LEVEL_GAP_M, xy_of
 from collector.maps.fixes import UNCERTAIN, Fixes
 from surveydb.records import Point
 
@@ -28,7 +28,7 @@ class Trial:
 
     @cached_property
     def true_xy(self) -> Floats:
-        return _xy(self.truth)
+        return xy_of(self.truth)
 
     @cached_property
     def errors(self) -> Floats:
@@ -66,7 +66,7 @@ class Trial:
 
         points, row = self.fixes.points, self.fixes.point
         height = numbered((p.building, p.floor, p.x is None) for p in points)[0] * LEVEL_GAP_M
-        places = np.column_stack([np.nan_to_num(_xy(points)), height])
+        places = np.column_stack([np.nan_to_num(xy_of(points)), height])
         truth = np.column_stack([np.nan_to_num(self.true_xy), height[row]])
         nearest = KDTree(places, balanced_tree=False).query(truth)[0]
         chosen = np.linalg.norm(places[row] - truth, axis=1)
@@ -103,10 +103,6 @@ class Trial:
             "mean_radius": _mean(self.fixes.radius[measured]),
             "uncertain": _mean(self.fixes.status[self.located] == UNCERTAIN),
         }
-
-
-def _xy(points: list[Point]) -> Floats:
-    return np.array([(point.x, point.y) for point in points], np.float64).reshape(-1, 2)
 
 
 def _mean(values: Array) -> float | None:

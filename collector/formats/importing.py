@@ -3,7 +3,7 @@
 import math
 import os
 import uuid
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,6 +15,7 @@ from collector.formats.base import Reader
 from collector.formats.identity import identified
 from collector.formats.options import Options
 from collector.formats.source import Source, open_source
+from collector.progress import Progress, quietly
 from surveydb.errors import UserError
 from surveydb.site import Georeference, Site
 from surveydb.survey import Survey
@@ -61,7 +62,7 @@ def import_files(
     options: Options | None = None,
     *,
     dry_run: bool = False,
-    progress: Callable[[str, float], None] = lambda step, done: None,
+    progress: Progress = quietly,
 ) -> Imported:
     """Add files and folders to the survey `db`, which is made if need be."""
     source, target = open_source(paths, options), Path(db)

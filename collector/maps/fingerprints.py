@@ -27,6 +27,10 @@ LEVEL_GAP_M = 1e9
 """Further than any two points of one level can be apart."""
 
 
+def xy_of(points: list[Point]) -> Floats:
+    return np.array([(point.x, point.y) for point in points], np.float64).reshape(-1, 2)
+
+
 class Level(NamedTuple):
     """Points between which a position may lie. Points with only a name are a level apart."""
 
@@ -119,7 +123,7 @@ class Fingerprints(Struct, dict=True):
     @cached_property
     def xy(self) -> Floats:
         """(rows, 2) in metres; NaN for a point with only a name."""
-        return np.array([(point.x, point.y) for point in self.points], np.float64).reshape(-1, 2)
+        return xy_of(self.points)
 
     @cached_property
     def _levels(self) -> tuple[Ints, list[Level]]:

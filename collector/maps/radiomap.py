@@ -16,6 +16,7 @@ from collector.maps.fixes import Fix, Fixes
 from collector.maps.locator import Locator
 from collector.maps.queries import Queries
 from collector.maps.training import Training
+from collector.progress import Progress, quietly
 from collector.scans.joining import Completer, completed
 from collector.scans.table import Scans
 from collector.trust.calibration import Calibration
@@ -30,12 +31,6 @@ if TYPE_CHECKING:
 
 ScanLike = Scan | Mapping[str, Any]
 """A record, its JSON form as a dict, or just {BSSID: dBm}."""
-Progress = Callable[[str, float], None]
-"""Is told what is being done, and the share of the whole job that is done."""
-
-
-def quietly(step: str, done: float) -> None:
-    """The :data:`Progress` that shows nothing."""
 
 
 class RadioMap:

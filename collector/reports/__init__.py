@@ -5,8 +5,9 @@
 >>> save_figure(Study(radio_map), "coverage", "coverage.png", floor=2)
 """
 
-from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from collector.lazy import on_first_use
 
 if TYPE_CHECKING:
     from collector.reports.document import report_html, write_report
@@ -17,17 +18,11 @@ if TYPE_CHECKING:
 __all__ = ["Study", "draw", "report_html", "save_figure", "summarise", "write_report"]
 
 _HOMES = {
-    "Study": "study",
-    "draw": "figures",
-    "save_figure": "figures",
-    "report_html": "document",
-    "write_report": "document",
-    "summarise": "summary",
+    "Study": "collector.reports.study",
+    "draw": "collector.reports.figures",
+    "save_figure": "collector.reports.figures",
+    "report_html": "collector.reports.document",
+    "write_report": "collector.reports.document",
+    "summarise": "collector.reports.summary",
 }
-
-
-def __getattr__(name: str) -> Any:
-    """Import on first use, so that `collector info` does not wait for Matplotlib."""
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return resolve_name(f"{__name__}.{_HOMES[name]}:{name}")
+__getattr__ = on_first_use(__name__, _HOMES)  # So `collector info` does not wait for Matplotlib.

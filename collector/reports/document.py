@@ -5,7 +5,8 @@ from importlib.metadata import version
 from importlib.resources import files
 
 from collector.files import StrPath, replacing
-from collector.maps.radiomap import Progress, RadioMap, quietly
+from collector.maps.radiomap import RadioMap
+from collector.progress import Progress, quietly
 from collector.reports import tables, verdict
 from collector.reports.drawing import COLUMN_IN, NothingToDraw, encode
 from collector.reports.figures import FIGURES, MOST_FLOORS, draw

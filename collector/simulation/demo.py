@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from collector.evaluation.scoring import Trial
-from collector.maps.radiomap import Progress, RadioMap, quietly
+from collector.maps.radiomap import RadioMap
+from collector.progress import Progress, quietly
 from collector.simulation.office import office, office_site
 from surveydb.errors import UserError
 from surveydb.survey import Survey
