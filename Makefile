@@ -20,6 +20,7 @@ test-faults: .venv/.dev  ## The full count of kill -9
 lint: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports --no-logo
 	$(BIN)/mypy
 
 bench: .venv/.dev  ## Speed beside scikit-learn, on one thread each

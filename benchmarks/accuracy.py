@@ -30,7 +30,7 @@ def main(names: list[str]) -> None:
     storeyed = []
     for data in baselines():
         radio_map, test = build(data), load(data, "test")
-        if len(radio_map.fingerprints.levels) > 1:
+        if len(radio_map.fingerprints.storeys) > 1:
             storeyed.append(data)
         for name in names:
             result = trial(radio_map, test, name)

@@ -41,7 +41,7 @@ def load(name: str, part: str) -> Scans:
     return Scans.of(chain.from_iterable(open_source(DATA / name / f"{part}.csv.gz").scans()))
 
 
-def build(name: str, prepare: Iterable[str] | None = ()) -> RadioMap:
+def build(name: str, prepare: Iterable[str] = ()) -> RadioMap:
     """The map of a set's training file, with its AP positions where they are known."""
     aps = DATA / name / "aps.csv"
     site = open_source(aps).site() if aps.exists() else Site()

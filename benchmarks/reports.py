@@ -34,7 +34,7 @@ def rows(folder):
         held_out = min(run(*command)[0] for _ in range(2))
         tested = f"{run(*command, test)[0]:.1f}" if test else "-"
         megabytes = f"{report.stat().st_size / 1e6:.1f}"
-        yield name, f"{len(points):,}", len(points.levels), tested, f"{held_out:.1f}", megabytes
+        yield name, f"{len(points):,}", len(points.storeys), tested, f"{held_out:.1f}", megabytes
 
 
 if __name__ == "__main__":

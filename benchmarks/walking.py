@@ -99,7 +99,7 @@ def standing_row(label: str, site: RadioMap, test: Scans) -> list[object]:
             [
                 metres,
                 changes(fixes.point),
-                changes(site.fingerprints.level[fixes.point]),
+                changes(site.fingerprints.storey[fixes.point]),
                 score or f"{trial.right_point[still].mean():.0%} right",
                 f"{held:.0%}" if metric else "-",
             ]

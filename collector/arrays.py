@@ -1,10 +1,11 @@
 """Array types, and operations on ragged rows: row `i` is entries `starts[i]:starts[i + 1]`."""
 
+import math
 from collections.abc import Hashable, Iterable
 from typing import Any, TypeVar
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
@@ -50,3 +51,32 @@ def numbered(values: Iterable[H]) -> tuple[Ints, list[H]]:
     index: dict[H, int] = {}
     numbers = np.array([index.setdefault(value, len(index)) for value in values], np.int32)
     return numbers, list(index)
+
+
+def check(
+    array: Array,
+    dtype: DTypeLike,
+    shape: tuple[int | None, ...],
+    low: float = -math.inf,
+    high: float = math.inf,
+) -> None:
+    """Raise ValueError unless an array has this type and shape, and values from `low` to `high`.
+
+    None stands for any length. Arrays from a file need this, since kernels do not check an index.
+    """
+    sizes = zip(shape, array.shape, strict=True)
+    if array.dtype != dtype or any(wanted not in (None, size) for wanted, size in sizes):
+        raise ValueError(f"an array is {array.dtype} {array.shape}, not {np.dtype(dtype)} {shape}")
+    bounded = array.size and (low, high) != (-math.inf, math.inf)
+    if bounded and not low <= array.min() <= array.max() <= high:
+        raise ValueError(f"an array has values outside {low:g} to {high:g}")
+
+
+def check_rows(starts: Ints, columns: Ints, rows: int, width: int) -> None:
+    """Like :func:`check`, for ragged rows that each list column numbers in rising order."""
+    check(columns, np.int32, (None,), 0, width - 1)
+    check(starts, np.int64, (rows + 1,), 0, len(columns))
+    if starts[0] != 0 or starts[-1] != len(columns) or (np.diff(starts) < 0).any():
+        raise ValueError("the rows do not cover their entries")
+    if not np.isin(np.flatnonzero(np.diff(columns) <= 0) + 1, starts).all():
+        raise ValueError("a row is not in rising order")

@@ -1,39 +1,17 @@
 """Write results without risk to what is already on disk."""
 
 import os
-import sqlite3
 import uuid
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 from typing import BinaryIO
 
 from surveydb.errors import UserError
+from surveydb.identify import is_database
 
 StrPath = str | PathLike[str]
-
-DAMAGED = -1
-
-
-def application_id(path: StrPath) -> int | None:
-    """The mark of an SQLite database, or DAMAGED; None for any other file.
-
-    Ask this before opening a file that may be a survey. Only SQLite can look into one safely:
-    closing it any other way drops the locks that this process holds on it.
-    """
-    file = Path(path).absolute()
-    if not (file.is_file() and file.stat().st_size > 1):
-        return None
-    try:
-        with closing(sqlite3.connect(f"{file.as_uri()}?immutable=1", uri=True)) as db:
-            return int(db.execute("PRAGMA application_id").fetchone()[0])
-    except sqlite3.Error as error:
-        return DAMAGED if error.sqlite_errorcode == sqlite3.SQLITE_CORRUPT else None
-
-
-def is_database(path: StrPath) -> bool:
-    return application_id(path) is not None
 
 
 def check_output(output: StrPath, *inputs: StrPath | None) -> None:

@@ -1,15 +1,20 @@
-"""Numba, on demand.
+"""Compile the inner loops with Numba.
 
-Inner loops are written once, in plain Python. They are compiled on first use and cached on disk.
-Importing Numba alone takes longer than locating a few scans in the interpreter, and compiling
-takes longer than building a small map there, so a command with little to do can put that off.
+A kernel is plain Python. It is compiled when it is first called, and the machine code is cached on
+disk. The only exception is asked for by name: :func:`interpret` runs kernels as they are, for a job
+so small that it is done before Numba would have loaded.
 """
 
 import functools
-import time
+import os
+import sys
+import tempfile
+import warnings
 import zlib
 from collections.abc import Callable
+from contextvars import ContextVar
 from pathlib import Path
+from types import ModuleType
 from typing import Any, ParamSpec, TypeVar, cast
 
 import numpy as np
@@ -19,64 +24,86 @@ P = ParamSpec("P")
 R = TypeVar("R")
 F = TypeVar("F", bound=Callable[..., Any])
 
-PATIENCE = 15
-"""Compiling a kernel costs about this many start-ups of a command, on any machine."""
-
 _OPTIONS = {"error_model": "numpy", "fastmath": {"reassoc", "nsz", "arcp", "contract"}}
-_helpers: dict[Callable[..., Any], bool] = {}  # Whether Numba has been told of each.
-_patience_s = 0.0
+_CONSTANTS = int, float, tuple, np.generic, np.ndarray
+_interpreting = ContextVar("interpreting", default=False)
+_new_helpers: list[Callable[..., Any]] = []
+"""Those that Numba has not been told of yet."""
 
 
-def small_job(small: bool) -> None:
-    """Say whether the work ahead is small. If so, each kernel runs in the interpreter until it
-    has spent there what compiling it would cost."""
-    global _patience_s
-    _patience_s = (_patience_s or PATIENCE * time.process_time()) if small else 0.0
+def interpret(wanted: bool) -> None:
+    """Say whether this thread runs kernels in the interpreter. The results differ by rounding."""
+    _interpreting.set(wanted)
 
 
 def helper(function: F) -> F:
     """Let kernels call this function. To Python it stays what it is."""
-    _helpers[function] = False
+    _new_helpers.append(function)
     return function
 
 
 def kernel(function: Callable[P, R]) -> Callable[P, R]:
     """Compile a function that Python calls. It releases the GIL, and may call only helpers."""
-    compiled: Callable[P, R] | None = None
-    spent = 0.0
+    compiled = functools.cache(lambda: _compile(function))
 
     @functools.wraps(function)
     def call(*args: P.args, **kwargs: P.kwargs) -> R:
-        nonlocal compiled, spent
-        if compiled is None and spent < _patience_s:
-            started = time.thread_time()
+        if _interpreting.get():
             with np.errstate(all="ignore"):
-                result = function(*args, **kwargs)
-            spent += time.thread_time() - started
-            return result
-        compiled = compiled or _compile(function)
-        return compiled(*args, **kwargs)
+                return function(*args, **kwargs)
+        return compiled()(*args, **kwargs)
 
     return call
 
 
 def _compile(function: F) -> F:
-    from numba import njit
-    from numba.extending import register_jitable
+    import numba.extending  # Loading it takes longer than a small job does.
 
-    for known, registered in list(_helpers.items()):
-        if not registered:
-            # A call could bind to a copy that rounds differently until the cache is warm.
-            register_jitable(forceinline=True, **_OPTIONS)(known)
-            _helpers[known] = True
-    # Numba's cache watches the kernel's own file only: name it after its helpers' files too.
-    files = {h.__code__.co_filename for h in _helpers if h.__name__ in function.__globals__}
-    sources = (Path(name).read_bytes() for name in sorted(files - {function.__code__.co_filename}))
-    function.__qualname__ += f"_{zlib.crc32(b''.join(sources)):x}"
+    while _new_helpers:
+        # Without inlining, a call could bind to a copy that rounds differently.
+        numba.extending.register_jitable(forceinline=True, **_OPTIONS)(_new_helpers.pop())
+    # Numba's cache watches only the kernel's own file, so the rest goes into the entry's name.
+    function.__qualname__ += f"_{_digest(sys.modules[function.__module__]):x}"
+    compiled = numba.njit(function, nogil=True, **_OPTIONS)
     try:
-        return cast(F, njit(function, cache=True, nogil=True, **_OPTIONS))
-    except RuntimeError:  # There is no folder in which the cache could be written.
-        return cast(F, njit(function, nogil=True, **_OPTIONS))
+        compiled.enable_caching()  # Beside the source, or else in the user's cache folder.
+    except RuntimeError:
+        if folder := _private_folder():
+            numba.config.CACHE_DIR = str(folder)
+            compiled.enable_caching()
+        else:
+            warnings.warn("No folder can keep compiled code. Set NUMBA_CACHE_DIR.", stacklevel=1)
+    return cast(F, compiled)
+
+
+def _digest(module: ModuleType) -> int:
+    """Of all that a kernel can be made of: its module, our modules that this takes names from, and
+    so on; and the values of their constants, which may have come from anywhere."""
+    modules, digest = [module], 0
+    for each in modules:
+        digest = zlib.crc32(Path(str(each.__file__)).read_bytes(), digest)
+        for name, value in vars(each).items():
+            home = value if isinstance(value, ModuleType) else _home_of(value)
+            if isinstance(value, _CONSTANTS):
+                digest = zlib.crc32(f"{name}={value!r}".encode(), digest)
+            elif home and home.__name__.startswith("collector.") and home not in modules:
+                modules.append(home)
+    return digest
+
+
+def _home_of(value: object) -> ModuleType | None:
+    return sys.modules.get(getattr(value, "__module__", ""))
+
+
+def _private_folder() -> Path | None:
+    """For a user with no home, such as a service. The cache holds code: nobody else may write."""
+    try:
+        folder = Path(tempfile.gettempdir(), f"wifiloc-cache-{os.getuid()}")
+        folder.mkdir(0o700, exist_ok=True)
+        status = folder.lstat()
+    except (OSError, AttributeError):
+        return None
+    return folder if status.st_uid == os.getuid() and not status.st_mode & 0o077 else None
 
 
 @helper

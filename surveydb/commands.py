@@ -3,8 +3,8 @@
 import importlib
 import os
 import sys
-from pathlib import Path
-from typing import Any
+from keyword import iskeyword
+from typing import Any, cast
 
 import click
 
@@ -13,26 +13,29 @@ from surveydb.text import printable
 
 
 class Commands(click.Group):
-    """The subcommands are the modules of a package, each with a ``command`` in it.
+    """Each subcommand is the ``command`` of a module in `package`, which is loaded only to run it.
 
-    Modules that begin with an underscore are helpers. A trailing one is dropped (``import_``).
+    `summaries` has a line for each, for the help. A module whose name would be a keyword ends in
+    an underscore (``import_``).
     """
 
-    def __init__(self, *args: Any, package: str, **options: Any) -> None:
+    def __init__(self, *args: Any, package: str, summaries: dict[str, str], **options: Any) -> None:
         options["context_settings"] = {"help_option_names": ["-h", "--help"], "show_default": True}
         super().__init__(*args, **options)
-        self._package = package
-
-    def _modules(self) -> dict[str, str]:
-        folder = Path(sys.modules[self._package].__path__[0])
-        return {path.stem.rstrip("_"): path.stem for path in folder.glob("[a-z]*.py")}
+        self._package, self._summaries = package, summaries
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return sorted(self._modules())
+        return list(self._summaries)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        module = self._modules().get(cmd_name)
-        return importlib.import_module(f"{self._package}.{module}").command if module else None
+        if cmd_name not in self._summaries:
+            return None
+        module = f"{self._package}.{cmd_name}{'_' * iskeyword(cmd_name)}"
+        return cast(click.Command, importlib.import_module(module).command)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(self._summaries.items()))
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

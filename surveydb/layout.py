@@ -8,17 +8,17 @@ from surveydb.records import MAX_METRES
 from surveydb.site import Georeference, Plan, Site
 from surveydb.survey import Survey
 
-LEVEL = "floor IS ? AND building IS ?"
+STOREY = "floor IS ? AND building IS ?"
 
 
 def read_plan(survey: Survey, floor: int | None, building: str | None) -> Plan | None:
-    rows = survey.file.rows(f"SELECT * FROM plans WHERE {LEVEL}", floor, building)
+    rows = survey.file.rows(f"SELECT * FROM plans WHERE {STOREY}", floor, building)
     return Plan(*rows[0]) if rows else None
 
 
 def carry(survey: Survey, old: Plan, new: Plan) -> None:
     """Move all that lies on a plan's floor, so that it keeps its place in the picture."""
-    level = old.floor, old.building
+    storey = old.floor, old.building
     kx, ky = new.width / old.width, new.height / old.height
     dx, dy = new.left - kx * old.left, new.bottom - ky * old.bottom
 
@@ -33,20 +33,20 @@ def carry(survey: Survey, old: Plan, new: Plan) -> None:
         site = survey.site()
         keys = {"points": "id", "aps": "id", "waypoints": "visit, monotonic"}
         for table, key in keys.items():
-            sql = f"SELECT x, y, {key} FROM {table} WHERE x NOT NULL AND {LEVEL}"
-            for x, y, *row in file.rows(sql, *level):
+            sql = f"SELECT x, y, {key} FROM {table} WHERE x NOT NULL AND {STOREY}"
+            for x, y, *row in file.rows(sql, *storey):
                 where = f"({key}) = ({','.join('?' * len(row))})"
                 file.rows(f"UPDATE {table} SET x = ?, y = ? WHERE {where}", *moved(x, y), *row)
         for walk in claims.walks():
             for at, mark in enumerate(walk.marks):
-                if (mark.floor, mark.building) == level:
+                if (mark.floor, mark.building) == storey:
                     x, y = moved(mark.x, mark.y)
                     walk.marks[at] = replace(mark, x=x, y=y)
             claims.store(walk)
         rooms = [
             replace(room, outline=tuple(moved(*corner) for corner in room.outline))
             for room in site.rooms
-            if (room.floor, room.building) == level
+            if (room.floor, room.building) == storey
         ]
         tie = site.georeference if len(site.plans) == 1 else None  # Else the others rely on it.
         if tie:

@@ -85,7 +85,7 @@ class Places:
         A name may leave out its floor, but the same coordinates exist on every floor.
         """
         if wanted.name is None or not (found := self.matching(wanted)):
-            self._check_level(wanted.floor, wanted.building, wanted.label)
+            self._check_storey(wanted.floor, wanted.building, wanted.label)
             found = self.matching(wanted)
         if found:
             return found[self.find(wanted)]
@@ -108,7 +108,7 @@ class Places:
                 f"SELECT id FROM points WHERE {_SAME_POINT} AND NOT dropped", *values
             )
             if key is None:
-                self._check_level(point.floor, point.building, point.label)
+                self._check_storey(point.floor, point.building, point.label)
                 sql = f"INSERT INTO points ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?)"
                 key = self._file.db.conn.execute(sql, values).lastrowid
         return int(key)
@@ -116,7 +116,7 @@ class Places:
     def update_point(self, key: int, point: Point) -> None:
         """Move or rename a point; its scans follow."""
         with self._file.transaction():
-            self._check_level(point.floor, point.building, point.label, ignoring=key)
+            self._check_storey(point.floor, point.building, point.label, ignoring=key)
             sql = f"UPDATE points SET ({_COLUMNS}) = (?, ?, ?, ?, ?, ?) WHERE id = ? RETURNING id"
             if not self._file.rows(sql, *astuple(point), key):
                 raise UserError(f"the survey has no point number {key}.")
@@ -158,7 +158,7 @@ class Places:
         with self._file.transaction():
             key = self.add_visit(visit, device, None)
             for waypoint in waypoints:
-                self._check_level(waypoint.floor, waypoint.building, "a waypoint")
+                self._check_storey(waypoint.floor, waypoint.building, "a waypoint")
                 sql = "INSERT OR IGNORE INTO waypoints VALUES (?, ?, ?, ?, ?, ?)"
                 self._file.rows(sql, key, *astuple(waypoint))
 
@@ -167,7 +167,7 @@ class Places:
             WHERE visit = (SELECT id FROM visits WHERE uid = ?) ORDER BY monotonic"""
         return [Waypoint(*row) for row in self._file.rows(sql, visit)]
 
-    def _check_level(
+    def _check_storey(
         self, floor: int | None, building: str | None, what: str, ignoring: int | None = None
     ) -> None:
         """Once a survey uses floors or buildings, a place without one would be a guess."""

@@ -5,7 +5,7 @@ from pathlib import Path
 from surveydb.errors import UserError
 from surveydb.records import Point
 from surveydb.tables.header import Header, split_rows
-from surveydb.tables.places import Frame, PlaceReader
+from surveydb.tables.points import Frame, PointReader
 
 MAX_BYTES = 2**24
 
@@ -26,7 +26,7 @@ def read_points(path: Path, frame: Frame | None = None) -> list[Point]:
 
 def _points(text: str, frame: Frame) -> list[Point]:
     header = Header.find(text)
-    place = PlaceReader(header, header.roles(), frame)
+    place = PointReader(header, header.roles(), frame)
     if place.in_degrees and frame.georeference is None:
         raise UserError("the points are in degrees. Give x and y in metres.")
     points = []

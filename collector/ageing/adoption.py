@@ -7,13 +7,12 @@ from msgspec.structs import replace
 
 from collector.ageing.catalogue import merged
 from collector.algorithms.base import Algorithm
-from collector.algorithms.tally import tally
+from collector.algorithms.refitting import refits
 from collector.arrays import Bools, Ints, rows_of, take_rows
-from collector.maps.devices import offsets
-from collector.maps.fingerprints import Fingerprints
-from collector.maps.queries import Queries
-from collector.maps.training import Training
-from collector.trust.holdout import folds
+from collector.fingerprints.devices import offsets
+from collector.fingerprints.queries import Queries
+from collector.fingerprints.table import Fingerprints
+from collector.fingerprints.training import Training
 
 RARE = 0.05
 """An AP is left out of a point where under this share of the scans heard it."""
@@ -31,18 +30,21 @@ class Adoption:
         starts, entries = take_rows(new.starts, points)
         return new, rows_of(starts), entries
 
-    def stays(self, new: Fingerprints) -> Fingerprints:
-        """Each stay, with these APs as `new` has them at its point."""
-        stays = self._training.stays
-        new, stay, entries = self._entries(new, self._training.stay_point)
-        heard = new.share[entries] * stays.listened[stay, stays.aps.channel[new.ap[entries]]]
+    def observations(self, new: Fingerprints) -> Fingerprints:
+        """Each observation, with these APs as `new` has them at its point."""
+        observations = self._training.observations
+        new, observation, entries = self._entries(new, self._training.observation_point)
+        heard = (
+            new.share[entries]
+            * observations.listened[observation, observations.aps.channel[new.ap[entries]]]
+        )
         added = {
             "ap": new.ap[entries],
             "heard": heard,
-            "mean": new.mean[entries] + self._offset[stay],
+            "mean": new.mean[entries] + self._offset[observation],
             "variance": new.variance[entries],
         }
-        return replace(stays, **merged(stays, stay, added, heard > 0))
+        return replace(observations, **merged(observations, observation, added, heard > 0))
 
     def samples(self, new: Fingerprints, like: Algorithm[Any]) -> Queries:
         """The single scans, which set the radius and the status, with readings drawn for these APs.
@@ -51,14 +53,13 @@ class Adoption:
         scan draws its readings from where the other APs put it when it is held out.
         """
         training, random = self._training, np.random.default_rng(0)
-        samples, stay = training.samples, training.sample_stay
-        point = training.stay_point[stay]
-        for fold in folds(training):
-            rest = type(like)(fold.rest, like.settings)
-            found = fold.rows[tally(rest.points, rest.locate(fold.scans)).point]
-            point[fold.held[stay]] = np.where(found < 0, fold.truth, found)
+        samples, observation = training.samples, training.sample_observation
+        point = training.observation_point[observation]
+        for refit in refits(type(like), like.settings, training.tuning_folds):
+            found = refit.tally(refit.votes()).point
+            point[refit.fold.sampled] = np.where(found < 0, refit.fold.truth, found)
         new, scan, entries = self._entries(new, point)
-        ap, mean = new.ap[entries], new.mean[entries] + self._offset[stay[scan]]
+        ap, mean = new.ap[entries], new.mean[entries] + self._offset[observation[scan]]
         rssi = random.normal(mean, np.sqrt(new.variance[entries])).clip(-120, -1)
         heard = random.random(len(ap)) < new.share[entries]
         heard &= samples.listened[scan, new.aps.channel[ap]]

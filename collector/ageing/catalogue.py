@@ -4,10 +4,10 @@ import numpy as np
 from msgspec.structs import replace
 
 from collector.arrays import Array, Bools, Ints, keep_entries, rows_of
-from collector.maps.accesspoints import AccessPoints
-from collector.maps.fingerprints import Fingerprints
-from collector.maps.queries import Queries
-from collector.maps.training import Training
+from collector.fingerprints.accesspoints import AccessPoints
+from collector.fingerprints.queries import Queries
+from collector.fingerprints.table import Fingerprints
+from collector.fingerprints.training import Training
 
 
 def hearing(queries: Queries, aps: Bools) -> Queries:
@@ -19,8 +19,8 @@ def hearing(queries: Queries, aps: Bools) -> Queries:
 
 def only(training: Training, aps: Bools) -> Training:
     """The survey as if only these APs existed. They keep their numbers."""
-    stays = training.stays.keep(aps[training.stays.ap])
-    return replace(training, stays=stays, samples=hearing(training.samples, aps))
+    observations = training.observations.keep(aps[training.observations.ap])
+    return replace(training, observations=observations, samples=hearing(training.samples, aps))
 
 
 def relisted(training: Training, aps: AccessPoints, number: Ints | None = None) -> Training:
@@ -28,8 +28,8 @@ def relisted(training: Training, aps: AccessPoints, number: Ints | None = None) 
 
     A channel that the old list lacks was listened on throughout, as far as anyone knows.
     """
-    stays, samples = training.stays, training.samples
-    column = {mhz: at for at, mhz in enumerate(stays.aps.channels.tolist())}
+    observations, samples = training.observations, training.samples
+    column = {mhz: at for at, mhz in enumerate(observations.aps.channels.tolist())}
     columns = [column.get(mhz, 0) for mhz in aps.channels.tolist()]
 
     def changes(ap: Ints, listened: Array) -> dict[str, Array]:
@@ -38,14 +38,16 @@ def relisted(training: Training, aps: AccessPoints, number: Ints | None = None) 
 
     return replace(
         training,
-        stays=replace(stays, aps=aps, **changes(stays.ap, stays.listened)),
+        observations=replace(
+            observations, aps=aps, **changes(observations.ap, observations.listened)
+        ),
         samples=replace(samples, **changes(samples.ap, samples.listened)),
     )
 
 
 def compacted(training: Training, kept: Bools) -> Training:
     """The survey with no trace of the other APs, so a map does not grow as APs come and go."""
-    aps, chosen = training.stays.aps, np.flatnonzero(kept).tolist()
+    aps, chosen = training.observations.aps, np.flatnonzero(kept).tolist()
     ids = [aps.ids[at] for at in chosen]
     shorter = replace(
         aps,

@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import Struct
 
 from collector.arrays import Bools
-from collector.maps.fingerprints import Fingerprints
+from collector.fingerprints.table import Fingerprints
 
 Kind = Literal["vanished", "moved", "appeared"]
 

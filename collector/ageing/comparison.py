@@ -10,11 +10,10 @@ from scipy.spatial import KDTree
 from collector.ageing.catalogue import hearing, only
 from collector.ageing.sampling import Recent
 from collector.arrays import Array, Bools, Floats, rows_of
-from collector.maps.fingerprints import Fingerprints
+from collector.fingerprints.table import Fingerprints
+from collector.fingerprints.training import Training
 from collector.maps.fixes import OK, UNKNOWN
 from collector.maps.locator import Locator
-from collector.maps.radios import weights_of
-from collector.maps.training import Training
 
 ENOUGH_SCANS = 20
 """Scans at one point count for no more than this, so that a desk does not drown out a walk."""
@@ -62,7 +61,7 @@ class Comparison:
         self.used = fixes.status == OK if strict else fixes.status != UNKNOWN
         self._scan = rows_of(recent.scans.starts)
         rows, weights = fixes.votes.points, fixes.votes.weights**SHARPNESS
-        weights = weights * (self.old.level[rows] == self.old.level[fixes.point, None])
+        weights = weights * (self.old.storey[rows] == self.old.storey[fixes.point, None])
         scan, slot = np.nonzero(weights * self.used[:, None])
         shares = weights[scan, slot] / weights.sum(axis=1)[scan]
         self._votes = csr_array((shares, (scan, rows[scan, slot])), (len(rows), len(self.old)))
@@ -158,7 +157,7 @@ class Comparison:
         if self.recent.declared:
             return np.zeros(len(aps), bool)
         band = np.digitize(aps.frequency, BAND_EDGES_MHZ)
-        lost = np.bincount(aps.channel, silent * weights_of(aps))[aps.channel]
+        lost = np.bincount(aps.channel, silent * aps.weights)[aps.channel]
         skipped = ~np.isin(aps.channel, aps.channel[heard]) & (lost > SILENT_RADIOS)
         return (band > 0) & (skipped | ~np.isin(band, band[heard]))
 
@@ -201,7 +200,7 @@ def _over_footprints(points: Fingerprints, values: Array) -> Floats:
 
 def _borrowing(points: Fingerprints) -> csr_array:
     """(points, points): each takes its own scans in full, and a little of its neighbours'."""
-    placed, reach = np.flatnonzero(~np.isnan(points.xy[:, 0])), max(points.spacing, REACH_M)
+    placed, reach = np.flatnonzero(~points.named), max(points.spacing, REACH_M)
     places = points.apart[placed]
     metres, near = KDTree(places).query(places, NEIGHBOURS, distance_upper_bound=3 * reach)
     at, rank = np.nonzero(near < len(placed))

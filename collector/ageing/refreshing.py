@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 from msgspec.structs import replace
 
+from collector import algorithms
 from collector.ageing.adoption import Adoption
 from collector.ageing.catalogue import compacted, only, relisted
 from collector.ageing.changes import Changes, Kind, described
@@ -12,10 +13,10 @@ from collector.ageing.comparison import Comparison
 from collector.ageing.sampling import Recent
 from collector.ageing.twins import Twins
 from collector.arrays import Bools
+from collector.fingerprints.screening import screen
+from collector.fingerprints.training import Training
 from collector.maps.locator import Locator
 from collector.maps.radiomap import RadioMap
-from collector.maps.screening import screen
-from collector.maps.training import Training
 from collector.progress import Progress, quietly
 from collector.scans.table import Scans
 from surveydb.errors import UserError
@@ -33,7 +34,7 @@ def refresh(
     radio_map: RadioMap,
     chunks: Iterable[Scans],
     progress: Progress = quietly,
-    prepare: Iterable[str] | None = None,
+    prepare: Iterable[str] = algorithms.PREPARED,
 ) -> tuple[RadioMap, Changes]:
     """Retire the APs that vanished, learn again those that moved, and adopt those that appeared.
 
@@ -65,7 +66,7 @@ def refresh(
 
 
 def _mapped(training: Training) -> Bools:
-    return np.bincount(training.stays.ap, minlength=len(training.stays.aps)) > 0
+    return np.bincount(training.observations.ap, minlength=len(training.observations.aps)) > 0
 
 
 def _judge(locator: Locator, old: Training, recent: Recent) -> tuple[Bools, Bools, Comparison]:
@@ -97,7 +98,7 @@ def _adopt(locator: Locator, rest: Training, found: Comparison, aps: Bools) -> T
         return rest
     adoption, usable = Adoption(rest, others), found.trusted | aps
     for _ in range(ROUNDS):
-        draft = replace(rest, stays=adoption.stays(found.new))
+        draft = replace(rest, observations=adoption.observations(found.new))
         found = Comparison(locator, draft, found.recent, usable, strict=True)
     samples = adoption.samples(found.new, locator.algorithm)
-    return replace(rest, stays=adoption.stays(found.new), samples=samples)
+    return replace(rest, observations=adoption.observations(found.new), samples=samples)

@@ -7,8 +7,8 @@ import numpy as np
 from msgspec.structs import replace
 
 from collector.arrays import Ints, numbered
-from collector.maps.accesspoints import STRANGER, AccessPoints
-from collector.maps.queries import Queries
+from collector.fingerprints.accesspoints import STRANGER, AccessPoints
+from collector.fingerprints.queries import Queries
 from collector.scans.joining import completed
 from collector.scans.table import Scans
 

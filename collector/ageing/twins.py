@@ -9,9 +9,9 @@ from scipy.sparse import csr_array
 
 from collector.ageing.catalogue import merged
 from collector.arrays import Bools, Floats, Ints, rows_of, starts_of, take_rows
-from collector.maps.fingerprints import Fingerprints
-from collector.maps.queries import Queries
-from collector.maps.training import Training
+from collector.fingerprints.queries import Queries
+from collector.fingerprints.table import Fingerprints
+from collector.fingerprints.training import Training
 
 TOGETHER = 0.5
 """Twins are both heard in this share of the scans that hear the commoner of the two."""
@@ -53,23 +53,29 @@ class Twins(NamedTuple):
 
     def added(self, training: Training) -> Training:
         """The survey, with each new BSSID heard wherever its twin was."""
-        stays, samples, count = training.stays, training.samples, len(training.stays.aps)
-        row, entry, pair = self._copies(stays, count)
-        most = stays.heard[entry] / stays.share[entry]
+        observations, samples, count = (
+            training.observations,
+            training.samples,
+            len(training.observations.aps),
+        )
+        row, entry, pair = self._copies(observations, count)
+        most = observations.heard[entry] / observations.share[entry]
         columns = {
             "ap": self.new[pair],
-            "mean": np.minimum(stays.mean[entry] + self.louder_db[pair], -1),
-            "variance": stays.variance[entry],
-            "heard": np.minimum(stays.heard[entry] * self.oftener[pair], most),
+            "mean": np.minimum(observations.mean[entry] + self.louder_db[pair], -1),
+            "variance": observations.variance[entry],
+            "heard": np.minimum(observations.heard[entry] * self.oftener[pair], most),
         }
-        stays = replace(stays, **merged(stays, row, columns, np.ones(len(row), bool)))
+        observations = replace(
+            observations, **merged(observations, row, columns, np.ones(len(row), bool))
+        )
         row, entry, pair = self._copies(samples, count)
         rssi = np.minimum(samples.rssi[entry] + self.louder_db[pair], -1)
         heard = np.random.default_rng(0).random(len(row)) < self.oftener[pair]
         samples = replace(
             samples, **merged(samples, row, {"ap": self.new[pair], "rssi": rssi}, heard)
         )
-        return replace(training, stays=stays, samples=samples)
+        return replace(training, observations=observations, samples=samples)
 
     def _copies(self, table: Fingerprints | Queries, aps: int) -> tuple[Ints, Ints, Ints]:
         """For each entry to add: its row, the entry that it copies, and which pair that is."""

@@ -11,6 +11,8 @@ if TYPE_CHECKING:
 A = TypeVar("A", bound="type[Algorithm[Any]]")
 
 DEFAULT = "blend"
+PREPARED = DEFAULT, "wknn-sap", "wsknn"
+"""A build fits these. The others are fitted when they are first asked for."""
 
 _registry: "dict[str, str | type[Algorithm[Any]]]" = {
     "blend": "collector.algorithms.blend:Blend",

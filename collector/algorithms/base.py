@@ -7,8 +7,8 @@ from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 import msgspec
 
 from collector.arrays import Array, Floats, Ints
-from collector.maps.queries import Queries
-from collector.maps.training import Training
+from collector.fingerprints.queries import Queries
+from collector.fingerprints.training import Training
 from surveydb.errors import UserError
 
 State = dict[str, Array]
@@ -24,7 +24,7 @@ S = TypeVar("S", bound=Settings)
 class Votes(NamedTuple):
     """An algorithm's answer: for each scan, weights on a few reference points.
 
-    The level with the most weight wins, and the position is the weighted mean on it. A scan with
+    The storey with the most weight wins, and the position is the weighted mean on it. A scan with
     no weight at all is of unknown position.
     """
 
@@ -41,6 +41,8 @@ class Algorithm(ABC, Generic[S]):
     defaults: S
     paper: ClassVar[Mapping[str, Any]] = {}
     """The settings that ``--preset paper`` changes."""
+    version: ClassVar[int] = 1
+    """Raise it when `tune` or `fit` changes. Maps that hold another version's fit then refit."""
 
     def __init__(self, training: Training, settings: S, state: State | None = None) -> None:
         """Fit to `training`, unless `state` holds what an earlier fit returned."""
@@ -68,6 +70,9 @@ class Algorithm(ABC, Generic[S]):
     def fit(self) -> State:
         """Learn what is too slow to work out whenever the map is loaded. The map file keeps it."""
         return {}
+
+    def check(self) -> None:
+        """Raise ValueError or KeyError unless `state`, which came from a file, is safe to use."""
 
     @abstractmethod
     def locate(self, queries: Queries) -> Votes:

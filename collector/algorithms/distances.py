@@ -8,10 +8,10 @@ from msgspec import Meta
 from collector.algorithms import search
 from collector.algorithms.base import Settings
 from collector.arrays import Floats, Ints
+from collector.fingerprints.queries import Queries
+from collector.fingerprints.table import Fingerprints
+from collector.fingerprints.training import Training
 from collector.jit import helper
-from collector.maps.fingerprints import Fingerprints
-from collector.maps.queries import Queries
-from collector.maps.training import Training
 from surveydb.records import WEAKEST_DBM
 
 Count = Annotated[int, Meta(ge=1, le=1000)]

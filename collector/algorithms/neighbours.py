@@ -8,7 +8,7 @@ import numpy as np
 
 from collector.algorithms.base import Algorithm, Votes
 from collector.algorithms.distances import Count, Distance, DistanceSettings, Epsilon, Power
-from collector.maps.queries import Queries
+from collector.fingerprints.queries import Queries
 
 EPSILON = 1e-6
 """Keeps the weight of an exact match finite."""

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from collector.arrays import Bools, Floats, Ints, starts_of
+from collector.fingerprints.queries import Queries
+from collector.fingerprints.table import Fingerprints
 from collector.jit import aligned, helper, kernel
-from collector.maps.fingerprints import Fingerprints
-from collector.maps.queries import Queries
 
 # Over all APs, with 0 for one that is unheard:
 MANHATTAN, EUCLIDEAN, SORENSEN = 0, 1, 2

@@ -1,4 +1,4 @@
-"""Turn votes into a level, a position and a named point, the same way for every algorithm."""
+"""Turn votes into a storey, a position and a named point, the same way for every algorithm."""
 
 import math
 from typing import NamedTuple
@@ -7,29 +7,31 @@ import numpy as np
 
 from collector.algorithms.base import Votes
 from collector.arrays import Floats, Ints
+from collector.fingerprints.table import Fingerprints
 from collector.jit import helper, kernel
-from collector.maps.fingerprints import Fingerprints
 
 
 class Tally(NamedTuple):
     """One value for each scan. Where `point` is -1 there was no vote, and the rest is NaN."""
 
     point: Ints
-    """The row with the most weight, of the name with the most, on the level with the most."""
+    """The row with the most weight, of the name with the most, on the storey with the most."""
     x: Floats
     y: Floats
     point_share: Floats
     """That name's share of all the weight."""
-    level_share: Floats
+    storey_share: Floats
     spread: Floats
-    """The root mean square distance in metres from the position to that level's votes."""
+    """The root mean square distance in metres from the position to that storey's votes."""
 
 
 def tally(points: Fingerprints, votes: Votes) -> Tally:
     count = len(votes.points)
     point, numbers = np.empty(count, np.int32), np.empty((5, count))
     given = _NO_POSITIONS if votes.xy is None else votes.xy
-    _tally(votes.points, votes.weights, given, points.level, points.name, points.xy, point, numbers)
+    _tally(
+        votes.points, votes.weights, given, points.storey, points.name, points.xy, point, numbers
+    )
     return Tally(point, numbers[0], numbers[1], numbers[2], numbers[3], numbers[4])
 
 
@@ -38,17 +40,17 @@ _NO_POSITIONS = np.empty((0, 2))
 
 @helper
 def heaviest_group(
-    rows: Ints, weights: Floats, group: Ints, level: Ints, only: int, sums: Floats
+    rows: Ints, weights: Floats, group: Ints, storey: Ints, only: int, sums: Floats
 ) -> tuple[int, float]:
     """The heaviest row of the group with the most weight, and that group's weight.
 
-    Only rows on level `only` count, unless it is -1. `sums` is scratch, with room for each group.
+    Only rows on storey `only` count, unless it is -1. `sums` is scratch, with room for each group.
     """
     for row in rows:
         if row >= 0:
             sums[group[row]] = 0
     for slot, row in enumerate(rows):
-        if row >= 0 and (only < 0 or level[row] == only):
+        if row >= 0 and (only < 0 or storey[row] == only):
             sums[group[row]] += weights[slot]
     best, most, heaviest = -1, 0.0, 0.0
     for slot, row in enumerate(rows):
@@ -64,35 +66,35 @@ def _tally(
     rows: Ints,
     weights: Floats,
     given: Floats,
-    level: Ints,
+    storey: Ints,
     name: Ints,
     xy: Floats,
     out_point: Ints,
     out: Floats,
 ) -> None:
-    sums = np.empty(len(level))
+    sums = np.empty(len(storey))
     for scan in range(len(rows)):
         mine, weight = rows[scan], weights[scan]
-        top, level_weight = heaviest_group(mine, weight, level, level, -1, sums)
+        top, storey_weight = heaviest_group(mine, weight, storey, storey, -1, sums)
         out_point[scan] = top
         if top < 0:
             for column in range(len(out)):
                 out[column, scan] = np.nan
             continue
-        out_point[scan], name_weight = heaviest_group(mine, weight, name, level, level[top], sums)
+        out_point[scan], name_weight = heaviest_group(mine, weight, name, storey, storey[top], sums)
         # Moments about the heaviest point, since coordinates may be in the millions.
         total = dx = dy = squares = 0.0
         for slot, row in enumerate(mine):
             if row >= 0:
                 total += weight[slot]
-                if level[row] == level[top]:
+                if storey[row] == storey[top]:
                     u, v = xy[row, 0] - xy[top, 0], xy[row, 1] - xy[top, 1]
-                    share = weight[slot] / level_weight
+                    share = weight[slot] / storey_weight
                     dx, dy = dx + share * u, dy + share * v
                     squares += share * (u * u + v * v)
         x, y = dx, dy
         if len(given) and not math.isnan(given[scan, 0]):
             x, y = given[scan, 0] - xy[top, 0], given[scan, 1] - xy[top, 1]
         out[0, scan], out[1, scan] = xy[top, 0] + x, xy[top, 1] + y
-        out[2, scan], out[3, scan] = min(name_weight / total, 1), min(level_weight / total, 1)
+        out[2, scan], out[3, scan] = min(name_weight / total, 1), min(storey_weight / total, 1)
         out[4, scan] = math.sqrt(abs(squares - 2 * (x * dx + y * dy) + x * x + y * y))

@@ -6,6 +6,7 @@ from typing import Any, TypeVar, cast
 
 import click
 
+from collector.formats.options import Options
 from surveydb.errors import UserError
 from surveydb.records import MAX_FLOOR, Point
 from surveydb.site import Georeference
@@ -99,12 +100,21 @@ _OPTIONS: dict[str, dict[str, Any]] = {
 }
 
 
+class ReadingCommand(click.Command):
+    """A command whose help lists the options for reading files in a section of their own."""
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, reading in (("Options", False), ("Options for reading files", True)):
+            chosen = (p for p in self.get_params(ctx) if (p.opts[0] in _OPTIONS) == reading)
+            with formatter.section(title):
+                formatter.write_dl(list(filter(None, (p.get_help_record(ctx) for p in chosen))))
+
+
 def input_options(command: F) -> F:
     """Adds the parameter `reading`, for ``open_source(path, reading)``."""
 
     @functools.wraps(command)
     def with_reading(*args: Any, **given: Any) -> Any:
-        from collector.formats.options import Options
 
         values = {key: given.pop(f"input_{key}") for key in map(_key, _OPTIONS)}
         try:

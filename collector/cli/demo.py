@@ -4,6 +4,7 @@ import click
 
 from collector.cli._scores import print_scores
 from collector.cli._terminal import progress_bar, say
+from collector.simulation.demo import Demo
 
 
 @click.command("demo")
@@ -16,7 +17,6 @@ def command(out: Path, serve: bool) -> None:
       collector demo
       collector demo --serve
     """
-    from collector.simulation.demo import Demo
 
     demo = Demo(out)
     say("The first run also compiles the algorithms, which takes a little while.")

@@ -2,7 +2,9 @@ from collections.abc import Mapping
 from typing import Any
 
 import click
+import msgspec
 
+from collector import algorithms
 from collector.cli._choice import (
     ALGORITHMS,
     algorithm_name,
@@ -10,17 +12,21 @@ from collector.cli._choice import (
     settings_for,
     tracking_options,
 )
-from collector.cli._effort import load_map, paced, worker_options
-from collector.cli._input import input_options
+from collector.cli._input import ReadingCommand, input_options
+from collector.cli._maps import load_or_build, worker_options
 from collector.cli._scores import print_scores
 from collector.cli._terminal import progress_bar
+from collector.evaluation.testing import cross_scores, evaluate
+from collector.formats import Options, open_source
+from collector.locating.stream import SINGLY, Method
+from collector.workers import Workers
 from surveydb.errors import UserError
 from surveydb.text import printable
 
 SHOWN_SUSPECTS = 10
 
 
-@click.command("evaluate")
+@click.command("evaluate", cls=ReadingCommand)
 @click.argument("subject", metavar="MAP|SURVEY")
 @click.argument("test", required=False)
 @click.option(
@@ -49,7 +55,7 @@ def command(
     as_json: bool,
     jobs: int,
     scheduler: str | None,
-    reading: Any,
+    reading: Options,
 ) -> None:
     """Measure the error: on TEST, or without one by holding out parts of the survey.
 
@@ -57,28 +63,18 @@ def command(
       collector evaluate site.map test.csv --algorithm wknn-sap --algorithm wsknn
       collector evaluate survey.db
     """
-    import msgspec
-
-    from collector.evaluation.testing import cross_scores, evaluate
-    from collector.formats import open_source
-    from collector.locating.stream import SINGLY, Method
-    from collector.maps.mapfile import is_map
-    from collector.maps.radiomap import RadioMap
-    from collector.workers import Workers
 
     chosen = settings_for(names, changes)
     method, workers = Method(average, track, smooth), Workers(jobs, scheduler)
     if not test and method != SINGLY:
         raise UserError("cross-validation takes scans singly: --average and --track need a TEST.")
     with progress_bar() as progress:
-        if is_map(subject):
-            radio_map = load_map(subject, reading)
-        else:
-            radio_map = RadioMap.build(subject, progress, reading, workers, paced, chosen)
+        radio_map = load_or_build(subject, reading, progress, workers)
+        radio_map.prepare(chosen, progress, workers)
         locators = {name: radio_map.locator(name, preset, **chosen[name]) for name in chosen}
         progress("Locating", 0.9)
         if test:
-            chunks = paced(open_source(test, reading).scans(), radio_map)
+            chunks = open_source(test, reading).scans()
             trials = evaluate(radio_map, chunks, locators, method, workers)
             scores: dict[str, Any] = {name: trial.metrics() for name, trial in trials.items()}
         else:
@@ -91,8 +87,14 @@ def command(
         _print(scores)
 
 
-def _as_typed(setting: object) -> str:
-    return "null" if setting is None else str(setting).lower()
+def _changed(name: str, row: Mapping[str, Any]) -> str:
+    """The settings that were tuned or given, as `--set` takes them."""
+    defaults = algorithms.find(name).defaults
+    return " ".join(
+        f"{key}={'null' if value is None else str(value).lower()}"
+        for key, value in row["settings"].items()
+        if value != getattr(defaults, key)
+    )
 
 
 def _print(scores: Mapping[str, Mapping[str, Any]]) -> None:
@@ -108,9 +110,8 @@ def _print(scores: Mapping[str, Mapping[str, Any]]) -> None:
         "Caution": [first["caveat"]] if first.get("caveat") else [],
         "Suspect points": suspects[:SHOWN_SUSPECTS] + more * (len(suspects) > SHOWN_SUSPECTS),
         "Where to survey next": first.get("suggestions", []),
-        "Settings": [
-            " ".join([f"{name}:", *(f"{k}={_as_typed(v)}" for k, v in row["settings"].items())])
-            for name, row in scores.items()
+        "Settings that differ from the defaults": [
+            f"{name}: {changed}" for name, row in scores.items() if (changed := _changed(name, row))
         ],
     }
     for title, lines in sections.items():

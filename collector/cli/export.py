@@ -4,21 +4,20 @@ import gzip
 import sys
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO, cast
+from typing import BinaryIO, cast
 
 import click
 
-from collector.cli._input import input_options
+from collector.cli._input import ReadingCommand, input_options
+from collector.exports.survey import export
 from collector.files import check_output, replacing
+from collector.formats import Options, open_source
 from surveydb.errors import UserError
-
-if TYPE_CHECKING:
-    from collector.formats import Options
 
 FORMATS = ["wide", "csv", "long", "jsonl", "parquet", "geojson", "aps"]
 
 
-@click.command()
+@click.command(cls=ReadingCommand)
 @click.argument("survey")
 @click.option(
     "--format",
@@ -38,7 +37,7 @@ def command(
     anonymize: bool,
     key: str | None,
     local: bool,
-    reading: "Options",
+    reading: Options,
 ) -> None:
     """Write a survey, or any file that can be imported, in a form that other tools read.
 
@@ -46,8 +45,6 @@ def command(
       collector export survey.db --format long > readings.csv
       collector export survey.db --anonymize -o public.csv.gz
     """
-    from collector.exports.survey import export
-    from collector.formats import open_source
 
     output = None if output == "-" else output
     name = (output or "").lower()

@@ -1,28 +1,25 @@
 """collector import"""
 
 from collections import Counter
-from typing import TYPE_CHECKING
 
 import click
 
-from collector.cli._input import input_options
+from collector.cli._input import ReadingCommand, input_options
 from collector.cli._terminal import progress_bar
+from collector.formats import Options
+from collector.formats.importing import Taken, import_files
 from surveydb.text import counted, printable
-
-if TYPE_CHECKING:
-    from collector.formats import Options
-    from collector.formats.importing import Taken
 
 MAX_LISTED = 12
 """More files than this are summed up by format."""
 
 
-@click.command("import")
+@click.command("import", cls=ReadingCommand)
 @click.argument("files", nargs=-1, required=True, metavar="FILE...")
 @click.option("--db", default="survey.db", metavar="FILE", help="The survey to add to, or to make.")
 @click.option("--dry-run", is_flag=True, help="Only say what would be imported.")
 @input_options
-def command(files: tuple[str, ...], db: str, dry_run: bool, reading: "Options") -> None:
+def command(files: tuple[str, ...], db: str, dry_run: bool, reading: Options) -> None:
     """Add tables, other tools' data or other surveys to a survey.
 
     Each FILE is a file or a folder, recognised by content, or - for JSON lines. A failed import
@@ -32,7 +29,6 @@ def command(files: tuple[str, ...], db: str, dry_run: bool, reading: "Options") 
       collector import scans.csv aps.csv --db survey.db
       collector import plan.xlsx --units ft --floor 2 --column point=Desk --dry-run
     """
-    from collector.formats.importing import import_files
 
     with progress_bar() as progress:
         result = import_files(files, db, reading, dry_run=dry_run, progress=progress)
@@ -52,7 +48,7 @@ def command(files: tuple[str, ...], db: str, dry_run: bool, reading: "Options") 
         click.echo(printable(line))
 
 
-def _account(group: list["Taken"]) -> list[str]:
+def _account(group: list[Taken]) -> list[str]:
     def total(field: str) -> int:
         return sum(getattr(taken, field) for taken in group)
 

@@ -1,32 +1,29 @@
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
+import msgspec
 
-from collector.cli._input import input_options
+from collector.cli._input import ReadingCommand, input_options
 from collector.cli._terminal import print_table
+from collector.formats import Options
+from collector.reports.summary import Summary, summarise
 from surveydb.text import printable
-
-if TYPE_CHECKING:
-    from collector.reports.summary import Summary
 
 MOST_FLOORS = 40
 
 
-@click.command("info")
+@click.command("info", cls=ReadingCommand)
 @click.argument("subject", metavar="[SURVEY|MAP]", default="survey.db")
 @click.option("--aps", is_flag=True, help="List every AP too.")
 @click.option("--json", "as_json", is_flag=True, help="Print everything as one object.")
 @input_options
-def command(subject: str, aps: bool, as_json: bool, reading: Any) -> None:
+def command(subject: str, aps: bool, as_json: bool, reading: Options) -> None:
     """Summarise a survey, a map, or any file that can be imported.
 
     \b
       collector info survey.db
       collector info site.map --aps
     """
-    import msgspec
-
-    from collector.reports.summary import summarise
 
     summary = summarise(subject, reading)
     if as_json:
@@ -43,7 +40,7 @@ def command(subject: str, aps: bool, as_json: bool, reading: Any) -> None:
         click.echo("\n".join(["", *map(printable, summary.notes)]))
 
 
-def _print_floors(summary: "Summary") -> None:
+def _print_floors(summary: Summary) -> None:
     rows = [
         (
             *(at.building, at.floor, at.points, at.scans, at.aps, at.width, at.depth),

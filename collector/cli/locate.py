@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+import msgspec
 
 from collector import algorithms
 from collector.cli._choice import (
@@ -14,15 +15,21 @@ from collector.cli._choice import (
     settings_for,
     tracking_options,
 )
-from collector.cli._effort import load_map, paced, worker_options
-from collector.cli._input import input_options
+from collector.cli._input import ReadingCommand, input_options
+from collector.cli._maps import load_map, worker_options
 from collector.cli._terminal import cell, print_table, say
+from collector.files import check_output, replacing
+from collector.formats import Options, open_source
+from collector.locating.files import Job
+from collector.locating.stream import Method
+from collector.scans.joining import averaged, completed
+from collector.workers import ALONE, Workers
 from surveydb.errors import UserError
 
 FORMATS = "table", "csv", "jsonl", "geojson", "parquet"
 
 
-@click.command("locate")
+@click.command("locate", cls=ReadingCommand)
 @click.argument("map_path", metavar="MAP")
 @click.argument("source", metavar="INPUT")
 @click.option(
@@ -58,7 +65,7 @@ def command(
     output: str | None,
     jobs: int,
     scheduler: str | None,
-    reading: Any,
+    reading: Options,
 ) -> None:
     """Say where scans were taken, and how far to trust that.
 
@@ -68,12 +75,6 @@ def command(
       agent scan --json | collector locate site.map - --track
       collector locate site.map scans.csv --algorithm wknn-sap --format csv
     """
-    from collector.files import check_output, replacing
-    from collector.formats import open_source
-    from collector.locating.files import Job
-    from collector.locating.stream import Method
-    from collector.scans.joining import averaged, completed
-    from collector.workers import ALONE, Workers
 
     (settings,) = settings_for([algorithm], changes).values()
     radio_map = load_map(map_path, reading)
@@ -96,15 +97,14 @@ def command(
     elif output:
         check_output(output, map_path, source)
         with replacing(output) as file:
-            job.write(paced(chunks, radio_map), file, workers)
+            job.write(chunks, file, workers)
     elif format == "parquet" and sys.stdout.isatty():
         raise UserError("Parquet is not for a terminal. Name a file with -o.")
     else:
-        job.write(paced(chunks, radio_map), sys.stdout.buffer, workers)
+        job.write(chunks, sys.stdout.buffer, workers)
 
 
 def _print_explanation(steps: Mapping[str, Any], format: str) -> None:
-    import msgspec
 
     if format == "jsonl":
         click.echo(msgspec.json.encode(steps))

@@ -2,15 +2,17 @@ from typing import Any
 
 import click
 
-from collector.cli._input import input_options
+from collector.cli._input import ReadingCommand, input_options
 from collector.cli._study import open_study, study_options
 from collector.cli._terminal import progress_bar, say
+from collector.files import check_output
+from collector.formats import Options
 from collector.reports.figures import FIGURES, file_type, save_figure
 
 _LISTED = "\b\nFigures:\n" + "\n".join(f"  {name:<16}{k.about}" for name, k in FIGURES.items())
 
 
-@click.command("plot", epilog=_LISTED)
+@click.command("plot", epilog=_LISTED, cls=ReadingCommand)
 @click.argument("figure", type=click.Choice(FIGURES, case_sensitive=False), metavar="FIGURE")
 @click.argument("subject", metavar="MAP|SURVEY")
 @click.argument("test", required=False)
@@ -28,7 +30,7 @@ def command(
     dpi: int,
     ap: tuple[str, ...],
     scan: int | None,
-    reading: Any,
+    reading: Options,
     **choice: Any,
 ) -> None:
     """Draw one of the report's figures, sized for a paper.
@@ -37,7 +39,6 @@ def command(
       collector plot cdf site.map test.csv -o cdf.svg
       collector plot signal site.map --ap 02:00:00:00:00:01 --floor 2
     """
-    from collector.files import check_output
 
     output = output or f"{figure}.png"
     file_type(output)

@@ -4,6 +4,8 @@ import click
 
 from collector.cli._serving import age
 from collector.cli._terminal import say
+from surveydb.pruning import prune
+from surveydb.survey import Survey
 from surveydb.text import counted
 
 
@@ -19,8 +21,6 @@ def command(survey: str, older_than: float | None, device: str | None) -> None:
     \b
       collector prune survey.db --older-than 30d
     """
-    from surveydb.pruning import prune
-    from surveydb.survey import Survey
 
     if older_than is None and device is None:
         raise click.UsageError("Give --older-than, --device or both.")

@@ -1,20 +1,26 @@
 from collections import Counter
-from typing import Any
 
 import click
+import msgspec
 
-from collector.cli._effort import load_map
-from collector.cli._input import input_options
+from collector import algorithms
+from collector.ageing import refresh
+from collector.cli._input import ReadingCommand, input_options
+from collector.cli._maps import load_map
 from collector.cli._terminal import print_table, progress_bar, say
+from collector.files import check_output
+from collector.formats import Options, open_source
 
 
-@click.command("refresh")
+@click.command("refresh", cls=ReadingCommand)
 @click.argument("map_path", metavar="MAP")
 @click.argument("source", metavar="INPUT")
 @click.option("--output", "-o", metavar="FILE", help="The map to write. Without it, only report.")
 @click.option("--json", "as_json", is_flag=True, help="Report as JSON.")
 @input_options
-def command(map_path: str, source: str, output: str | None, as_json: bool, reading: Any) -> None:
+def command(
+    map_path: str, source: str, output: str | None, as_json: bool, reading: Options
+) -> None:
     """Bring a map up to date from recent scans, which need no positions.
 
     It retires the APs that vanished, learns again those that moved and adopts those that appeared.
@@ -24,20 +30,13 @@ def command(map_path: str, source: str, output: str | None, as_json: bool, readi
       agent scan --db walk.db
       collector refresh site.map walk.db -o new.map
     """
-    import msgspec
-
-    from collector.ageing import refresh
-    from collector.files import check_output
-    from collector.formats import open_source
-    from collector.jit import small_job
 
     if output:
         check_output(output, map_path, source)
     old = load_map(map_path, reading)
-    small_job(False)
     with progress_bar() as progress:
         chunks = open_source(source, reading).scans()
-        new, changes = refresh(old, chunks, progress, None if output else ())
+        new, changes = refresh(old, chunks, progress, algorithms.PREPARED if output else ())
         if output:
             new.save(output)
     if as_json:

@@ -3,12 +3,15 @@ from typing import Any
 
 import click
 
-from collector.cli._input import input_options
+from collector.cli._input import ReadingCommand, input_options
 from collector.cli._study import open_study, study_options
 from collector.cli._terminal import progress_bar, say
+from collector.files import check_output
+from collector.formats import Options
+from collector.reports import verdict, write_report
 
 
-@click.command("report")
+@click.command("report", cls=ReadingCommand)
 @click.argument("subject", metavar="MAP|SURVEY")
 @click.argument("test", required=False)
 @click.option("--output", "-o", default="report.html", metavar="FILE", help="The file to write.")
@@ -16,7 +19,7 @@ from collector.cli._terminal import progress_bar, say
 @study_options
 @input_options
 def command(
-    subject: str, test: str | None, output: str, title: str | None, reading: Any, **choice: Any
+    subject: str, test: str | None, output: str, title: str | None, reading: Options, **choice: Any
 ) -> None:
     """Write one HTML file on how accurate a site is, what is weak, and what to do about it.
 
@@ -26,8 +29,6 @@ def command(
       collector report site.map -o report.html
       collector report site.map test.csv --algorithm wknn-sap --preset paper
     """
-    from collector.files import check_output
-    from collector.reports import verdict, write_report
 
     check_output(output, subject, test)
     with progress_bar() as progress:

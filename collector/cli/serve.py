@@ -6,6 +6,7 @@ import click
 
 from collector.cli._serving import FILE, age, tokens_option
 from collector.cli._terminal import progress_bar
+from collector.server.running import Server, Settings
 
 
 @click.command("serve")
@@ -40,7 +41,6 @@ def command(**options: Any) -> None:
       collector serve survey.db --host 0.0.0.0
       collector serve --map site.map
     """
-    from collector.server.running import Server, Settings
 
     settings = Settings(token=os.environ.get("COLLECTOR_TOKEN"), **options)
     with ExitStack() as stack:

@@ -1,16 +1,14 @@
 import os
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from collector.cli._serving import tokens_option
 from collector.cli._terminal import print_table, say
+from collector.server.credentials import Credentials
 from surveydb.errors import UserError
-
-if TYPE_CHECKING:
-    from collector.server.credentials import Credentials
 
 _USES = {
     "device": "Use it as COLLECTOR_TOKEN for `agent scan --upload URL`.",
@@ -20,8 +18,7 @@ _USES = {
 }
 
 
-def _open(tokens: Path | None, token: str | None = None) -> "Credentials":
-    from collector.server.credentials import Credentials
+def _open(tokens: Path | None, token: str | None = None) -> Credentials:
 
     return Credentials(tokens, token)
 

@@ -9,13 +9,14 @@ from typing import Any, ClassVar
 
 import msgspec
 import numpy as np
+import scipy
 
 from collector.algorithms.base import Algorithm, Settings, Votes
 from collector.arrays import Array, Floats, Ints, rows_of
-from collector.maps.fingerprints import LEVEL_GAP_M
-from collector.maps.queries import Queries
-from collector.maps.training import Training
-from collector.tracking.places import places_of
+from collector.fingerprints.queries import Queries
+from collector.fingerprints.table import STOREY_GAP_M
+from collector.fingerprints.training import Training
+from collector.tracking.switching import places_of
 from surveydb.errors import UserError
 
 UNHEARD_DBM = -100.0
@@ -57,15 +58,15 @@ class Adapter(Algorithm[Any]):
 
     @cached_property
     def _examples(self) -> tuple[Floats, Ints]:
-        """The single scans that the map keeps, and the mean of each stay that has none of them."""
+        """The map's samples, and the mean of each observation that has no sample."""
         training, samples = self.training, self.training.samples
-        bare = np.bincount(training.sample_stay, minlength=len(training.stays)) == 0
-        means = training.stays.take(bare)
+        bare = np.bincount(training.sample_observation, minlength=len(training.observations)) == 0
+        means = training.observations.take(bare)
         means = means.keep(means.share >= 0.5)
         table = [self._dense(samples.starts, samples.ap, samples.rssi)]
         table.append(self._dense(means.starts, means.ap, means.mean))
-        stays = np.concatenate([training.sample_stay, np.flatnonzero(bare)])
-        return np.concatenate(table), training.stay_point[stays]
+        observations = np.concatenate([training.sample_observation, np.flatnonzero(bare)])
+        return np.concatenate(table), training.observation_point[observations]
 
     def _dense(self, starts: Ints, ap: Ints, rssi: Floats) -> Floats:
         table = np.full((len(starts) - 1, len(self.points.aps)), UNHEARD_DBM)
@@ -105,8 +106,6 @@ class Adapter(Algorithm[Any]):
         return vote
 
     def _regressor(self) -> _Voter:
-        from scipy.spatial import KDTree
-
         points, (examples, point) = self.points, self._examples
         places, place = np.unique(places_of(points, np.arange(len(points))), return_inverse=True)
         placed = ~np.isnan(points.xy[point, 0])
@@ -114,15 +113,19 @@ class Adapter(Algorithm[Any]):
             self._fitted(examples[placed], points.xy[point[placed]]) if placed.any() else None
         )
         choice = self._fitted(examples, np.eye(len(places))[place[point]]) if place.any() else None
-        tree = KDTree(np.column_stack([np.nan_to_num(points.xy), place * LEVEL_GAP_M]))
+        tree = scipy.spatial.KDTree(
+            np.column_stack([np.nan_to_num(points.xy), place * STOREY_GAP_M])
+        )
 
         def vote(table: Floats) -> tuple[Ints, Floats, Floats]:
             at = np.zeros((len(table), 3))
             if position is not None:
                 at[:, :2] = position.predict(table)
             if choice is not None:
-                at[:, 2] = np.argmax(choice.predict(table), axis=1) * LEVEL_GAP_M
-            metres, near = tree.query(at, range(1, VOTES + 1), distance_upper_bound=LEVEL_GAP_M / 2)
+                at[:, 2] = np.argmax(choice.predict(table), axis=1) * STOREY_GAP_M
+            metres, near = tree.query(
+                at, range(1, VOTES + 1), distance_upper_bound=STOREY_GAP_M / 2
+            )
             near = np.where(near < len(points), near, -1)
             xy = np.where(np.isnan(points.xy[near[:, 0]]), np.nan, at[:, :2])
             return near, (metres + points.spacing / 4) ** -2, xy

@@ -9,12 +9,13 @@ from numpy.typing import ArrayLike
 from collector import algorithms
 from collector.algorithms.tally import Tally, tally
 from collector.arrays import Array, Floats, starts_of
+from collector.fingerprints.gathering import gather
+from collector.fingerprints.queries import Queries
+from collector.fingerprints.screening import screen
+from collector.maps.calibration import Calibration
 from collector.maps.fixes import Fixes
-from collector.maps.gathering import gather
-from collector.maps.queries import Queries
-from collector.maps.screening import screen
+from collector.maps.locator import Locator
 from collector.scans.table import Scans
-from collector.trust.calibration import Calibration
 from surveydb.errors import UserError
 from surveydb.records import WEAKEST_DBM, Point, Scan
 
@@ -66,14 +67,15 @@ class _Estimator(ABC):
         self.n_features_in_ = table.shape[1]
         training = screen(gather([self._scans(table, [Scan([], point=p) for p in points])])[0])
         self.algorithm_ = kind(training, kind.configured(kind.tune(training) | changes))
-        self._calibration: Calibration | None = None
+        self._locator: Locator | None = None
         return self
 
     def locate(self, X: ArrayLike) -> Fixes:
         """Whole fixes, with a radius and a status. The first call calibrates them."""
         queries = self._queries(X)
-        self._calibration = self._calibration or Calibration.fit(self.algorithm_)
-        return self._calibration.fixes(self.algorithm_, queries)
+        if self._locator is None:
+            self._locator = Locator(self.algorithm_, Calibration.fit(self.algorithm_))
+        return self._locator.locate(queries)
 
     def _tally(self, X: ArrayLike) -> Tally:
         queries = self._queries(X)
@@ -120,12 +122,14 @@ class PositionRegressor(_Estimator):
     def predict(self, X: ArrayLike) -> Floats:
         """The columns of y. A scan that heard nothing known gets the middle of the survey."""
         found, points = self._tally(X), self.algorithm_.points
-        levels = np.array([(level.floor, level.building) for level in points.levels], np.float64)
-        level = np.where(
-            found.point < 0, np.bincount(points.level).argmax(), points.level[found.point]
+        storeys = np.array(
+            [(storey.floor, storey.building) for storey in points.storeys], np.float64
+        )
+        storey = np.where(
+            found.point < 0, np.bincount(points.storey).argmax(), points.storey[found.point]
         )
         xy = np.where(found.point[:, None] < 0, points.xy.mean(axis=0), np.c_[found.x, found.y])
-        return np.column_stack([xy, levels[level]])[:, : self.n_outputs_]
+        return np.column_stack([xy, storeys[storey]])[:, : self.n_outputs_]
 
     def score(self, X: ArrayLike, y: ArrayLike) -> float:
         """Minus the mean horizontal error in metres, so that higher is better."""

@@ -3,21 +3,23 @@
 from functools import cached_property
 
 import numpy as np
+import scipy
 from msgspec import Struct
 from msgspec.structs import replace
 
 from collector.arrays import Floats, Ints
 from collector.evaluation.crossval import CrossValidation
-from collector.maps.queries import Queries
-from collector.trust.holdout import FOLDS, Fold, folds, single_visits
-from collector.trust.trials import run_trials
+from collector.fingerprints.holdout import FOLDS
+from collector.fingerprints.queries import Queries
+from collector.fingerprints.training import Fold
+from collector.maps.heldout import HeldOut
 from surveydb.records import Point
 from surveydb.site import Site
 
 SUSPECT_TIMES, SUSPECT_SPACINGS = 4.0, 2.5
 """A suspect is this many median held-out errors, and this many spacings, from its label."""
 HEARD_SHARE = 0.5
-"""A stay's typical scan has the APs that this share of its scans heard."""
+"""An observation's typical scan has the APs that this share of its scans heard."""
 GOOD_FIT = 0.9
 """It must fit the other place as well as this share of the held-out scans fit theirs."""
 SURE = 0.97
@@ -55,8 +57,8 @@ class Suggestion(Struct):
         return f"{self.point}: {self.reason}."
 
 
-class _EveryStay(Fold):
-    """A typical scan for each held-out stay, so that points outside the sample are checked too."""
+class _EveryObservation(Fold):
+    """A typical scan for each observation, so that points outside the sample are checked too."""
 
     def __init__(self, fold: Fold) -> None:
         super().__init__(fold.whole, fold.held)
@@ -64,35 +66,43 @@ class _EveryStay(Fold):
 
     @cached_property
     def scans(self) -> Queries:
-        stays = self.whole.stays.take(self.held)
-        stays = stays.keep(stays.share >= HEARD_SHARE)
-        return Queries.of_columns(stays.aps, stays.starts, stays.ap, stays.mean, stays.listened > 0)
+        observations = self.whole.observations.take(self.held)
+        observations = observations.keep(observations.share >= HEARD_SHARE)
+        return Queries.of_columns(
+            observations.aps,
+            observations.starts,
+            observations.ap,
+            observations.mean,
+            observations.listened > 0,
+        )
 
     @cached_property
     def truth(self) -> Ints:
-        return self.whole.stay_point[self.held]
+        return self.whole.observation_point[self.held]
 
 
 def suspects(result: CrossValidation) -> list[Suspect]:
     """Points with a visit that fits the rest of the map well, but somewhere else. Worst first."""
     points, algorithm = result.points, result.locator.algorithm
     training = algorithm.training
-    parts = map(_EveryStay, folds(training, every=True))
-    row, found, fit, metres, right = run_trials(algorithm, parts)
-    radius = result.locator.calibration.judge(found, fit)[1]
+    parts = map(_EveryObservation, training.folds)
+    row, found, misfit, metres, right = HeldOut.of(algorithm, parts)
+    radius = result.locator.calibration.judge(found, misfit)[1]
     usual = np.nanmedian(result.errors) if result.expected_error else 0.0
     far = max(SUSPECT_TIMES * usual, SUSPECT_SPACINGS * points.spacing)
     astray = metres > np.maximum(far, 2 * radius)
-    company = np.bincount(points.level)[points.level[row]] > FOLDS
+    company = np.bincount(points.storey)[points.storey[row]] > FOLDS
     misplaced = (
-        company & (points.level[found.point] != points.level[row]) & (found.level_share > SURE)
+        company & (points.storey[found.point] != points.storey[row]) & (found.storey_share > SURE)
     )
     renamed = np.isnan(metres) & (right == 0) & (found.point_share > SURE)
-    renamed &= ~np.isin(row, training.stay_point[single_visits(training)])
-    fits = (found.point >= 0) & (fit.misfit <= np.quantile(result.trials.fit.misfit, GOOD_FIT))
+    renamed &= ~training.visited_once[row]
+    fits = (found.point >= 0) & (misfit.total <= np.quantile(result.results.misfit.total, GOOD_FIT))
     doubtful = np.flatnonzero(fits & (astray | misplaced | renamed))
     listed: dict[int, Suspect] = {}
-    for at in doubtful[np.lexsort((fit.misfit[doubtful], -np.where(astray, metres, 0)[doubtful]))]:
+    for at in doubtful[
+        np.lexsort((misfit.total[doubtful], -np.where(astray, metres, 0)[doubtful]))
+    ]:
         likely, gap = points.points[found.point[at]], float(metres[at]) if astray[at] else None
         reason = f"its scans fit {likely}" + (f", {gap:.0f} m away" if gap else "")
         listed.setdefault(row[at], Suspect(points.points[row[at]], likely, gap, reason))
@@ -106,8 +116,8 @@ def suggestions(result: CrossValidation, count: int = 5) -> list[Suggestion]:
 
 def _rooms(result: CrossValidation) -> list[Suggestion]:
     points, training, hits = result.points, result.locator.algorithm.training, result.point_hits
-    once = np.isin(np.arange(len(points)), training.stay_point[single_visits(training)])
-    wanting = np.flatnonzero(np.isnan(points.xy[:, 0]) & (once | (hits < GOOD_ROOM)))
+    once = training.visited_once
+    wanting = np.flatnonzero(points.named & (once | (hits < GOOD_ROOM)))
     return [
         Suggestion(
             points.points[row],
@@ -121,21 +131,21 @@ def _rooms(result: CrossValidation) -> list[Suggestion]:
 
 def _gaps(result: CrossValidation, count: int) -> list[Suggestion]:
     """Midpoints between neighbours, by the width of the gap times the error around it."""
-    from scipy.spatial import KDTree
-
     points = result.points
-    rows, scored = np.flatnonzero(~np.isnan(points.xy[:, 0])), ~np.isnan(result.point_errors)
+    rows, scored = np.flatnonzero(~points.named), ~np.isnan(result.point_errors)
     if len(rows) < 2 or not scored.any():
         return []
     places = points.apart[rows]
-    tree = KDTree(places)
+    tree = scipy.spatial.KDTree(places)
     reach = max(REACH_M, REACH_SPACINGS * points.spacing)
     near = tree.query(places, NEIGHBOURS + 1, distance_upper_bound=reach)[1][:, 1:]
     one, rank = np.nonzero((near < len(rows)) & (near > np.arange(len(rows))[:, None]))
     middles = (places[one] + places[near[one, rank]]) / 2
     gap = tree.query(middles)[0]
     # The median, so that one mislabelled point does not draw every suggestion.
-    around = KDTree(points.apart[scored]).query(middles, range(1, min(5, scored.sum()) + 1))[1]
+    around = scipy.spatial.KDTree(points.apart[scored]).query(
+        middles, range(1, min(5, scored.sum()) + 1)
+    )[1]
     error: Floats = np.median(result.point_errors[scored][around], axis=1)
     worth = gap * error
     chosen: list[Suggestion] = []

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from collector.arrays import Floats
-from collector.maps.fingerprints import Fingerprints
+from collector.fingerprints.holdout import AREA_M, standing
+from collector.fingerprints.table import Fingerprints
 from collector.maps.fixes import Fixes
+from collector.maps.heldout import HeldOut
 from collector.maps.locator import Locator
-from collector.trust.holdout import AREA_M, folds, single_visits, standing
-from collector.trust.trials import Trials, run_trials
 from surveydb.errors import UserError
 from surveydb.records import Point
 
@@ -19,7 +19,7 @@ class CrossValidation:
     """The held-out scans are the map's sample of the survey: all of them, up to a few thousand."""
 
     locator: Locator
-    trials: Trials
+    results: HeldOut
 
     @property
     def points(self) -> Fingerprints:
@@ -27,19 +27,19 @@ class CrossValidation:
 
     @property
     def truth(self) -> list[Point]:
-        return [self.points.points[row] for row in self.trials.truth.tolist()]
+        return [self.points.points[row] for row in self.results.truth.tolist()]
 
     @property
     def fixes(self) -> Fixes:
         """One for each of `truth`."""
-        found = self.trials.found
-        judged = self.locator.calibration.judge(found, self.trials.fit)
+        found = self.results.found
+        judged = self.locator.calibration.judge(found, self.results.misfit)
         return Fixes(self.points.points, found.point, found.x, found.y, *judged)
 
     @property
     def errors(self) -> Floats:
         """In metres, for each of `truth`; NaN if it has no coordinates or was not located."""
-        return self.trials.error
+        return self.results.error
 
     @property
     def expected_error(self) -> float | None:
@@ -51,7 +51,7 @@ class CrossValidation:
     @property
     def accuracy(self) -> float:
         """The share of scans given the right name or, if it was held out, the nearest point."""
-        return float(self.trials.right.mean())
+        return float(self.results.right.mean())
 
     @property
     def point_errors(self) -> Floats:
@@ -61,12 +61,12 @@ class CrossValidation:
     @property
     def point_hits(self) -> Floats:
         """`accuracy` for each of `points`; NaN where nothing was held out."""
-        return self._by_point(self.trials.right)
+        return self._by_point(self.results.right)
 
     @property
     def held_out(self) -> str:
         """What was held out at a time, in words."""
-        if single_visits(self.locator.algorithm.training).all():
+        if self.locator.algorithm.training.visited_once.all():
             return "blocks of time"
         if np.isnan(self.points.xy).all():
             return "whole visits"
@@ -76,8 +76,7 @@ class CrossValidation:
 
     @property
     def caveat(self) -> str | None:
-        training = self.locator.algorithm.training
-        once = len(np.unique(training.stay_point[single_visits(training)]))
+        once = self.locator.algorithm.training.visited_once.sum()
         if not once:
             return None
         rooms = "Each room was" if once == len(self.points) else f"{once} of the rooms had been"
@@ -88,17 +87,16 @@ class CrossValidation:
 
     def _by_point(self, values: Floats) -> Floats:
         known = ~np.isnan(values)
-        rows, count = self.trials.truth[known], len(self.points)
+        rows, count = self.results.truth[known], len(self.points)
         scans = np.bincount(rows, minlength=count)
         return np.bincount(rows, values[known], count) / np.where(scans > 0, scans, np.nan)
 
 
 def cross_validate(locator: Locator) -> CrossValidation:
     """The settings were tuned and the radius calibrated on these same folds."""
-    parts = folds(locator.algorithm.training, every=True)
-    if not parts:
+    if not (folds := locator.algorithm.training.folds):
         raise UserError(
             "the survey is too small to cross-validate: nothing is left once a point is held "
             "out. Survey more points, or take more scans in each room."
         )
-    return CrossValidation(locator, run_trials(locator.algorithm, parts))
+    return CrossValidation(locator, HeldOut.of(locator.algorithm, folds))

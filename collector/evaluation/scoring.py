@@ -6,9 +6,10 @@ from operator import attrgetter
 
 import numpy as np
 
-from collector.arrays import Array, Bools, Floats, numbered
-from collector.maps.fingerprints import LEVEL_GAP_M, xy_of
+from collector.arrays import Array, Bools, Floats
+from collector.fingerprints.table import xy_of
 from collector.maps.fixes import UNCERTAIN, Fixes
+from collector.maps.naming import named_rightly
 from surveydb.records import Point
 
 FLOOR_PENALTY_M = 15.0
@@ -55,22 +56,7 @@ class Trial:
     @cached_property
     def right_point(self) -> Bools:
         """Whether each fix names the true point or, if the map lacks that, the nearest to it."""
-        names = {point.name for point in self.fixes.points if point.name}
-        by_name = np.array([p.name in names or p.x is None for p in self.truth], bool)
-        right = np.where(by_name, np.equal(*self._both("name")), self._chose_nearest())
-        level = (self.agrees("floor") != 0) & (self.agrees("building") != 0)
-        return np.asarray(right & level & self.located)
-
-    def _chose_nearest(self) -> Bools:
-        from scipy.spatial import KDTree
-
-        points, row = self.fixes.points, self.fixes.point
-        height = numbered((p.building, p.floor, p.x is None) for p in points)[0] * LEVEL_GAP_M
-        places = np.column_stack([np.nan_to_num(xy_of(points)), height])
-        truth = np.column_stack([np.nan_to_num(self.true_xy), height[row]])
-        nearest = KDTree(places, balanced_tree=False).query(truth)[0]
-        chosen = np.linalg.norm(places[row] - truth, axis=1)
-        return (chosen <= nearest + 1e-6) & ~np.isnan(self.errors)  # type: ignore[no-any-return]
+        return named_rightly(self.fixes.points, self.fixes.point, self.truth)[0]
 
     def metrics(self) -> dict[str, float | None]:
         """Metres and shares over the located scans; None for what the data cannot tell."""

@@ -8,9 +8,9 @@ import numpy as np
 from collector.evaluation.advice import suggestions, suspects
 from collector.evaluation.crossval import cross_validate
 from collector.evaluation.scoring import Trial
+from collector.fingerprints.gathering import digests
 from collector.locating.stream import SINGLY, Method, locate_completed
 from collector.maps.fixes import Fixes
-from collector.maps.gathering import digests
 from collector.maps.locator import Locator
 from collector.maps.radiomap import RadioMap
 from collector.scans.joining import completed

@@ -2,7 +2,7 @@
 
 from typing import BinaryIO
 
-from collector.exports import places, tables
+from collector.exports import points, tables
 from collector.exports.anonymous import Pseudonyms
 from collector.files import StrPath
 from collector.formats import Source, open_source
@@ -43,7 +43,7 @@ def export(
         case "parquet":
             tables.write_parquet(file, chunks)
         case "geojson":
-            file.writelines(places.points(chunks, site, local))
+            file.writelines(points.points(chunks, site, local))
         case "aps":
             file.writelines(tables.ap_positions(positions))
         case _:

@@ -12,11 +12,11 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from collector.arrays import Array, Ints, rows_of, starts_of
-from collector.exports.spreadsheet import as_text
 from collector.formats.tables.wide import column_names
 from collector.scans.joining import Completer, completed
 from collector.scans.table import Scans
 from surveydb.records import Point, Scan
+from surveydb.tables.cells import as_text
 
 WIDE = ("x", "y", "floor", "building", "device", "time", "point", "zone")
 OF_SCAN = {

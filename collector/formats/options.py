@@ -3,7 +3,7 @@
 from msgspec import field
 
 from surveydb.records import Point
-from surveydb.tables.places import Frame
+from surveydb.tables.points import Frame
 
 
 class Options(Frame, kw_only=True):

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 from msgspec.structs import replace
 
-from collector.files import StrPath, is_database
+from collector.files import StrPath
 from collector.formats.aligned import AlignedFiles
 from collector.formats.base import CHUNK_SCANS, NotASurveyError, Reader
 from collector.formats.files import InputFile
@@ -32,6 +32,7 @@ from collector.formats.whereami import QUERY, Whereami
 from collector.formats.wigle import Wigle
 from collector.scans.table import Scans
 from surveydb.errors import UserError
+from surveydb.identify import is_database
 from surveydb.records import MAX_READINGS, Point, Scan, Waypoint
 from surveydb.site import Plan, Site
 
@@ -165,10 +166,10 @@ class Source:
         for head in heads:
             head.device = head.device or options.device
             head.point = head.point or (None if head.waypoints else options.point)
-            head.point = head.point and replace(head.point, **self._level(head.point))
-            head.waypoints = tuple(replace(w, **self._level(w)) for w in head.waypoints)
+            head.point = head.point and replace(head.point, **self._storey(head.point))
+            head.waypoints = tuple(replace(w, **self._storey(w)) for w in head.waypoints)
 
-    def _level(self, place: Point | Waypoint | Plan) -> dict[str, object]:
+    def _storey(self, place: Point | Waypoint | Plan) -> dict[str, object]:
         floor = self.options.floor if place.floor is None else place.floor
         return {"floor": floor, "building": place.building or self.options.building}
 
@@ -187,7 +188,7 @@ class Source:
         with _naming(self.name_of(reader)):
             site = reader.site()
         self.options.georeference = self.options.georeference or site.georeference
-        return replace(site, plans=[replace(plan, **self._level(plan)) for plan in site.plans])
+        return replace(site, plans=[replace(plan, **self._storey(plan)) for plan in site.plans])
 
 
 def _is_visible(file: Path, folder: Path) -> bool:

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from collector.files import DAMAGED, application_id, is_database
 from collector.formats.base import NotASurveyError, Reader
 from collector.formats.files import InputFile
 from collector.formats.options import Options
 from collector.scans.table import Scans
 from surveydb.errors import UserError
+from surveydb.identify import DAMAGED, application_id, is_database
 from surveydb.site import Site
 
 

@@ -1,10 +1,12 @@
 """Locate the scans of a file, or of each file in a folder."""
 
-from collections.abc import Iterable
+from collections.abc import Generator, Iterable
+from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO
 
+from collector import jit
 from collector.files import StrPath, check_output, replacing
 from collector.formats import Options, open_source
 from collector.locating.stream import SINGLY, Method, locate_stream
@@ -13,6 +15,10 @@ from collector.maps.locator import Locator
 from collector.scans.table import Scans
 from collector.workers import ALONE, Workers
 from surveydb.errors import UserError
+
+SMALL_SEARCH, LEAST_POINTS = 200_000, 40
+"""The interpreter compares this many readings with points in the time that Numba takes to load.
+A reading costs at least as much as a comparison with LEAST_POINTS does."""
 
 
 @dataclass(frozen=True)
@@ -23,9 +29,21 @@ class Job:
     reading: Options = field(default_factory=Options)
 
     def write(self, chunks: Iterable[Scans], file: BinaryIO, workers: Workers = ALONE) -> None:
-        located = locate_stream([self.locator], chunks, self.method, workers)
         tie = self.reading.georeference or self.locator.algorithm.training.site.georeference
-        write_fixes(file, self.format, ((scans, fixes) for scans, (fixes,) in located), tie)
+        with closing(self._interpreted_while_few(chunks)) as counted:
+            located = locate_stream([self.locator], counted, self.method, workers)
+            write_fixes(file, self.format, ((scans, fixes) for scans, (fixes,) in located), tie)
+
+    def _interpreted_while_few(self, chunks: Iterable[Scans]) -> Generator[Scans, None, None]:
+        """Pass chunks on, and spare a few scans the wait for the compiler."""
+        room = SMALL_SEARCH // max(len(self.locator.algorithm.points), LEAST_POINTS)
+        try:
+            for chunk in chunks:
+                room -= len(chunk) + len(chunk.ap)
+                jit.interpret(room >= 0)
+                yield chunk
+        finally:
+            jit.interpret(False)
 
     def write_parts(
         self,

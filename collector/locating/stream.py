@@ -6,11 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from collector.fingerprints.queries import Queries
 from collector.maps.fixes import Fixes
 from collector.maps.locator import Locator
-from collector.maps.queries import Queries
 from collector.scans.joining import averaged, completed
 from collector.scans.table import Scans
+from collector.tracking import Tracker, smooth
 from collector.workers import ALONE, Workers
 
 Answers = Iterator[tuple[Scans, list[Fixes]]]
@@ -76,7 +77,6 @@ def _locate(locators: Sequence[Locator], queries: Queries) -> list[Fixes]:
 
 
 def _tracked(locators: Sequence[Locator], chunks: Iterable[Scans]) -> Answers:
-    from collector.tracking import Tracker
 
     trackers = [Tracker(locator) for locator in locators]
     for chunk in chunks:
@@ -84,7 +84,6 @@ def _tracked(locators: Sequence[Locator], chunks: Iterable[Scans]) -> Answers:
 
 
 def _smoothed(locators: Sequence[Locator], chunks: list[Scans]) -> Answers:
-    from collector.tracking import smooth
 
     tracks = [smooth(locator, chunks) for locator in locators if chunks]
     for chunk, end in zip(chunks, np.cumsum([len(chunk) for chunk in chunks]), strict=True):

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import time
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, starmap
 from typing import Any, BinaryIO
@@ -10,10 +11,10 @@ import msgspec
 import numpy as np
 
 from collector.exports.geojson import features, require
-from collector.exports.spreadsheet import as_text
 from collector.maps.fixes import STATUSES, Fixes
 from collector.scans.table import Scans
 from surveydb.site import Georeference
+from surveydb.tables.cells import as_text
 from surveydb.text import printable
 
 Columns = dict[str, list[Any]]
@@ -92,10 +93,22 @@ def _rows(columns: Columns) -> Iterator[dict[str, Any]]:
 
 
 def _table(chunks: Iterator[Columns]) -> Iterator[bytes]:
-    """Fixed widths, since a live pipe has no last row to measure."""
-    line = "{:>10} {:>10} {:>5} {:>8} {:>7} {:>11}  {:9}  {}\n".format
-    header = line("x", "y", "floor", "building", "radius", "probability", "status", "point")
+    """Fixed widths, since a live pipe has no last row to measure.
+
+    The device and the time are shown once there are several, under a new header if need be.
+    """
+    line = "{}{:>10} {:>10} {:>5} {:>8} {:>7} {:>11}  {:9}  {}\n".format
+    titles = "x", "y", "floor", "building", "radius", "probability", "status", "point"
+    devices: set[str | None] = set()
+    timed, shown = False, ""
     for columns in chunks:
+        if len(devices) < 2:
+            devices |= set(columns["device"])
+        timed = timed or len(devices) > 1 or len(set(columns["time"])) > 1
+        who_and_when = ("{0:<16} " * (len(devices) > 1) + "{1:<19} " * timed).format
+        names = ("-" if name is None else printable(name) for name in columns["device"])
+        leads = map(who_and_when, names, map(_local_time, columns["time"]))
+        header = line(who_and_when("device", "time"), *titles)
         numbers = [
             ["-" if value is None else f"{value:.2f}" for value in columns[field]]
             for field in ("x", "y", "radius", "probability")
@@ -106,9 +119,16 @@ def _table(chunks: Iterator[Columns]) -> Iterator[bytes]:
         )
         zones = zip(point, columns["zone"], strict=True)
         places = [f"{name} ({printable(zone)})" if zone else name for name, zone in zones]
-        cells = *numbers[:2], floor, building, *numbers[2:], columns["status"], places
-        yield (header + "".join(map(line, *cells))).encode()
-        header = ""
+        cells = leads, *numbers[:2], floor, building, *numbers[2:], columns["status"], places
+        yield (header * (header != shown) + "".join(map(line, *cells))).encode()
+        shown = header
+
+
+def _local_time(seconds: float | None) -> str:
+    try:
+        return "-" if seconds is None else time.strftime("%Y-%m-%d %X", time.localtime(seconds))
+    except (OverflowError, OSError, ValueError):
+        return f"{seconds:g}"
 
 
 def _csv(chunks: Iterator[Columns]) -> Iterator[bytes]:

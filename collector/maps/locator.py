@@ -2,22 +2,31 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import msgspec
 import numpy as np
 
 from collector.algorithms.base import Algorithm
-from collector.maps.accesspoints import LEFT_OUT, STRANGER
+from collector.algorithms.tally import tally
+from collector.fingerprints.accesspoints import LEFT_OUT, STRANGER
+from collector.fingerprints.queries import Queries
+from collector.maps.calibration import Calibration
 from collector.maps.fixes import Fixes
-from collector.maps.queries import Queries
+from collector.maps.misfit import MisfitMeter
 from collector.scans.table import Scans
-from collector.trust.calibration import Calibration
 from surveydb.records import Scan
 
 
 @dataclass
 class Locator:
+    """Turns scans into fixes. Get one from :meth:`RadioMap.locator`.
+
+    >>> locator = RadioMap.load("site.map").locator("wknn", k=5)
+    >>> fixes = locator.locate(next(open_source("scans.csv").scans()))
+    """
+
     algorithm: Algorithm[Any]
     calibration: Calibration
 
@@ -26,10 +35,29 @@ class Locator:
         return msgspec.structs.asdict(self.algorithm.settings)
 
     def locate(self, scans: Scans | Queries) -> Fixes:
-        """Locate scans as they are: completing partial ones is the caller's job."""
-        if isinstance(scans, Scans):
-            scans = Queries.of(self.algorithm.points.aps, scans)
-        return self.calibration.fixes(self.algorithm, scans)
+        """The whole way from readings to fixes.
+
+        Scans are taken as they are. Completing partial ones needs their device's earlier scans, so
+        the caller does that first, with :func:`collector.scans.joining.completed`.
+        """
+        points = self.algorithm.points
+        # 1. Number each scan's APs as the map does.
+        queries = Queries.of(points.aps, scans) if isinstance(scans, Scans) else scans
+        # 2. The algorithm puts weights on a few reference points.
+        votes = self.algorithm.locate(queries)
+        # 3. The weights choose a storey, then a position and a named point on it.
+        found = tally(points, votes)
+        # 4. The scan is compared with what the survey heard there.
+        misfit = self._measure_misfit(queries, votes)
+        # 5. Held-out scans have shown how far answers like this one can be trusted.
+        probability, radius, status = self.calibration.judge(found, misfit)
+        return Fixes(
+            points.points, found.point, found.x, found.y, probability, radius, status, votes
+        )
+
+    @cached_property
+    def _measure_misfit(self) -> MisfitMeter:
+        return MisfitMeter(self.algorithm.points)
 
     def explain(self, scan: Scan) -> dict[str, Any]:
         """How one scan was located, as plain JSON values: its APs, each step, and the fix."""

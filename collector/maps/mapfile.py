@@ -2,45 +2,53 @@
 
 import io
 import zipfile
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import msgspec
 import numpy as np
 
-from collector.algorithms.base import State
-from collector.arrays import Array
-from collector.files import StrPath, is_database, replacing
-from collector.maps.training import Training
-from collector.trust.calibration import Calibration
+from collector import algorithms
+from collector.arrays import Array, check
+from collector.files import StrPath, replacing
+from collector.fingerprints.training import Training
+from collector.maps.fitting import Fit, version_of
 from surveydb.errors import UserError
+from surveydb.identify import is_database
 
-FORMAT_VERSION = 1
+T = TypeVar("T")
 
-_DAMAGE = zipfile.BadZipFile, KeyError, ValueError, TypeError, EOFError, RuntimeError, OSError
+FORMAT_VERSION = 2
+"""Format 1 differs only in that its fits state no version. A field with a default can be added
+without a new format, and so can any change to an algorithm."""
+
 _HEADER, _CONTENTS = "wifiloc-map.json", "contents.json"
+_DAMAGE = (
+    *(zipfile.BadZipFile, EOFError, OSError, RuntimeError, MemoryError),
+    *(LookupError, ValueError, TypeError, OverflowError, UserError),
+)
 
 
-class Fitted(msgspec.Struct):
-    """One algorithm, ready to answer."""
-
-    settings: dict[str, Any]
-    state: State
-    calibration: Calibration
-
-
-class Contents(msgspec.Struct):
+class Contents(msgspec.Struct, Generic[T]):
     training: Training
     digests: Array
     """Of the scans that the map was built from, in rising order."""
-    fitted: dict[str, Fitted] = {}
+    fitted: dict[str, T] = {}
+    """By algorithm."""
+
+
+class _Versioned(msgspec.Struct):
+    """All that can be read of a fit without knowing that it is current."""
+
+    version: tuple[int, int] = (1, 1)
 
 
 class _Header(msgspec.Struct):
     version: int
 
 
-def write(path: StrPath, contents: Contents) -> None:
+def write(path: StrPath, contents: Contents[Fit]) -> None:
     """The same contents give the same bytes. An array that is used twice is stored once."""
     arrays: dict[int, tuple[str, Array]] = {}
 
@@ -67,7 +75,8 @@ def is_map(path: StrPath) -> bool:
         return _HEADER.encode() in file.read(64)
 
 
-def read(path: StrPath) -> Contents:
+def read(path: StrPath) -> Contents[Fit]:
+    """Every array is checked. Fits that are out of date are left out."""
     if not Path(path).is_file():
         raise UserError(f"there is no map {path}. Make one: collector build survey.db -o {path}")
     if is_database(path):
@@ -77,28 +86,41 @@ def read(path: StrPath) -> Contents:
     file = Path(path).open("rb")  # noqa: SIM115  (A failure to open it is not damage.)
     try:
         with file, zipfile.ZipFile(file) as archive:
-            return _unpack(archive, path)
+            version = _version(archive)
+            if version <= FORMAT_VERSION:
+                return _unpack(archive)
     except _DAMAGE:
         raise UserError(
             f"{path} is not a wifiloc map, or is damaged. Make it again with `collector build`."
         ) from None
+    raise UserError(
+        f"{path} has format {version}, newer than this wifiloc's ({FORMAT_VERSION}). "
+        "Upgrade wifiloc."
+    )
 
 
-def _unpack(archive: zipfile.ZipFile, path: StrPath) -> Contents:
+def _version(archive: zipfile.ZipFile) -> int:
     if any(member.compress_type != zipfile.ZIP_STORED for member in archive.infolist()):
         raise ValueError("compressed, so it could expand without limit")
-    version = msgspec.json.decode(archive.read(_HEADER), type=_Header).version
-    if version > FORMAT_VERSION:
-        raise UserError(
-            f"{path} has format {version}, newer than this wifiloc's ({FORMAT_VERSION}). "
-            "Upgrade wifiloc."
-        )
-    arrays: dict[str, Array] = {}
+    return msgspec.json.decode(archive.read(_HEADER), type=_Header).version
 
-    def fetch(_: type, name: str) -> Array:
-        if name not in arrays:
-            member = io.BytesIO(archive.read(name))  # Whole, so that its CRC is checked first.
-            arrays[name] = np.lib.format.read_array(member, allow_pickle=False)
-        return arrays[name]
 
-    return msgspec.json.decode(archive.read(_CONTENTS), type=Contents, dec_hook=fetch)
+def _unpack(archive: zipfile.ZipFile) -> Contents[Fit]:
+    @cache
+    def fetch(name: str) -> Array:
+        member = io.BytesIO(archive.read(name))  # Whole, so that its CRC is checked first.
+        return np.lib.format.read_array(member, allow_pickle=False)
+
+    def decode(text: bytes | msgspec.Raw, kind: type[T]) -> T:
+        return msgspec.json.decode(text, type=kind, dec_hook=lambda _, name: fetch(name))
+
+    stored = decode(archive.read(_CONTENTS), Contents[msgspec.Raw])
+    stored.training.check()
+    check(stored.digests, np.uint64, (None,))
+    fitted = {}
+    for name in stored.fitted.keys() & algorithms.names():
+        kind, text = algorithms.find(name), stored.fitted[name]
+        if decode(text, _Versioned).version == version_of(kind):
+            fitted[name] = decode(text, Fit)
+            fitted[name].check(stored.training, kind)
+    return Contents(stored.training, stored.digests, dict(sorted(fitted.items())))

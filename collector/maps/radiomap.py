@@ -1,50 +1,56 @@
 """The radio map, as programs use it."""
 
-from collections.abc import Callable, Hashable, Iterable, Mapping
-from typing import TYPE_CHECKING, Any, Self
+import math
+from collections.abc import Hashable, Iterable, Mapping
+from typing import Any, Self
 
-import msgspec
 import numpy as np
 
 from collector import algorithms
-from collector.algorithms.base import Algorithm
 from collector.arrays import Array
-from collector.files import StrPath, is_database
+from collector.files import StrPath
+from collector.fingerprints.gathering import gather
+from collector.fingerprints.queries import Queries
+from collector.fingerprints.screening import screen
+from collector.fingerprints.sharing import gather_survey
+from collector.fingerprints.table import Fingerprints
+from collector.fingerprints.training import Training
+from collector.formats import Options, open_source
 from collector.maps import mapfile
-from collector.maps.fingerprints import Fingerprints
+from collector.maps.fitting import Fit
 from collector.maps.fixes import Fix, Fixes
 from collector.maps.locator import Locator
-from collector.maps.queries import Queries
-from collector.maps.training import Training
 from collector.progress import Progress, quietly
 from collector.scans.joining import Completer, completed
 from collector.scans.table import Scans
-from collector.trust.calibration import Calibration
 from collector.workers import ALONE, Workers
 from surveydb.errors import UserError
+from surveydb.identify import is_database
 from surveydb.jsonform import convert_scan, tidy
 from surveydb.records import Reading, Scan
 from surveydb.site import Site
-
-if TYPE_CHECKING:
-    from collector.formats import Options
 
 ScanLike = Scan | Mapping[str, Any]
 """A record, its JSON form as a dict, or just {BSSID: dBm}."""
 
 
 class RadioMap:
-    """A surveyed site. Threads may share one.
+    """A surveyed site, on which scans are located. Threads may share one.
 
-    `algorithm` is a name (None for the default); `preset="paper"` takes the published settings,
-    and further keywords change single ones. Other settings than the map was built with are
-    fitted and calibrated from its own points, once, on first use.
+    >>> RadioMap.build("survey.db").save("site.map")
+    >>> site = RadioMap.load("site.map")
+    >>> fix = site.locate({"02:00:00:00:00:01": -61, "02:00:00:00:00:02": -74})
+
+    Each method that locates takes the same three choices. `algorithm` is a name, or None for the
+    default. `preset="paper"` takes its published settings. Further keywords change single ones.
+    A choice that the map was not built with is fitted from the map's own data, once, on first use.
     """
 
     def __init__(self, training: Training, digests: Array | None = None) -> None:
         self.training = training
         self.digests = np.empty(0, np.uint64) if digests is None else digests
-        self._fitted: dict[str, mapfile.Fitted] = {}
+        self.fitted: dict[str, Fit] = {}
+        """The algorithms that are ready to answer. :meth:`save` keeps them."""
         self._locators: dict[Hashable, Locator] = {}
 
     @classmethod
@@ -52,23 +58,25 @@ class RadioMap:
         cls,
         survey: StrPath,
         progress: Progress = quietly,
-        reading: "Options | None" = None,
+        reading: Options | None = None,
         workers: Workers = ALONE,
-        watch: Callable[[Iterable[Scans]], Iterable[Scans]] = iter,
-        prepare: Iterable[str] | None = None,
+        prepare: Iterable[str] = algorithms.PREPARED,
     ) -> Self:
-        """Build from a survey file, or from any file that can be imported with these `reading`
-        options. The scans pass through `watch`."""
-        from collector.formats import open_source
-        from collector.maps.gathering import gather, gather_survey
-        from collector.maps.screening import screen
+        """Build from a survey file, any file that can be imported, or the data in another map.
 
+        `reading` says how to read the file, and `prepare` names the algorithms to fit now.
+
+        >>> site = RadioMap.build("survey.db")
+        """
         progress("Reading the survey", 0.0)
+        if mapfile.is_map(survey):
+            old = cls.load(survey)
+            return cls(old.training, old.digests).prepare(prepare, progress, workers)
         if workers != ALONE and is_database(survey):
             training, digests = gather_survey(survey, workers)
         else:
             source = open_source(survey, reading)
-            training, digests = gather(watch(source.scans()), source.site())
+            training, digests = gather(source.scans(), source.site())
         return cls(screen(training), digests).prepare(prepare, progress, workers)
 
     @classmethod
@@ -77,46 +85,59 @@ class RadioMap:
         chunks: Iterable[Scans],
         site: Site | None = None,
         progress: Progress = quietly,
-        prepare: Iterable[str] | None = None,
+        prepare: Iterable[str] = algorithms.PREPARED,
     ) -> Self:
-        """Build from labelled scans, and prepare the algorithms named (by default, all)."""
-        from collector.maps.gathering import gather
-        from collector.maps.screening import screen
+        """Build from chunks of labelled scans.
 
+        >>> site = RadioMap.from_scans(open_source("survey.db").scans())
+        """
         training, digests = gather(chunks, site)
         return cls(screen(training), digests).prepare(prepare, progress)
 
     def prepare(
         self,
-        names: Iterable[str] | None = None,
+        names: Iterable[str] = algorithms.PREPARED,
         progress: Progress = quietly,
         workers: Workers = ALONE,
     ) -> Self:
-        """Tune, fit and calibrate now, so that a saved map answers at once."""
-        kinds = list(map(algorithms.find, algorithms.names() if names is None else names))
-        fits = workers.map(_fit, self.training, kinds)
+        """Fit these algorithms now, so that the saved map answers at once with them.
+
+        >>> RadioMap.load("site.map").prepare(["knn"]).save("site.map")
+        """
+        kinds = [kind for kind in map(algorithms.find, names) if kind.name not in self.fitted]
+        fits = workers.map(Fit.of, self.training, kinds)
         for done, kind in enumerate(kinds, 1):
             progress(f"Fitting {kind.name}", done / (len(kinds) + 1))
-            self._fitted[kind.name] = next(fits)
+            self.fitted[kind.name] = next(fits)
         return self
 
     @classmethod
     def load(cls, path: StrPath) -> Self:
+        """Read a map file of this or any earlier release.
+
+        >>> site = RadioMap.load("site.map")
+        """
         contents = mapfile.read(path)
         radio_map = cls(contents.training, contents.digests)
-        radio_map._fitted = contents.fitted
+        radio_map.fitted = contents.fitted
         return radio_map
 
     def save(self, path: StrPath) -> None:
-        """Write the map. A file that is there is replaced only by a whole one."""
-        mapfile.write(path, mapfile.Contents(self.training, self.digests, self._fitted))
+        """Write the map. A file that is there is replaced only by a whole one.
+
+        >>> RadioMap.load("site.map").save("copy.map")
+        """
+        fitted = dict(sorted(self.fitted.items()))
+        mapfile.write(path, mapfile.Contents(self.training, self.digests, fitted))
 
     @property
     def fingerprints(self) -> Fingerprints:
+        """What was heard at each reference point."""
         return self.training.fingerprints
 
     @property
     def site(self) -> Site:
+        """The plans, rooms, AP positions and georeference."""
         return self.training.site
 
     def locate(
@@ -126,6 +147,17 @@ class RadioMap:
         preset: str | None = None,
         **settings: Any,
     ) -> Fix:
+        """Say where one scan was taken, and how far to trust that.
+
+        `scan` is {BSSID: dBm}, a scan's JSON form as a dict, or a :class:`surveydb.records.Scan`.
+        One that heard nothing that the map knows gets the status "unknown" and no position.
+
+        >>> site = RadioMap.load("site.map")
+        >>> fix = site.locate({"02:00:00:00:00:01": -61, "02:00:00:00:00:02": -74})
+        >>> where = fix.x, fix.y, fix.floor, fix.radius
+        >>> site.locate({"a stranger": -50}).status
+        'unknown'
+        """
         return self.locate_many([scan], algorithm, preset, **settings)[0]
 
     def locate_many(
@@ -135,14 +167,21 @@ class RadioMap:
         preset: str | None = None,
         **settings: Any,
     ) -> Fixes:
-        """One fix for each scan, in order. Partial scans are completed from those before them."""
+        """One fix for each scan, in order. Partial scans are completed from those before them.
+
+        The result is a sequence of :class:`Fix`, whose `x` and `y` are also arrays.
+
+        >>> scans = [{"02:00:00:00:00:01": -61}, {"02:00:00:00:00:02": -74}]
+        >>> RadioMap.load("site.map").locate_many(scans, "wknn", k=5).x.shape
+        (2,)
+        """
         locator = self.locator(algorithm, preset, **settings)
-        if isinstance(scans, Scans):
-            return locator.locate(next(completed([scans])))
-        listed: list[Any] = list(scans)
-        if all(type(scan) is dict and "readings" not in scan for scan in listed):
-            return locator.locate(Queries.of_mappings(self.fingerprints.aps, listed))
-        return locator.locate(Scans.of(map(Completer(), map(_record, listed))))
+        if not isinstance(scans, Scans):
+            listed: list[Any] = list(scans)
+            if all(type(scan) is dict and "readings" not in scan for scan in listed):
+                return locator.locate(Queries.of_mappings(self.fingerprints.aps, listed))
+            scans = Scans.of(map(_record, listed))
+        return locator.locate(next(completed([scans])))
 
     def explain(
         self,
@@ -151,37 +190,33 @@ class RadioMap:
         preset: str | None = None,
         **settings: Any,
     ) -> dict[str, Any]:
-        """Which APs matched, what each step of the algorithm kept, and the fix."""
+        """Which APs matched, what each step of the algorithm kept, and the fix.
+
+        >>> steps = RadioMap.load("site.map").explain({"02:00:00:00:00:01": -61}, "wsknn")
+        >>> steps["algorithm"]
+        'wsknn'
+        """
         return self.locator(algorithm, preset, **settings).explain(Completer()(_record(scan)))
 
     def locator(
         self, algorithm: str | None = None, preset: str | None = None, **settings: Any
     ) -> Locator:
+        """One algorithm on this map, for streams, tracking and evaluation.
+
+        >>> RadioMap.load("site.map").locator("wknn", k=5).settings["k"]
+        5
+        """
         key = algorithm, preset, *settings.items()
         if key not in self._locators:
-            self._locators[key] = self._locator(algorithm or algorithms.DEFAULT, preset, settings)
+            if preset not in (None, "paper"):
+                raise UserError(f"there is no preset {preset!r}. The only one is 'paper'.")
+            kind = algorithms.find(algorithm or algorithms.DEFAULT)
+            changes = {**(kind.paper if preset else {}), **settings}
+            kind.configured(changes)  # A mistake shows before any slow work.
+            if kind.name not in self.fitted:
+                self.fitted[kind.name] = Fit.of(self.training, kind)
+            self._locators[key] = self.fitted[kind.name].locator(self.training, kind, changes)
         return self._locators[key]
-
-    def _locator(self, name: str, preset: str | None, changes: dict[str, Any]) -> Locator:
-        if preset not in (None, "paper"):
-            raise UserError(f"there is no preset {preset!r}. The only one is 'paper'.")
-        kind = algorithms.find(name)
-        changes = {**(kind.paper if preset else {}), **changes}
-        kind.configured(changes)  # A mistake shows before any slow work.
-        if kind.name not in self._fitted:
-            self._fitted[kind.name] = _fit(self.training, kind)
-        fitted = self._fitted[kind.name]
-        settings = kind.configured(fitted.settings | changes)
-        if settings == kind.configured(fitted.settings):
-            return Locator(kind(self.training, settings, fitted.state), fitted.calibration)
-        algorithm = kind(self.training, settings)
-        return Locator(algorithm, Calibration.fit(algorithm))
-
-
-def _fit(training: Training, kind: type[Algorithm[Any]]) -> mapfile.Fitted:
-    algorithm = kind(training, kind.configured(kind.tune(training)))
-    settings = msgspec.structs.asdict(algorithm.settings)
-    return mapfile.Fitted(settings, algorithm.state, Calibration.fit(algorithm))
 
 
 def _record(scan: ScanLike) -> Scan:
@@ -192,4 +227,4 @@ def _record(scan: ScanLike) -> Scan:
     if "readings" in scan:
         return convert_scan(scan)
     heard = ((ap, float(dbm)) for ap, dbm in scan.items() if dbm is not None)
-    return tidy(Scan([Reading(str(ap), dbm) for ap, dbm in heard if not np.isnan(dbm)]))
+    return tidy(Scan([Reading(str(ap), dbm) for ap, dbm in heard if not math.isnan(dbm)]))

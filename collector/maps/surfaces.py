@@ -3,9 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 
 from collector.arrays import Array, Floats
-from collector.maps.fingerprints import Fingerprints, Level
+from collector.fingerprints.table import Fingerprints, Storey
 
 UNHEARD_DBM = -100.0
 """Where an AP is drawn on the scale at a point that listened for it in vain."""
@@ -76,10 +77,8 @@ def surface(
 
     `blur` is the smoothing as a share of a point's reach.
     """
-    from scipy.ndimage import distance_transform_edt, gaussian_filter
-
-    here = np.array([level == Level(building, floor, True) for level in points.levels])
-    known = here[points.level] & np.isfinite(values)
+    here = np.array([storey == Storey(building, floor, True) for storey in points.storeys])
+    known = here[points.storey] & np.isfinite(values)
     if not known.any():
         return None
     xy = points.xy[known]
@@ -93,10 +92,11 @@ def surface(
         return np.bincount(row * columns + column, weights, rows * columns).reshape(rows, columns)
 
     count, total = summed(np.ones(len(xy))), summed(values[known])
-    swollen = distance_transform_edt(count == 0) <= SWELL * reach / cell
-    near = distance_transform_edt(swollen) > SHRINK * reach / cell
+    swollen = scipy.ndimage.distance_transform_edt(count == 0) <= SWELL * reach / cell
+    near = scipy.ndimage.distance_transform_edt(swollen) > SHRINK * reach / cell
     weight, total = (
-        gaussian_filter(a, blur * reach / cell, mode="constant") for a in (count, total)
+        scipy.ndimage.gaussian_filter(a, blur * reach / cell, mode="constant")
+        for a in (count, total)
     )
     grid = np.divide(total, weight, out=np.full(near.shape, np.nan), where=near & (weight > 0))
     left, bottom = corner.tolist()
@@ -104,11 +104,9 @@ def surface(
 
 
 def _reach(xy: Floats, cells: int) -> float:
-    from scipy.spatial import KDTree
-
     places = np.unique(xy, axis=0)
     if len(places) < 2:
         return LEAST_REACH_M
     span = np.ptp(places, axis=0).max()
-    gap = min(np.median(KDTree(places).query(places, 2)[0][:, 1]), span / 2)
+    gap = min(np.median(scipy.spatial.KDTree(places).query(places, 2)[0][:, 1]), span / 2)
     return float(max(gap, LEAST_REACH_M, span * LEAST_REACH_CELLS / cells))

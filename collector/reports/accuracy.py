@@ -10,12 +10,12 @@ from matplotlib.ticker import PercentFormatter
 
 from collector import algorithms
 from collector.evaluation.scoring import Trial
-from collector.maps.fingerprints import Level
+from collector.fingerprints.holdout import shrink
+from collector.fingerprints.table import Storey
+from collector.maps.calibration import COVERAGE
 from collector.reports.drawing import BLUE, GREY, INK, SERIES, NothingToDraw, chart, label
 from collector.reports.study import Confusion, Study
 from collector.reports.words import capital, floor_name
-from collector.trust.calibration import COVERAGE
-from collector.trust.holdout import shrink
 
 MOST_PLACES = 30
 """Rows of a confusion matrix. Of more places, those most often mistaken are shown."""
@@ -46,7 +46,7 @@ def radius(study: Study) -> Figure:
     known = np.isfinite(trial.errors)
     stated, errors = trial.fixes.radius[known], trial.errors[known]
     if study.test is None:  # The radius is for real scans, which meet no gap in the survey.
-        errors = errors * shrink(study.map.training, errors.mean())
+        errors = errors * shrink(study.points, errors.mean())
     groups = _by_rank(stated)
     middles = [float(np.median(stated[group])) for group in groups]
     within = [float(np.quantile(errors[group], COVERAGE)) for group in groups]
@@ -77,16 +77,18 @@ def probability(study: Study) -> Figure:
 
 
 def floors(study: Study) -> Figure:
-    def name(level: Level) -> str:
-        both = level.building and level.floor is not None
+    def name(storey: Storey) -> str:
+        both = storey.building and storey.floor is not None
         return (
-            f"{label(level.building, 16)} / {level.floor}" if both else capital(floor_name(level))
+            f"{label(storey.building, 16)} / {storey.floor}"
+            if both
+            else capital(floor_name(storey))
         )
 
     confusion = study.floor_confusion
-    buildings = any(level.building for level in confusion.places)
+    buildings = any(storey.building for storey in confusion.places)
     what = "building / floor" if buildings else "floor"
-    return _matrix(confusion, [label(name(level)) for level in confusion.places], what)
+    return _matrix(confusion, [label(name(storey)) for storey in confusion.places], what)
 
 
 def rooms(study: Study) -> Figure:
@@ -94,8 +96,8 @@ def rooms(study: Study) -> Figure:
     if not confusion.places:
         raise NothingToDraw("no scan is scored by its point's name. Try `cdf` or `errors`.")
     names = [
-        label(name, 20) + ("" if level.floor is None else f" ({level.floor})")
-        for level, name in confusion.places
+        label(name, 20) + ("" if storey.floor is None else f" ({storey.floor})")
+        for storey, name in confusion.places
     ]
     return _matrix(confusion, names, "room")
 

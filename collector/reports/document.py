@@ -163,7 +163,7 @@ class _Report:
         study, scores = self.study, self.study.scores[self.study.name]
         tiles = {"median": "Median error", "mean": "Mean error", "p95": "95% are within"}
         shares = {"point_accuracy": "Right room"} if not study.metric else {}
-        if len({level.floor for level in study.floor_confusion.places}) > 1:
+        if len({storey.floor for storey in study.floor_confusion.places}) > 1:
             shares["floor_accuracy"] = "Right floor"
         if study.test is not None:
             shares["radius_coverage"] = "Within their radius"

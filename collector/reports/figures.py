@@ -11,7 +11,7 @@ from surveydb.errors import UserError
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from collector.maps.fingerprints import Level
+    from collector.fingerprints.table import Storey
     from collector.reports.study import Study
 
 MOST_FLOORS = 20
@@ -88,7 +88,7 @@ def file_type(path: StrPath) -> str:
     return kind
 
 
-def _floors(study: "Study", name: str, floor: int | None, building: str | None) -> "list[Level]":
+def _floors(study: "Study", name: str, floor: int | None, building: str | None) -> "list[Storey]":
     from collector.reports.drawing import NothingToDraw
     from collector.reports.words import floor_name, listed
 
@@ -101,5 +101,5 @@ def _floors(study: "Study", name: str, floor: int | None, building: str | None) 
         known = listed([floor_name(at) or "one floor with no number" for at in study.floors], 15)
         raise UserError(f"the map has no such floor. It has: {known}.")
     contents = study.scans_on if name == "errors" else study.rows
-    largest = sorted(chosen, key=lambda level: -len(contents(level)))[:MOST_FLOORS]
-    return [level for level in chosen if level in largest]
+    largest = sorted(chosen, key=lambda storey: -len(contents(storey)))[:MOST_FLOORS]
+    return [storey for storey in chosen if storey in largest]

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 
 from collector.arrays import Array, Floats, numbered
-from collector.trust.holdout import AREA_M
+from collector.fingerprints.holdout import AREA_M
 from surveydb.records import Point
 
 Interval = tuple[float, float]

@@ -12,10 +12,9 @@ from matplotlib.colors import Colormap, ListedColormap, Normalize
 from matplotlib.figure import Figure
 
 from collector.arrays import Floats, Ints
+from collector.fingerprints.accesspoints import LEFT_OUT
+from collector.fingerprints.table import Storey
 from collector.maps import surfaces
-from collector.maps.accesspoints import LEFT_OUT
-from collector.maps.ap_positions import ap_positions
-from collector.maps.fingerprints import Level
 from collector.reports.drawing import BLUE, INK, ORANGE, RED, NothingToDraw, label
 from collector.reports.sheet import SURVEYED, Sheet, bounds, key
 from collector.reports.study import Study
@@ -41,16 +40,16 @@ _GIVEN = key("AP, as given", "^", "white", mec=INK, mew=0.7)
 _ESTIMATED = key("AP, estimated", "^", ORANGE, mec=INK, mew=0.4)
 
 
-def points(study: Study, floors: Sequence[Level]) -> Figure:
-    aps, known = ap_positions(study.map.training), study.points
-    on = [np.flatnonzero(aps.level == known.levels.index(level)) for level in floors]
+def points(study: Study, floors: Sequence[Storey]) -> Figure:
+    aps, known = study.map.training.ap_positions, study.points
+    on = [np.flatnonzero(aps.storey == known.storeys.index(storey)) for storey in floors]
     given = [aps.xy[here[aps.given[here]]] for here in on]
-    titles = [_title(level, counted(len(study.rows(level)), "point")) for level in floors]
+    titles = [_title(storey, counted(len(study.rows(storey)), "point")) for storey in floors]
     boxes = [bounds(study, *each) for each in zip(floors, given, strict=True)]
     sheet = Sheet(study, floors, titles, boxes)
     loudness = _loudness(study)
-    for axes, level, here, stated in zip(sheet.panels, floors, on, given, strict=True):
-        rows = _some(study.rows(level), MOST_DOTS)
+    for axes, storey, here, stated in zip(sheet.panels, floors, on, given, strict=True):
+        rows = _some(study.rows(storey), MOST_DOTS)
         size = sheet.dot_size(len(rows))
         sheet.mark(axes, known.xy[rows], key("surveyed point", "o", BLUE, mew=0), size)
         here = here[~aps.given[here]]
@@ -58,10 +57,10 @@ def points(study: Study, floors: Sequence[Level]) -> Figure:
         size = 5.5 if sheet.inches > 3 else 4
         sheet.mark(axes, aps.xy[here], _ESTIMATED, size)
         sheet.mark(axes, stated, _GIVEN, size)
-        suspects = _places_on([each.point for each in study.suspects], level)
+        suspects = _places_on([each.point for each in study.suspects], storey)
         sheet.mark(axes, suspects, key("mislabelled?", "o", RED, mfc="none", ms=7))
         if sheet.inches > 2.8:
-            _names(axes, study, level)
+            _names(axes, study, storey)
     return sheet.finished()
 
 
@@ -72,12 +71,12 @@ def _loudness(study: Study) -> Floats:
     return np.bincount(points.ap, strength, len(points.aps)).astype(float)
 
 
-def _names(axes: Axes, study: Study, level: Level) -> None:
+def _names(axes: Axes, study: Study, storey: Storey) -> None:
     """Of the points, or else of the rooms, if they are few."""
-    here = (study.points.points[row] for row in study.rows(level).tolist())
+    here = (study.points.points[row] for row in study.rows(storey).tolist())
     names = {point.name: (point.x or 0.0, point.y or 0.0) for point in here if point.name}
     if not 0 < len(names) <= MOST_NAMES:
-        rooms = [room for room in study.map.site.rooms if (room.building, room.floor) == level[:2]]
+        rooms = [room for room in study.map.site.rooms if (room.building, room.floor) == storey[:2]]
         names = {room.name: tuple(np.mean(room.outline, axis=0)) for room in rooms}
     for name, place in names.items() if len(names) <= MOST_NAMES else ():
         axes.annotate(
@@ -85,56 +84,56 @@ def _names(axes: Axes, study: Study, level: Level) -> None:
         )
 
 
-def signal(study: Study, floors: Sequence[Level], aps: Sequence[str] | None = None) -> Figure:
+def signal(study: Study, floors: Sequence[Storey], aps: Sequence[str] | None = None) -> Figure:
     """Each AP on the floor that hears it best."""
-    known, positions = study.points.aps, ap_positions(study.map.training)
+    known, positions = study.points.aps, study.map.training.ap_positions
     chosen = _named_aps(study, floors, aps) if aps else _telling_aps(study, floors)
     if not chosen:
         raise NothingToDraw("no AP was heard on this floor.")
     titles = []
-    for level, ap in chosen:
+    for storey, ap in chosen:
         name = label(known.ids[ap], 24) + (
             f"  {label(known.ssids[ap], 16)}" * bool(known.ssids[ap])
         )
-        where = label(capital(floor_name(level))) if len(study.floors) > 1 else ""
+        where = label(capital(floor_name(storey))) if len(study.floors) > 1 else ""
         titles.append(f"{name}\n{where}".strip())
-    sheet = Sheet(study, [level for level, _ in chosen], titles)
+    sheet = Sheet(study, [storey for storey, _ in chosen], titles)
     grids = [
         surfaces.signal(study.points, at.floor, at.building, ap, sheet.cells) for at, ap in chosen
     ]
     sheet.paint(grids, _scale(grids, "viridis", 0.0, 10.0), "Signal (dBm); −100 is unheard")
-    for axes, (level, ap) in zip(sheet.panels, chosen, strict=True):
-        if positions.level[ap] == study.points.levels.index(level):
+    for axes, (storey, ap) in zip(sheet.panels, chosen, strict=True):
+        if positions.storey[ap] == study.points.storeys.index(storey):
             sheet.mark(axes, positions.xy[[ap]], _GIVEN if positions.given[ap] else _ESTIMATED)
     return sheet.finished()
 
 
-def _telling_aps(study: Study, floors: Sequence[Level]) -> list[tuple[Level, int]]:
+def _telling_aps(study: Study, floors: Sequence[Storey]) -> list[tuple[Storey, int]]:
     """Loud APs that lie far from each other, with the floors taking turns."""
-    points, positions = study.points, ap_positions(study.map.training)
+    points, positions = study.points, study.map.training.ap_positions
     count = max(SIGNAL_PANELS, len(floors))
     loud = _loudness(study)
     picks = []
-    for level in floors:
-        number = points.levels.index(level)
-        here = np.flatnonzero(positions.level == number)
+    for storey in floors:
+        number = points.storeys.index(storey)
+        here = np.flatnonzero(positions.storey == number)
         if not len(here):
-            here = np.unique(points.ap[points.level[points.row] == number])
+            here = np.unique(points.ap[points.storey[points.row] == number])
         apart, chosen = np.full(len(here), 1e3), []
         for _ in range(min(count, len(here))):
             best = int(np.argmax(apart * (loud[here] + 1)))
             gaps = np.linalg.norm(positions.xy[here] - positions.xy[here[best]], axis=1)
             apart = np.minimum(apart, gaps)
             apart[best] = -1
-            chosen.append((level, int(here[best])))
+            chosen.append((storey, int(here[best])))
         picks.append(chosen)
     turns = [pick for pick in chain.from_iterable(zip_longest(*picks)) if pick]
     return sorted(turns[:count], key=lambda pick: floors.index(pick[0]))
 
 
 def _named_aps(
-    study: Study, floors: Sequence[Level], names: Sequence[str]
-) -> list[tuple[Level, int]]:
+    study: Study, floors: Sequence[Storey], names: Sequence[str]
+) -> list[tuple[Storey, int]]:
     points, chosen = study.points, []
     for name in names:
         if (ap := points.aps.index[name]) == LEFT_OUT:
@@ -144,13 +143,13 @@ def _named_aps(
             raise UserError(f"the map has no AP {name}. `collector info --aps` lists them.")
         for ap in found[: 4 * SIGNAL_PANELS]:
             entries = points.ap == ap
-            loudest = np.full(len(points.levels), -np.inf)
-            np.maximum.at(loudest, points.level[points.row[entries]], points.mean[entries])
-            chosen.append((max(floors, key=lambda at: loudest[points.levels.index(at)]), ap))
+            loudest = np.full(len(points.storeys), -np.inf)
+            np.maximum.at(loudest, points.storey[points.row[entries]], points.mean[entries])
+            chosen.append((max(floors, key=lambda at: loudest[points.storeys.index(at)]), ap))
     return chosen
 
 
-def coverage(study: Study, floors: Sequence[Level]) -> Figure:
+def coverage(study: Study, floors: Sequence[Storey]) -> Figure:
     sheet = Sheet(study, floors)
     radios = surfaces.usable_radios(study.points)
     grids = [
@@ -162,7 +161,7 @@ def coverage(study: Study, floors: Sequence[Level]) -> Figure:
     return sheet.finished()
 
 
-def expected_error(study: Study, floors: Sequence[Level]) -> Figure:
+def expected_error(study: Study, floors: Sequence[Storey]) -> Figure:
     if study.large:
         raise NothingToDraw("the map is too large to hold out every point. Try `errors`.")
     errors = study.validation.point_errors
@@ -175,36 +174,36 @@ def expected_error(study: Study, floors: Sequence[Level]) -> Figure:
     scale = _scale(grids, _ERROR, 0.02, 1.5 * (study.validation.expected_error or 1.0))
     sheet.paint(grids, scale, f"Held-out error of {study.name} (m)")
     mark = key("survey here next", "o", "white", mec=INK, mew=0.7, ms=8)
-    for axes, level in zip(sheet.panels, floors, strict=True):
+    for axes, storey in zip(sheet.panels, floors, strict=True):
         for number, suggestion in enumerate(study.suggestions, 1):
-            place = _places_on([suggestion.point], level)
+            place = _places_on([suggestion.point], storey)
             sheet.mark(axes, place, mark)
             for x, y in place:
                 axes.text(x, y, str(number), ha="center", va="center_baseline", size=6)
     return sheet.finished()
 
 
-def errors(study: Study, floors: Sequence[Level]) -> Figure:
+def errors(study: Study, floors: Sequence[Storey]) -> Figure:
     """One arrow for each true place, to the fix of one of its scans."""
     trial, scans = study.trial(), {}
-    for level in floors:
-        here = study.scans_on(level)
+    for storey in floors:
+        here = study.scans_on(storey)
         if len(here := here[np.isfinite(trial.errors[here])]):
-            scans[level] = here
+            scans[storey] = here
     if not scans:
         raise NothingToDraw("no scan with coordinates was located on this floor.")
     titles = [_title(at, f"mean {metres(trial.errors[on].mean())}") for at, on in scans.items()]
-    boxes = [bounds(study, level, trial.true_xy[here]) for level, here in scans.items()]
+    boxes = [bounds(study, storey, trial.true_xy[here]) for storey, here in scans.items()]
     sheet = Sheet(study, list(scans), titles, boxes)
     found = np.column_stack([trial.fixes.x, trial.fixes.y])
-    for axes, (level, here) in zip(sheet.panels, scans.items(), strict=True):
+    for axes, (storey, here) in zip(sheet.panels, scans.items(), strict=True):
         here = here[np.unique(trial.true_xy[here], axis=0, return_index=True)[1]]
         here = _some(here, round(MOST_ARROWS * sheet.inches * min(sheet.shape * 1.5, 1)))
-        surveyed = study.points.xy[_some(study.rows(level), MOST_DOTS)]
+        surveyed = study.points.xy[_some(study.rows(storey), MOST_DOTS)]
         sheet.mark(axes, surveyed, SURVEYED, 0.8 * sheet.dot_size(len(surveyed)))
         start, way = trial.true_xy[here], found[here] - trial.true_xy[here]
         sheet.mark(axes, start, key("truth", "o", INK, mew=0, ms=3), 1.3 + sheet.inches / 6)
-        astray = np.array([Level.of(trial.chosen[at]) != level for at in here.tolist()])
+        astray = np.array([Storey.of(trial.chosen[at]) != storey for at in here.tolist()])
         kinds = (~astray, BLUE, f"to the fix of {study.name}"), (astray, RED, "on another floor")
         for chosen, colour, text in kinds:
             if chosen.any():
@@ -214,8 +213,8 @@ def errors(study: Study, floors: Sequence[Level]) -> Figure:
     return sheet.finished()
 
 
-def _title(level: Level, fact: str) -> str:
-    name = label(capital(floor_name(level)))
+def _title(storey: Storey, fact: str) -> str:
+    name = label(capital(floor_name(storey)))
     return capital(f"{name}\n{fact}".strip())
 
 
@@ -223,8 +222,8 @@ def _some(rows: Ints, most: int) -> Ints:
     return np.random.default_rng(0).permutation(rows)[:most]
 
 
-def _places_on(places: Sequence[Point], level: Level) -> Floats:
-    return np.array([(p.x, p.y) for p in places if Level.of(p) == level], float).reshape(-1, 2)
+def _places_on(places: Sequence[Point], storey: Storey) -> Floats:
+    return np.array([(p.x, p.y) for p in places if Storey.of(p) == storey], float).reshape(-1, 2)
 
 
 def _scale(

@@ -16,7 +16,7 @@ from matplotlib.transforms import Bbox, TransformedBbox
 from PIL import Image
 
 from collector.arrays import Array, Floats
-from collector.maps.fingerprints import Level
+from collector.fingerprints.table import Storey
 from collector.maps.surfaces import CELLS, LEAST_REACH_M, Surface
 from collector.reports.drawing import GREY, INK, PAGE_IN, PALE, label, rounded
 from collector.reports.study import Study
@@ -42,14 +42,14 @@ class Sheet:
     def __init__(
         self,
         study: Study,
-        floors: Sequence[Level],
+        floors: Sequence[Storey],
         titles: Sequence[str] | None = None,
         boxes: Sequence[Box] | None = None,
         columns: int | None = None,
     ) -> None:
         self.study, self._floors = study, floors
-        titles = titles or [label(capital(floor_name(level)), 36) for level in floors]
-        boxes = boxes or [bounds(study, level) for level in floors]
+        titles = titles or [label(capital(floor_name(storey)), 36) for storey in floors]
+        boxes = boxes or [bounds(study, storey) for storey in floors]
         ticked = len(floors) <= MOST_TICKED and not columns
         left, under = (0.42, 0.34) if ticked else (0.0, 0.14)
         shapes = [(top - bottom) / (right - x) for x, right, bottom, top in boxes]
@@ -65,7 +65,7 @@ class Sheet:
         self.figure = Figure((width, height))
         self.panels: list[Axes] = []
         self._legend: dict[object, Artist] = {}
-        for at, (level, title, box) in enumerate(zip(floors, titles, boxes, strict=True)):
+        for at, (storey, title, box) in enumerate(zip(floors, titles, boxes, strict=True)):
             row, column = divmod(at, columns)
             x, y = column * step_x + left + 0.02, height - (row + 1) * step_y + under
             place = x / width, y / height, self.inches / width, self.inches * shape / height
@@ -73,14 +73,14 @@ class Sheet:
             axes.set_title(title, fontsize=7.5 if self.inches > 2.4 else 6.5)
             box = stretched(box, shape)
             axes.axis(box)
-            self._backdrop(axes, level)
+            self._backdrop(axes, storey)
             (_ticks if ticked else _scale_bar)(axes, box)
             self.panels.append(axes)
 
-    def _backdrop(self, axes: Axes, level: Level) -> None:
+    def _backdrop(self, axes: Axes, storey: Storey) -> None:
         site = self.study.map.site
-        outlines: list[Any] = [r.outline for r in site.rooms if (r.building, r.floor) == level[:2]]
-        if plan := site.plan(level.floor, level.building):
+        outlines: list[Any] = [r.outline for r in site.rooms if (r.building, r.floor) == storey[:2]]
+        if plan := site.plan(storey.floor, storey.building):
             x, right, y, top = _extent(plan)
             zoom = plan.width / np.ptp(axes.get_xlim())
             pixels = zoom * self.inches * PLAN_DPI
@@ -97,12 +97,12 @@ class Sheet:
 
     def paint(self, surfaces: Sequence[Surface | None], scale: ScalarMappable, title: str) -> None:
         """Colour each panel, and put the scale under them."""
-        for axes, level, surface in zip(self.panels, self._floors, surfaces, strict=True):
+        for axes, storey, surface in zip(self.panels, self._floors, surfaces, strict=True):
             if surface is not None:
                 colours = scale.to_rgba(surface.values, bytes=True)
                 picture = _picture(axes, colours, surface, zorder=1)
-                if plan := self.study.map.site.plan(level.floor, level.building):
-                    xy = self.study.points.xy[self.study.rows(level)]
+                if plan := self.study.map.site.plan(storey.floor, storey.building):
+                    xy = self.study.points.xy[self.study.rows(storey)]
                     corners = np.vstack([_corners(plan), xy])
                     edge = Bbox([corners.min(axis=0), corners.max(axis=0)])
                     picture.set_clip_box(TransformedBbox(edge, axes.transData))
@@ -146,13 +146,13 @@ def key(text: str, marker: str, colour: str, **style: Any) -> Line2D:
 SURVEYED = key("surveyed point", "o", "#c0c7cf", ms=3, mew=0)
 
 
-def bounds(study: Study, level: Level, *more: Floats) -> Box:
+def bounds(study: Study, storey: Storey, *more: Floats) -> Box:
     """The floors of one building are drawn alike, so that they can be compared."""
     points = study.points
-    alike = np.array([at.metric and at.building == level.building for at in points.levels])
-    xy = points.xy[alike[points.level]]
+    alike = np.array([at.metric and at.building == storey.building for at in points.storeys])
+    xy = points.xy[alike[points.storey]]
     box = around(np.vstack([xy, *more]), min(max(points.spacing, LEAST_REACH_M), 3.0))
-    if plan := study.map.site.plan(level.floor, level.building):
+    if plan := study.map.site.plan(storey.floor, storey.building):
         box = around(np.vstack([xy, *more, _corners(plan)]), 0.0)
     return box
 

@@ -8,7 +8,7 @@ from matplotlib.ticker import PercentFormatter
 from scipy.sparse import csr_array
 
 from collector.arrays import Floats, Ints, rows_of
-from collector.maps.training import Training
+from collector.fingerprints.training import Training
 from collector.reports.accuracy import grid_chart
 from collector.reports.drawing import BLUE, INK, ORANGE, NothingToDraw, chart, label
 from collector.reports.study import Study
@@ -29,7 +29,7 @@ class Similarities(NamedTuple):
 def similarities(training: Training) -> Similarities:
     """Only the channels that both scans listened on count."""
     scans, points = training.samples, training.fingerprints
-    point = training.stay_point[training.sample_stay]
+    point = training.observation_point[training.sample_observation]
     ones = np.ones(len(scans.ap), np.int32)
     heard = csr_array((ones, scans.ap, scans.starts), (len(scans), len(points.aps)))
     on_channel = np.zeros(scans.listened.shape)
@@ -41,7 +41,7 @@ def similarities(training: Training) -> Similarities:
         union = ((on_channel[a] + on_channel[b]) * both).sum(axis=1) - common
         return np.asarray(common[union > 0] / union[union > 0])
 
-    a, b = _pairs(points.level[point])
+    a, b = _pairs(points.storey[point])
     if np.bincount(point).max() == 1 and np.isfinite(points.xy).all():
         point = np.unique(points.apart[point] // SPOT_M, axis=0, return_inverse=True)[1].ravel()
     apart = point[a] != point[b]
@@ -80,7 +80,7 @@ def similarity(study: Study) -> Figure:
 
 def fingerprints(study: Study) -> Figure:
     """What stands in for heatmaps where rooms have only names."""
-    rows = np.flatnonzero(np.isnan(study.points.xy[:, 0]))[:MOST_ROOMS]
+    rows = np.flatnonzero(study.points.named)[:MOST_ROOMS]
     rooms, aps = study.points.take(rows), study.points.aps
     if not len(rooms.ap):
         raise NothingToDraw("the map has no rooms with only a name. Try `signal`.")

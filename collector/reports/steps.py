@@ -10,9 +10,10 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.patches import Circle, Rectangle
 
+from collector.algorithms.refitting import refits
 from collector.arrays import Floats
-from collector.maps.fingerprints import Level
-from collector.maps.queries import Queries
+from collector.fingerprints.queries import Queries
+from collector.fingerprints.table import Storey
 from collector.reports.drawing import (
     BLUE,
     GREEN,
@@ -30,7 +31,6 @@ from collector.reports.sheet import SURVEYED, Sheet, around, key, stretched
 from collector.reports.study import Study
 from collector.reports.words import metres
 from collector.scans.joining import averaged, completed
-from collector.trust.holdout import folds
 from surveydb.errors import UserError
 from surveydb.text import counted
 
@@ -48,7 +48,7 @@ class Example(NamedTuple):
     algorithm: Any
     query: Queries
     steps: Steps
-    level: Level
+    storey: Storey
     truth: Floats
     fix: Floats
 
@@ -66,7 +66,7 @@ def _example(
         raise UserError("--scan counts the scans of a TEST. Name one, or leave it out.")
     if scan is not None and not 1 <= scan <= len(trial.truth):
         raise UserError(f"TEST has no scan {scan}. Choose from 1 to {len(trial.truth):,}.")
-    fold = folds(study.map.training)[0] if study.test is None else None
+    fold = study.map.training.folds[0] if study.test is None else None
     errors = trial.errors[: len(fold.truth)] if fold else trial.errors  # Its scans come first.
     chosen = np.flatnonzero(np.isfinite(errors))
     chosen = chosen if scan is None else chosen[chosen == scan - 1]
@@ -75,7 +75,7 @@ def _example(
     unusual = np.abs(errors[chosen] - np.nanmedian(trial.errors))
     chosen = np.sort(chosen[np.argsort(unusual)[: min(len(chosen) // 5 + 1, CANDIDATES)]])
     if fold:
-        algorithm = type(algorithm)(fold.rest, algorithm.settings)
+        algorithm = next(refits(type(algorithm), algorithm.settings, [fold])).algorithm
         queries = [fold.scans.take(at) for at in chosen[:, None]]
     else:
         queries = list(_test_scans(study, chosen.tolist()))
@@ -83,7 +83,7 @@ def _example(
     best = max(range(len(chosen)), key=lambda at: interest(explained[at]))
     at = chosen[best]
     places = trial.true_xy[[at]], np.array([[trial.fixes.x[at], trial.fixes.y[at]]])
-    return Example(algorithm, queries[best], explained[best], Level.of(trial.chosen[at]), *places)
+    return Example(algorithm, queries[best], explained[best], Storey.of(trial.chosen[at]), *places)
 
 
 def _test_scans(study: Study, wanted: list[int]) -> Iterator[Queries]:
@@ -105,8 +105,8 @@ def _close_ups(study: Study, example: Example, panels: dict[str, list[Floats]]) 
     for shown in panels.values():
         box = around(np.vstack([example.truth, example.fix, *shown]), points.spacing / 2)
         boxes.append(stretched(box, SHAPE))
-    sheet = Sheet(study, [example.level] * len(panels), list(panels), boxes, columns=len(panels))
-    xy = points.xy[points.level == points.levels.index(example.level)]
+    sheet = Sheet(study, [example.storey] * len(panels), list(panels), boxes, columns=len(panels))
+    xy = points.xy[points.storey == points.storeys.index(example.storey)]
     for axes, (left, right, bottom, top) in zip(sheet.panels, boxes, strict=True):
         near = xy[((xy >= (left, bottom)) & (xy <= (right, top))).all(axis=1)]
         sheet.mark(axes, near, SURVEYED, min(2.5, sheet.dot_size(len(near))))
@@ -159,7 +159,7 @@ def _wsknn_interest(steps: Steps) -> tuple[int, int]:
 def wsknn(study: Study, scan: int | None = None) -> Figure:
     example = _example(study, "wsknn", scan, _wsknn_interest)
     steps, settings = example.steps, example.algorithm.settings
-    floor = [place for place in steps["neighbours"] if place["floor"] == example.level.floor]
+    floor = [place for place in steps["neighbours"] if place["floor"] == example.storey.floor]
     neighbours, selected = _xy([p for p in floor if p["x"] is not None]), _xy(steps["selected"])
     path, rough = _xy(steps["path"]), _xy([steps["rough_point"]])
     square = rough + np.array([[-0.5], [0.5]]) * settings.square_m
@@ -199,10 +199,10 @@ def _objective(axes: Axes, example: Example) -> None:
     """Darker is lower. The shades are by rank, which brings out the valley."""
     xs, ys = np.linspace(*axes.get_xlim(), 80), np.linspace(*axes.get_ylim(), 60)
     values = example.algorithm.surface(example.query, xs, ys)
-    levels = np.unique(np.quantile(values, np.linspace(0, 1, 11) ** 2))
-    if len(levels) > 1:
-        shades = [(BLUE, alpha) for alpha in np.linspace(0.6, 0.02, len(levels) - 1)]
-        axes.contourf(xs, ys, values, levels, colors=shades, zorder=1)
+    storeys = np.unique(np.quantile(values, np.linspace(0, 1, 11) ** 2))
+    if len(storeys) > 1:
+        shades = [(BLUE, alpha) for alpha in np.linspace(0.6, 0.02, len(storeys) - 1)]
+        axes.contourf(xs, ys, values, storeys, colors=shades, zorder=1)
 
 
 def curves(study: Study, scan: int | None = None) -> Figure:

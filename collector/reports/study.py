@@ -12,16 +12,15 @@ from collector.evaluation import advice
 from collector.evaluation.crossval import CrossValidation, cross_validate
 from collector.evaluation.scoring import Trial
 from collector.evaluation.testing import evaluate
+from collector.fingerprints.table import Storey
 from collector.locating.stream import Method
-from collector.maps.fingerprints import Level
+from collector.maps.heldout import HeldOut
 from collector.maps.locator import Locator
 from collector.maps.radiomap import RadioMap
 from collector.reports.ink import ink_of
 from collector.reports.intervals import Bootstrap, Interval
 from collector.reports.words import floor_of, floor_order
 from collector.scans.table import Scans
-from collector.trust.holdout import folds
-from collector.trust.trials import run_trials
 from surveydb.errors import UserError
 
 MOST_ADVISED = 20_000
@@ -73,16 +72,16 @@ class Study:
         return self.map.locator(name, self._preset, **self._settings.get(name, {}))
 
     @cached_property
-    def floors(self) -> list[Level]:
+    def floors(self) -> list[Storey]:
         """Those that have coordinates, and so can be drawn."""
-        return sorted((level for level in self.points.levels if level.metric), key=floor_order)
+        return sorted((storey for storey in self.points.storeys if storey.metric), key=floor_order)
 
-    def rows(self, level: Level) -> Ints:
-        return np.flatnonzero(self.points.level == self.points.levels.index(level))
+    def rows(self, storey: Storey) -> Ints:
+        return np.flatnonzero(self.points.storey == self.points.storeys.index(storey))
 
     @property
     def scored(self) -> bool:
-        return self.test is not None or bool(folds(self.map.training))
+        return self.test is not None or bool(self.map.training.folds)
 
     @property
     def large(self) -> bool:
@@ -91,7 +90,7 @@ class Study:
     @property
     def advised(self) -> bool:
         """Whether the whole survey is cross-validated, for advice on its points."""
-        return not self.large and bool(folds(self.map.training))
+        return not self.large and bool(self.map.training.folds)
 
     @cached_property
     def validation(self) -> CrossValidation:
@@ -99,8 +98,8 @@ class Study:
 
     def _held_out(self, name: str) -> CrossValidation:
         locator = self.locator(name)
-        if self.large and (parts := folds(self.map.training)):
-            return CrossValidation(locator, run_trials(locator.algorithm, parts[:1]))
+        if self.large and (folds := self.map.training.folds):
+            return CrossValidation(locator, HeldOut.of(locator.algorithm, folds[:1]))
         return cross_validate(locator)
 
     @cached_property
@@ -157,21 +156,21 @@ class Study:
         return trial.errors if self.metric else 1.0 - trial.right_point
 
     @cached_property
-    def true_floor(self) -> list[Level]:
+    def true_floor(self) -> list[Storey]:
         """For each scan. What a test set leaves unsaid is taken from the fix."""
         floors = []
         for true, found in zip(self.trial().truth, self.trial().chosen, strict=True):
             floor = found.floor if true.floor is None else true.floor
-            floors.append(Level(true.building or found.building, floor, True))
+            floors.append(Storey(true.building or found.building, floor, True))
         return floors
 
-    def scans_on(self, level: Level) -> Ints:
+    def scans_on(self, storey: Storey) -> Ints:
         """The scans of the trials that were taken on a floor."""
-        number, levels = self._true_floors
-        return np.flatnonzero(number == (levels.index(level) if level in levels else -1))
+        number, storeys = self._true_floors
+        return np.flatnonzero(number == (storeys.index(storey) if storey in storeys else -1))
 
     @cached_property
-    def _true_floors(self) -> tuple[Ints, list[Level]]:
+    def _true_floors(self) -> tuple[Ints, list[Storey]]:
         return numbered(self.true_floor)
 
     @cached_property
@@ -183,7 +182,7 @@ class Study:
 
     @cached_property
     def room_confusion(self) -> Confusion:
-        """Its places are a Level and a name. A point with coordinates is held out whole, so only
+        """Its places are a Storey and a name. A point with coordinates is held out whole, so only
         a test set can tell whether it gets its name."""
         trial = self.trial()
         names = {point.name for point in self.points.points if point.name and self.test}

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from collector.arrays import numbered
 from collector.files import StrPath
-from collector.maps.fingerprints import Level
+from collector.fingerprints.table import Storey
 from collector.maps.mapfile import is_map
 from collector.reports.words import floor_of, floor_order, listed
 from collector.scans.table import Scans
@@ -107,18 +107,18 @@ def summarise(path: StrPath, reading: Any = None) -> Summary:
 
 
 def of_map(radio_map: "RadioMap") -> Summary:
-    from collector.maps.screening import notes
+    from collector.fingerprints.screening import notes
 
     training, points = radio_map.training, radio_map.fingerprints
     aps, scans = points.aps, points.scans.astype(int)
     heard, strongest = np.bincount(points.ap, points.heard, len(aps)), np.full(len(aps), np.nan)
     np.fmax.at(strongest, points.ap, points.mean.astype(float))
-    on_level = np.zeros((len(points.levels), len(aps)), bool)
-    on_level[points.level[points.row], points.ap] = True
-    ids: dict[Level, set[int]] = defaultdict(set)
-    for level, row in zip(points.levels, on_level, strict=True):
-        ids[level._replace(metric=True)].update(np.flatnonzero(row).tolist())
-    by_device = np.bincount(training.device, training.stays.scans).astype(int).tolist()
+    on_storey = np.zeros((len(points.storeys), len(aps)), bool)
+    on_storey[points.storey[points.row], points.ap] = True
+    ids: dict[Storey, set[int]] = defaultdict(set)
+    for storey, row in zip(points.storeys, on_storey, strict=True):
+        ids[storey._replace(metric=True)].update(np.flatnonzero(row).tolist())
+    by_device = np.bincount(training.device, training.observations.scans).astype(int).tolist()
     columns = aps.frequency.tolist(), heard.astype(int).tolist(), strongest.round(1).tolist()
     return _summary(
         Counter(dict(zip(points.points, scans.tolist(), strict=True))),
@@ -142,7 +142,7 @@ def of_scans(chunks: Iterable[Scans], site: Site, kind: str = "scans") -> Summar
     devices: Counter[str | None] = Counter()
     silent: Counter[Point | None] = Counter()
     aps: dict[str, ApSummary] = {}
-    ids: dict[Level, set[str]] = defaultdict(set)
+    ids: dict[Storey, set[str]] = defaultdict(set)
     visits: set[str | None] = set()
     times: list[float] = []
     for chunk in chunks:
@@ -154,10 +154,10 @@ def of_scans(chunks: Iterable[Scans], site: Site, kind: str = "scans") -> Summar
         if dated := [head.time for head in heads if head.time and 0 < head.time < LAST_TIME]:
             times += [min(dated), max(dated)]
         _count_aps(chunk, aps)
-        level, levels = numbered(floor_of(head.point) if head.point else None for head in heads)
-        on_level = np.zeros((len(levels), len(chunk.aps)), bool)
-        on_level[level.repeat(sizes), chunk.ap] = True
-        for place, row in zip(levels, on_level, strict=True):
+        storey, storeys = numbered(floor_of(head.point) if head.point else None for head in heads)
+        on_storey = np.zeros((len(storeys), len(chunk.aps)), bool)
+        on_storey[storey.repeat(sizes), chunk.ap] = True
+        for place, row in zip(storeys, on_storey, strict=True):
             if place:
                 ids[place].update(chunk.aps[at] for at in np.flatnonzero(row).tolist())
     notes = [f"{counted(silent.total(), 'scan')} heard nothing."] if silent else []
@@ -185,25 +185,25 @@ def _count_aps(chunk: Scans, aps: dict[str, ApSummary]) -> None:
 
 def _summary(
     points: Counter[Point],
-    ids: Mapping[Level, set[Any]],
+    ids: Mapping[Storey, set[Any]],
     site: Site,
     aps: list[ApSummary],
     devices: Counter[str | None],
     **facts: Any,
 ) -> Summary:
-    on: dict[Level, list[Point]] = defaultdict(list)
+    on: dict[Storey, list[Point]] = defaultdict(list)
     for point in points:
         on[floor_of(point)].append(point)
     floors = []
-    for level in sorted(on, key=floor_order):
-        here = on[level]
+    for storey in sorted(on, key=floor_order):
+        here = on[storey]
         xy = [(point.x, point.y) for point in here if point.x is not None]
         width, depth = np.ptp(np.array(xy), axis=0).round(2).tolist() if xy else (None, None)
-        counts = len(here), sum(map(points.__getitem__, here)), len(ids[level])
-        plan = site.plan(level.floor, level.building)
-        rooms = sum((room.building, room.floor) == level[:2] for room in site.rooms)
+        counts = len(here), sum(map(points.__getitem__, here)), len(ids[storey])
+        plan = site.plan(storey.floor, storey.building)
+        rooms = sum((room.building, room.floor) == storey[:2] for room in site.rooms)
         pictured = bool(plan and plan.image)
-        floors.append(FloorSummary(*level[:2], *counts, width, depth, pictured, rooms))
+        floors.append(FloorSummary(*storey[:2], *counts, width, depth, pictured, rooms))
     return Summary(
         scans=devices.total(),
         labelled=points.total(),

@@ -4,8 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from collector.maps.ap_positions import ap_positions
-from collector.maps.fingerprints import Level
+from collector.fingerprints.table import Storey
 from collector.reports.markup import Html, table, tag
 from collector.reports.study import Score, Study
 from collector.reports.summary import Summary
@@ -28,10 +27,10 @@ def stated(score: Score, spell: Callable[[float], str]) -> tuple[str, Html]:
 
 def metrics(study: Study) -> Html:
     """The least of each error is bold."""
-    levels, scores = study.floor_confusion.places, study.scores
+    storeys, scores = study.floor_confusion.places, study.scores
     telling = {
-        "floor_accuracy": len({level.floor for level in levels}) > 1,
-        "building_accuracy": len({level.building for level in levels}) > 1,
+        "floor_accuracy": len({storey.floor for storey in storeys}) > 1,
+        "building_accuracy": len({storey.building for storey in storeys}) > 1,
         "radius_coverage": study.test is not None,  # It was calibrated on the held-out scans.
         "point_accuracy": bool(study.room_confusion.places),
     }
@@ -56,23 +55,23 @@ def metrics(study: Study) -> Html:
 def floors(study: Study, summary: Summary) -> Html:
     rows = []
     for floor in summary.floors:
-        level = Level(floor.building, floor.floor, True)
+        storey = Storey(floor.building, floor.floor, True)
         size = None if floor.width is None else f"{floor.width:,.0f} × {floor.depth:,.0f} m"
         counts = (f"{count:,}" for count in (floor.points, floor.scans, floor.aps))
-        name = capital(floor_name(level)) or "The site"
-        rows.append([name, size, *counts, *_floor_scores(study, level)])
+        name = capital(floor_name(storey)) or "The site"
+        rows.append([name, size, *counts, *_floor_scores(study, storey)])
     tried = "Test scans" if study.test is not None else "Held out"
     header = "Floor", "Area", "Points", "Scans", "APs", tried, "Mean error", "Right floor"
     return table(header, rows)
 
 
-def _floor_scores(study: Study, level: Level) -> list[str | None]:
-    if not study.scored or not len(scans := study.scans_on(level)):
+def _floor_scores(study: Study, storey: Storey) -> list[str | None]:
+    if not study.scored or not len(scans := study.scans_on(storey)):
         return [None] * 3
     errors, (places, true, chosen) = study.trial().errors[scans], study.floor_confusion
     error = f"{np.nanmean(errors):.2f} m" if np.isfinite(errors).any() else None
-    put = chosen[true == places.index(level)] if level in places and len(places) > 1 else []
-    right = percent(np.equal(put, places.index(level)).mean()) if len(put) else None
+    put = chosen[true == places.index(storey)] if storey in places and len(places) > 1 else []
+    right = percent(np.equal(put, places.index(storey)).mean()) if len(put) else None
     return [f"{len(scans):,}", error, right]
 
 
@@ -93,15 +92,18 @@ def suspects(study: Study) -> Html:
 
 
 def _floor_of(point: Point) -> str:
-    return capital(floor_name(Level.of(point)))
+    return capital(floor_name(Storey.of(point)))
 
 
 def aps(study: Study, summary: Summary) -> Html:
-    positions, rows = ap_positions(study.map.training), []
+    positions, rows = study.map.training.ap_positions, []
     for ap in summary.aps[:MOST_ROWS]:
         at = study.points.aps.index[ap.id]
-        (x, y), level = positions.xy[at], positions.level[at]
-        place = [f"{x:.1f}, {y:.1f}", floor_name(study.points.levels[level]) if level >= 0 else ""]
+        (x, y), storey = positions.xy[at], positions.storey[at]
+        place = [
+            f"{x:.1f}, {y:.1f}",
+            floor_name(study.points.storeys[storey]) if storey >= 0 else "",
+        ]
         where = ", ".join(filter(None, place)) + " (given)" * bool(positions.given[at])
         numbers = ap.frequency, f"{ap.scans:,}", f"−{-ap.strongest:.0f}"
         rows.append([ap.id, ap.ssid, None if np.isnan(x) else where, *numbers])

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
+from collector.maps.calibration import COVERAGE
 from collector.maps.surfaces import USABLE_DBM, usable_radios
 from collector.reports.intervals import LEAST_PLACES, Bootstrap
 from collector.reports.study import Confusion, Score, Study
 from collector.reports.words import capital, floor_name, listed, metres, percent
-from collector.trust.calibration import COVERAGE
 from surveydb.text import counted
 
 FEW_PLACES = 20
@@ -160,15 +160,15 @@ def _rooms(study: Study) -> Iterator[Weakness]:
 def _worst_floors(study: Study) -> Iterator[Weakness]:
     errors, means = study.trial().errors, {}
     usual = study.scores[study.name].get("mean", Score(np.inf)).value
-    for level in study.floors:
-        scans = study.scans_on(level)
+    for storey in study.floors:
+        scans = study.scans_on(storey)
         scans = scans[np.isfinite(errors[scans])]
         if len(scans) >= FEW_PLACES and errors[scans].mean() > WORSE_TIMES * usual:
             interval = Bootstrap([study.trial().truth[at] for at in scans]).mean(errors[scans])
             if interval and interval[0] > usual:
-                means[level] = float(errors[scans].mean())
+                means[storey] = float(errors[scans].mean())
     if worst := sorted(means, key=means.__getitem__, reverse=True):
-        shown = listed([f"{metres(means[level])} on {floor_name(level)}" for level in worst])
+        shown = listed([f"{metres(means[storey])} on {floor_name(storey)}" for storey in worst])
         yield Weakness(
             f"The mean error is {metres(usual)} overall, but {shown}.", "Add points there first."
         )
@@ -196,8 +196,8 @@ def _coverage(study: Study) -> Iterator[Weakness]:
     points, radios = study.points, usable_radios(study.points).round()
     thin, well = radios < FEW_RADIOS, f"at −{-USABLE_DBM:g} dBm or more"
     if thin.mean() >= NOTABLE_SHARE:
-        level = points.levels[np.bincount(points.level[thin]).argmax()]
-        where = f", most of all on {floor_name(level)}" * (len(study.floors) > 1)
+        storey = points.storeys[np.bincount(points.storey[thin]).argmax()]
+        where = f", most of all on {floor_name(storey)}" * (len(study.floors) > 1)
         what = f"{percent(thin.mean())} of the points hear fewer than {FEW_RADIOS} radios {well}"
         what += where
     elif np.median(radios) < 2 * FEW_RADIOS and study.metric:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from collector.maps.fingerprints import Level
+from collector.fingerprints.table import Storey
 from surveydb.records import Point
 
 
@@ -23,22 +23,22 @@ def listed(items: Sequence[object], most: int = 3) -> str:
     return "; ".join(map(str, items[:most])) + more
 
 
-def floor_of(point: Point) -> Level:
+def floor_of(point: Point) -> Storey:
     """Whether or not the point has coordinates."""
-    return Level(point.building, point.floor, True)
+    return Storey(point.building, point.floor, True)
 
 
-def floor_name(level: Level) -> str:
+def floor_name(storey: Storey) -> str:
     """Such as "building A, floor 2". Empty on a site that has neither."""
-    parts = ("building", level.building), ("floor", level.floor)
+    parts = ("building", storey.building), ("floor", storey.floor)
     return ", ".join(f"{word} {value}" for word, value in parts if value is not None)
 
 
-def floor_order(level: Level) -> tuple[str, int]:
+def floor_order(storey: Storey) -> tuple[str, int]:
     """B2 comes before B10."""
     return re.sub(
-        "[0-9]+", lambda digits: digits[0].zfill(9), level.building or ""
-    ), level.floor or 0
+        "[0-9]+", lambda digits: digits[0].zfill(9), storey.building or ""
+    ), storey.floor or 0
 
 
 def capital(text: str) -> str:

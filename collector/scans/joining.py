@@ -48,7 +48,7 @@ class PerDevice(Generic[T]):
         return self._states[device]
 
 
-def stay_of(scan: Scan) -> Hashable:
+def _context(scan: Scan) -> Hashable:
     """What must stay the same for one device's scans to be joined."""
     return scan.boot, scan.visit or scan.point
 
@@ -65,7 +65,8 @@ class Completer:
 
     def __call__(self, scan: Scan) -> Scan:
         if scan.frequencies is None:
-            return _without_stale(scan)
+            aged = any(reading.age for reading in scan.readings)
+            return next(iter(_without_stale(Scans.of([scan])))) if aged else scan
         if (now := scan.clock) is None:
             return scan
         recent = self._recent[scan.device]
@@ -75,7 +76,7 @@ class Completer:
             recent.pop()
         for earlier in recent:
             gap = now - (earlier.clock or 0)
-            if not 0 <= gap <= WINDOW_S + _JITTER_S or stay_of(earlier) != stay_of(scan):
+            if not 0 <= gap <= WINDOW_S + _JITTER_S or _context(earlier) != _context(scan):
                 break
             if missing := set(earlier.frequencies or ()) - covered:
                 # A reading that names no channel is usable if all that scan's channels are.
@@ -93,13 +94,6 @@ class Completer:
         return replace(scan, readings=readings, frequencies=tuple(sorted(covered)))
 
 
-def _without_stale(scan: Scan) -> Scan:
-    ages = [reading.age or 0 for reading in scan.readings]
-    if not ages or max(ages) <= (oldest := min(ages) + CACHED_S):
-        return scan
-    return replace(scan, readings=[r for r in scan.readings if (r.age or 0) <= oldest])
-
-
 def completed(chunks: Iterable[Scans]) -> Iterator[Scans]:
     """Run a stream of scans through one :class:`Completer`."""
     complete = Completer()
@@ -109,7 +103,7 @@ def completed(chunks: Iterable[Scans]) -> Iterator[Scans]:
         own = {head.frequencies for head in chunk.heads}
         lists = lists if len(lists) > 1 else lists | own
         if own <= {None}:
-            yield _without_stale_columns(chunk)
+            yield _without_stale(chunk)
         elif len(lists) == 1:  # All on the same channels: only a later chunk can need these.
             latest = {h.device: at for at, h in enumerate(chunk.heads) if h.clock is not None}
             for scan in chunk.take(np.fromiter(latest.values(), int)):
@@ -119,7 +113,7 @@ def completed(chunks: Iterable[Scans]) -> Iterator[Scans]:
             yield Scans.of(map(complete, chunk))
 
 
-def _without_stale_columns(scans: Scans) -> Scans:
+def _without_stale(scans: Scans) -> Scans:
     if scans.age is None or not (stale := _behind(scans) > CACHED_S).any():
         return scans
     columns = {"ap": scans.ap, "rssi": scans.rssi, "frequency": scans.frequency, "age": scans.age}
@@ -162,7 +156,7 @@ def averaged(chunks: Iterable[Scans], count: int) -> Iterator[Scans]:
 
     def average(scan: Scan) -> Scan:
         window = windows[scan.device]
-        if window and stay_of(window[-1]) != stay_of(scan):
+        if window and _context(window[-1]) != _context(scan):
             window.clear()
         window.append(scan)
         heard: dict[str, list[Reading]] = {}

@@ -10,16 +10,8 @@ from starlette.routing import BaseRoute, Route, Router, WebSocketRoute
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from collector.server import layers, openapi
-from collector.server.endpoints import (
-    ANYONE,
-    DEVICES,
-    NO_TOKEN,
-    Call,
-    Endpoint,
-    Refusal,
-    bearer,
-    problem,
-)
+from collector.server.endpoints import ANYONE, DEVICES, NO_TOKEN, Call, Endpoint, bearer
+from collector.server.replies import Refusal, problem
 from collector.server.routes import find3, geolocate, live, page, plans, scans, surveying
 from collector.server.service import Service
 

@@ -5,10 +5,8 @@ It prints a line of JSON for each step, and `error` in the last one if it fails.
 
 import json
 import os
+import sys
 
-import click
-
-from collector.cli._effort import paced
 from collector.maps.radiomap import RadioMap
 from surveydb.errors import UserError
 
@@ -20,20 +18,15 @@ def _report(**news: object) -> None:
         os._exit(1)
 
 
-@click.command()
-@click.argument("survey_path")
-@click.argument("map_path")
 def main(survey_path: str, map_path: str) -> None:
     if hasattr(os, "nice"):
         os.nice(10)
     try:
-        radio_map = RadioMap.build(
-            survey_path, lambda step, done: _report(step=step, done=done), watch=paced
-        )
+        radio_map = RadioMap.build(survey_path, lambda step, done: _report(step=step, done=done))
         radio_map.save(map_path)
     except UserError as error:
         _report(error=str(error))
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])

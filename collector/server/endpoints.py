@@ -4,21 +4,19 @@ A handler takes a :class:`Call`, then any of `query`, `body` and its path's para
 annotations check the request, and give the OpenAPI description too.
 """
 
-import re
 from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, get_type_hints
+from typing import Any, get_type_hints
 
 import msgspec
 from starlette.requests import ClientDisconnect, HTTPConnection, Request
 from starlette.responses import Response
 
 from collector.server.credentials import Credential
+from collector.server.replies import Refusal, json_response, problem
+from collector.server.service import Service
 from surveydb.errors import UserError
-
-if TYPE_CHECKING:
-    from collector.server.service import Service
 
 OWNER_ONLY = ("owner",)
 DEVICES = "owner", "device", "surveyor"
@@ -27,42 +25,6 @@ ANYONE = ()
 
 MAX_BODY_BYTES = 2**21
 NO_TOKEN = "this needs a valid token. Send `Authorization: Bearer TOKEN`; see `collector token`."
-
-_encode = msgspec.json.Encoder(enc_hook=lambda number: number.item()).encode
-
-
-class Refusal(UserError):
-    """A user's mistake, with its HTTP status."""
-
-    def __init__(self, status: int, message: str) -> None:
-        super().__init__(message)
-        self.status = status
-
-
-class Problem(msgspec.Struct):
-    error: str
-    """The cause, then the next step."""
-
-
-def json_text(value: object) -> str:
-    return _encode(value).decode()
-
-
-def json_response(value: object, status: int = 200) -> Response:
-    return Response(_encode(value), status, media_type="application/json")
-
-
-def sentence(text: object) -> str:
-    return re.sub(r"^[a-z]+\b(?![./])", lambda word: word[0].capitalize(), str(text))
-
-
-def problem(status: int, message: str) -> Response:
-    response = json_response(Problem(sentence(message)), status)
-    if status == 401:
-        response.headers["WWW-Authenticate"] = "Bearer"
-    if status in (413, 503):
-        response.headers["Connection"] = "close"
-    return response
 
 
 def bearer(connection: HTTPConnection) -> str:
@@ -76,7 +38,7 @@ def _query(request: Request) -> dict[str, str]:
 
 @dataclass(slots=True)
 class Call:
-    service: "Service"
+    service: Service
     request: Request
     credential: Credential
 
@@ -106,7 +68,7 @@ class Endpoint:
         kind = self.types["body"]
         return bytes if kind is bytes else msgspec.json.Decoder(kind).decode
 
-    async def answer(self, service: "Service", request: Request) -> Response:
+    async def answer(self, service: Service, request: Request) -> Response:
         try:
             call = Call(service, request, self._credential(service, request))
             result = await self.handler(call, **await self._arguments(request))
@@ -116,7 +78,7 @@ class Endpoint:
             return result
         return Response(status_code=204) if result is None else json_response(result, self.status)
 
-    def _credential(self, service: "Service", request: Request) -> Credential:
+    def _credential(self, service: Service, request: Request) -> Credential:
         if not self.allow:
             return _NOBODY
         if (credential := service.identify(bearer(request))) is None:

@@ -6,7 +6,7 @@ import warnings
 
 from PIL import ExifTags, Image, ImageOps
 
-from collector.server.endpoints import Refusal
+from collector.server.replies import Refusal
 
 MAX_IMAGE_BYTES = 20 * 2**20
 MAX_PIXELS = 100_000_000

@@ -11,9 +11,9 @@ from collector.maps.fixes import Fix
 from collector.scans.table import Scans
 from collector.server.credentials import Credential
 from collector.server.devices import Devices, Heard
-from collector.server.endpoints import Refusal
 from collector.server.filing import Delivery, file_deliveries
 from collector.server.maps import Maps
+from collector.server.replies import Refusal
 from collector.server.store import Store
 from surveydb.delivery import Receipt, Upload
 from surveydb.errors import UserError

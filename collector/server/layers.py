@@ -9,10 +9,11 @@ from msgspec import Struct
 
 from collector.evaluation.advice import Suggestion, Suspect, suggestions, suspects
 from collector.evaluation.crossval import CrossValidation, cross_validate
+from collector.fingerprints.table import Fingerprints, Storey
 from collector.maps import surfaces
-from collector.maps.fingerprints import Fingerprints, Level
 from collector.maps.radiomap import RadioMap
-from collector.server.endpoints import Call, Endpoint, Refusal
+from collector.server.endpoints import Call, Endpoint
+from collector.server.replies import Refusal
 from surveydb.records import Floor, Text
 
 SIGNAL_DBM = -90, -30
@@ -91,8 +92,10 @@ async def advice(call: Call) -> Advice:
 
 def _signal(points: Fingerprints, query: SignalQuery) -> Layer:
     aps = points.aps
-    here = np.array([level == Level(query.building, query.floor, True) for level in points.levels])
-    entries = here[points.level][points.row]
+    here = np.array(
+        [storey == Storey(query.building, query.floor, True) for storey in points.storeys]
+    )
+    entries = here[points.storey][points.row]
     peak = np.full(len(aps), -np.inf)
     np.maximum.at(peak, points.ap[entries], points.mean[entries])
     strongest = np.argsort(-peak, kind="stable")[: min(np.isfinite(peak).sum(), MOST_APS)].tolist()

@@ -17,7 +17,7 @@ from collector.maps.fixes import Fix
 from collector.maps.locator import Locator
 from collector.maps.radiomap import RadioMap
 from collector.scans.table import Scans
-from collector.server.endpoints import Refusal, sentence
+from collector.server.replies import Refusal, sentence
 from collector.server.store import Store
 from surveydb.errors import UserError
 from surveydb.records import Reading, Scan
@@ -159,7 +159,7 @@ class Maps:
 
     async def _build_file(self, survey: Path) -> None:
         process = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-P", "-m", "collector.server.building", "--", survey, self.path),
+            *(sys.executable, "-P", "-m", "collector.server.building", survey, self.path),
             stdin=asyncio.subprocess.DEVNULL,
             stdout=asyncio.subprocess.PIPE,
             env=os.environ | {"PYTHONPATH": os.pathsep.join(_import_path())},

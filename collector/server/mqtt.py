@@ -13,8 +13,8 @@ import msgspec
 
 from collector import algorithms
 from collector.maps.fixes import Fix
-from collector.server.endpoints import json_text
 from collector.server.following import Follower
+from collector.server.replies import json_text
 from collector.server.service import Service, log
 from surveydb.errors import UserError
 

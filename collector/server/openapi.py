@@ -9,7 +9,8 @@ from typing import Any
 import msgspec
 from starlette.responses import Response
 
-from collector.server.endpoints import Endpoint, Problem, problem
+from collector.server.endpoints import Endpoint
+from collector.server.replies import Problem, problem
 
 _ERRORS = {
     "4XX": "The request is refused: 400 wrong, 401 no valid token, 403 not for this token, "

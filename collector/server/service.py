@@ -11,10 +11,10 @@ from typing import TypeVar
 
 from collector.server.credentials import Credential, Credentials
 from collector.server.devices import Devices, Heard, history
-from collector.server.endpoints import Refusal, json_text
 from collector.server.following import Batch, Follower
 from collector.server.intake import Intake
 from collector.server.maps import Maps
+from collector.server.replies import Refusal, json_text
 from collector.server.store import Store
 from collector.server.visits import RECENT_VISITS, Visit, describe
 from surveydb.claims import Claims

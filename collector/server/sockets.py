@@ -8,7 +8,8 @@ from typing import Any
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from collector.server.credentials import Credential
-from collector.server.endpoints import NO_TOKEN, Refusal
+from collector.server.endpoints import NO_TOKEN
+from collector.server.replies import Refusal
 from collector.server.service import Service
 
 Sender = Callable[[], Coroutine[Any, Any, None]]

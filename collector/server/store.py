@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TypeVar
 
-from collector.server.endpoints import Refusal
+from collector.server.replies import Refusal
 from surveydb.delivery import identity
 from surveydb.errors import UserError
 from surveydb.survey import Survey, new_id

@@ -11,8 +11,8 @@ from collector.maps.fixes import Fixes
 from collector.maps.locator import Locator
 from collector.scans.joining import PerDevice, lags
 from collector.scans.table import Scans
-from collector.tracking.places import Place, places_of
 from collector.tracking.stays import Naming, Path, Sighting, radius_of
+from collector.tracking.switching import Place, places_of
 from surveydb.records import Scan
 
 USUAL_GAP_S = 1.0

@@ -15,7 +15,7 @@ SUMMARIES = frozenset(["Total", "TOTAL", "Totals", "Grand Total", "Sum", "Averag
 FORMULA = r"'*[=+\-@\t\r]"
 """How text begins that a spreadsheet would run, with any apostrophes that already guard it."""
 
-_GUARDED = re.compile(f"'{FORMULA}")
+_FORMULA, _GUARDED = re.compile(FORMULA), re.compile(f"'{FORMULA}")
 _STRAY_BYTE = re.compile("[\\ud800-\\udfff]")
 _PLAIN = re.compile(r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?", re.ASCII)
 _EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
@@ -74,6 +74,11 @@ def text(cell: str) -> str | None:
     if not name.isascii() and _STRAY_BYTE.search(name):
         raise ValueError(f"{shown(name)} is not UTF-8 text. Correct it, or give --encoding.")
     return name or None
+
+
+def as_text(name: str) -> str:
+    """Put an apostrophe before a name that looks like a formula. :func:`text` takes it off."""
+    return f"'{name}" if _FORMULA.match(name) else name
 
 
 def label(cell: str) -> str | None:

@@ -156,5 +156,5 @@ def test_the_process_stays_light(tmp_path, arguments, unused):
     command = [sys.executable, "-c", program, *arguments.split()]
     result = subprocess.run(command, input=CAPTURE, cwd=tmp_path, capture_output=True, check=True)
     loaded = set(result.stdout.decode().splitlines()[-1].split())
-    assert "agent.cli.scan" in loaded
+    assert "agent.cli" in loaded
     assert not loaded & {"numpy", "pandas", "scipy", "scapy", "requests", "collector", *unused}

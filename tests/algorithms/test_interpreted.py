@@ -1,6 +1,5 @@
 """Small jobs run their kernels in the interpreter, and must get what the compiled ones do."""
 
-import math
 import sys
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
@@ -33,8 +32,7 @@ def answers():
 
 
 def interpreted_answers():
-    jit.PATIENCE = math.inf
-    jit.small_job(True)
+    jit.interpret(True)
     return answers(), "numba" in sys.modules
 
 

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from collector import jit
 from collector.algorithms import search
 from collector.algorithms.distances import Distance, DistanceSettings
-from collector.maps.gathering import gather
-from collector.maps.queries import Queries
+from collector.fingerprints.gathering import gather
+from collector.fingerprints.queries import Queries
 from collector.scans.table import Scans
 from surveydb.records import Point
 from tests.sites import scan, small_map
@@ -87,14 +87,14 @@ def test_baselines_by_hand():
     assert site.locate({"a": -41}, "wknn", k=2).x == pytest.approx((0 / 1 + 4 / 3) / (1 + 1 / 3))
 
 
-def test_a_small_job_runs_in_the_interpreter_and_a_large_one_compiled():
+def test_a_kernel_is_compiled_unless_the_interpreter_is_asked_for():
     @jit.kernel
     def overflow(number):
         return number * 4
 
     try:
-        jit.small_job(True)
+        jit.interpret(True)
         assert overflow(2**62) == 2**64
     finally:
-        jit.small_job(False)
+        jit.interpret(False)
     assert overflow(2**62) == 0

@@ -8,7 +8,6 @@ from collector import RadioMap, UserError
 from collector.evaluation.advice import suggestions, suspects
 from collector.evaluation.crossval import cross_validate
 from collector.simulation.office import office, office_site, stroll
-from collector.trust.holdout import folds
 from surveydb.records import Point
 from tests.blend.surveys import BUILDING, GRID, SURVEY, built, error, room_visits, trial
 from tests.sites import scan, small_map
@@ -46,7 +45,7 @@ def test_walks_are_held_out_whole_or_in_stretches(walks):
         for each in BUILDING.survey(stroll(BUILDING, rooms=2, seed=walk), seed=walk)
     ]
     training = built(survey).training
-    held = [set(training.visit[fold.held].tolist()) for fold in folds(training)]
+    held = [set(training.visit[fold.held].tolist()) for fold in training.folds]
     assert len(held) == 5
     assert sum(map(len, held)) == max(walks, 5)
 
@@ -64,7 +63,7 @@ def test_with_more_visits_whole_ones_are_held_out():
     site = built(room_visits(1) + room_visits(2) + room_visits(3))
     result = cross_validate(site.locator())
     assert (result.held_out, result.caveat) == ("whole visits", None)
-    for fold in folds(site.training):
+    for fold in site.training.folds:
         assert not set(site.training.visit[fold.held]) & set(site.training.visit[~fold.held])
         assert len(fold.rest.fingerprints) == len(site.fingerprints)
     assert result.accuracy == pytest.approx(
@@ -132,7 +131,7 @@ def test_any_small_survey_gets_an_answer_or_a_reason(visits):
     fix = site.locate({"p": -52, "q": -70})
     assert 0 < fix.probability <= 1
     assert fix.x is None or 0 < fix.radius < 1000
-    if folds(site.training):
+    if site.training.folds:
         result = cross_validate(site.locator())
         assert 0 <= result.accuracy <= 1
         assert all(map(str, suspects(result) + suggestions(result)))

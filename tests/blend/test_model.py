@@ -8,9 +8,9 @@ from msgspec.structs import replace
 
 from collector import RadioMap
 from collector.algorithms.blend import kriging, likelihood
+from collector.fingerprints.devices import offsets
+from collector.fingerprints.queries import Queries
 from collector.formats import open_source
-from collector.maps.devices import offsets
-from collector.maps.queries import Queries
 from collector.scans.table import Scans
 from surveydb.records import Point
 from tests.blend.surveys import (

@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
-from collector.maps import screening
-from collector.maps.radios import weights_of
+from collector.fingerprints import screening
 from surveydb.records import Point, Reading
 from tests.blend.surveys import (
     BUILDING,
@@ -78,7 +77,7 @@ def test_one_radios_bssids_are_one_witness(site):
 
     crowded = built(with_readings(SURVEY, twins))
     aps = crowded.fingerprints.aps
-    shared = weights_of(aps)[[aps.index[f"twin{n}"] for n in range(7)]]
+    shared = aps.weights[[aps.index[f"twin{n}"] for n in range(7)]]
     assert shared == pytest.approx(1 / 8, abs=0.02)
     assert screening.notes(crowded.training)[0].startswith("The 25 APs count as 18 independent")
     assert error(crowded, with_readings(TEST, twins)) < 1.03 * error(site)

@@ -9,13 +9,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from collector.exports.spreadsheet import as_text
 from collector.exports.survey import export
 from collector.formats.importing import import_files
 from surveydb.records import Point, Reading, Scan, Waypoint
 from surveydb.site import Site
 from surveydb.survey import Survey
 from surveydb.tables import cells
+from surveydb.tables.cells import as_text
 from tests.formats.helpers import A, B, essence, levels, scans_of, visits
 
 TABLES = ["wide", "long", "jsonl", "parquet"]

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from collector.fingerprints.gathering import gather
 from collector.maps import surfaces
-from collector.maps.gathering import gather
 from collector.scans.table import Scans
 from surveydb.records import Point, Reading, Scan
 

@@ -12,13 +12,12 @@ from collector.algorithms.blend.field import Field, fit_field, places_of, rows_f
 from collector.algorithms.blend.floors import Floors, fit_floors, floor_factors
 from collector.algorithms.blend.kriging import Rows, scan_weights
 from collector.algorithms.blend.likelihood import likeliest
-from collector.algorithms.tally import tally
-from collector.arrays import Floats, Ints
+from collector.algorithms.refitting import refits
+from collector.arrays import Floats, Ints, check
+from collector.fingerprints.holdout import shrink
+from collector.fingerprints.queries import Queries
+from collector.fingerprints.training import Training
 from collector.jit import kernel
-from collector.maps.queries import Queries
-from collector.maps.radios import weights_of
-from collector.maps.training import Training
-from collector.trust.holdout import folds, shrink
 
 KRIGING_POWER, KRIGING_SHARPNESS = 1.4, 0.6
 """Kriging weights are raised to this power, which prunes the small ones, and are leant this far
@@ -69,18 +68,16 @@ class Blend(Algorithm[BlendSettings]):
     @classmethod
     def tune(cls, training: Training) -> dict[str, Any]:
         """Locate the held-out scans once, then try each way of weighing that evidence."""
-        if not (parts := folds(training)):
+        if not (folds := training.tuning_folds):
             return {}
         choices = list(product(SHARPNESSES, KRIGING_SHARES))
         loss = np.full(len(choices), NEGLIGIBLE)
-        scans = sum(len(fold.truth) for fold in parts)
-        for fold in parts:
-            blend = cls(fold.rest, cls.defaults)
-            evidence = blend._evidence(fold.scans)
-            tallies = (tally(blend.points, evidence.votes(*choice)) for choice in choices)
-            loss += [fold.loss(found) / scans for found in tallies]
+        scans = sum(len(fold.truth) for fold in folds)
+        for refit in refits(cls, cls.defaults, folds):
+            evidence = refit.algorithm._evidence(refit.fold.scans)
+            loss += [refit.loss(evidence.votes(*choice)) / scans for choice in choices]
         steps = np.array(list(product(SHARPNESSES.values(), KRIGING_SHARES.values())))
-        caution = CAUTION + GAP_CAUTION * (1 - shrink(training, loss.min()))
+        caution = CAUTION + GAP_CAUTION * (1 - shrink(training.fingerprints, loss.min()))
         sharpness, kriging = choices[np.argmin(np.log(loss) + caution * (steps**2).sum(axis=1))]
         return {"sharpness": sharpness, "kriging": kriging}
 
@@ -91,10 +88,18 @@ class Blend(Algorithm[BlendSettings]):
         state = {name: array for part in parts for name, array in part._asdict().items()}
         return state | {"point": np.append(point, -1).astype(np.int32)}
 
+    def check(self) -> None:
+        rows, field, floors, _ = self._model
+        aps, places = self.points.aps, len(self.state["point"]) - 1
+        check(self.state["point"], np.int32, (places + 1,), -1, len(self.points) - 1)
+        Rows(*rows).check(places, aps)
+        Field(*field).check(places, aps)
+        Floors(*floors).check(places, aps)
+
     @cached_property
     def _model(self) -> tuple[Any, ...]:
         parts = (tuple(self.state[name] for name in kind._fields) for kind in (Rows, Field, Floors))
-        return *parts, (self.state["channel"], weights_of(self.points.aps))
+        return *parts, (self.state["channel"], self.points.aps.weights)
 
     def _evidence(self, queries: Queries) -> _Evidence:
         rows, field, floors, aps = self._model

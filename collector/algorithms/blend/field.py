@@ -3,20 +3,21 @@
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 
 from collector.algorithms.blend.kriging import Rows, loudness, smoothing_weights
-from collector.arrays import Array, Floats, Ints, rows_of, starts_of
-from collector.maps.devices import reconciled
-from collector.maps.fingerprints import LEVEL_GAP_M, Fingerprints
-from collector.maps.radios import weights_of
-from collector.maps.training import Training
+from collector.arrays import Array, Floats, Ints, check, check_rows, rows_of, starts_of
+from collector.fingerprints.accesspoints import AccessPoints
+from collector.fingerprints.devices import reconciled
+from collector.fingerprints.table import STOREY_GAP_M, Fingerprints
+from collector.fingerprints.training import Training
 
 NEIGHBOURS = 24
 """The places that each one is smoothed with."""
 LASTING_NOISE = 0.4
 """The share of one scan's noise that more scans at the same spot do not average away."""
 STEP_M = 1.0
-"""How far apart to think of successive stays in a room that has only a name."""
+"""How far apart to think of successive observations in a room that has only a name."""
 EDGE_QUANTILE, EDGE_DBM = 0.04, -88.0
 """The edge of hearing: this quantile of the surveyed levels, and no more than this."""
 RARE, USUAL = 0.005, 0.9
@@ -48,17 +49,32 @@ class Field(NamedTuple):
     edge: Floats
     """One number, in dBm."""
 
+    def check(self, places: int, aps: AccessPoints) -> None:
+        blocks, channels = -(-places // TILE), len(aps.channels)
+        check_rows(self.tile_starts, self.tile_block, len(aps), blocks)
+        check(self.tiles, np.uint8, (len(self.tile_block) * 3 * TILE,))
+        check(self.sums, np.float32, (2, channels + 1, blocks * TILE), -1e6, 1e6)
+        check(self.deaf, np.float32, (channels if len(self.deaf) else 0, blocks * TILE), 0, 1)
+        check(self.edge, np.float32, (1,), -1000, 0)
+        # A gain past the last place would put a place that does not exist on the shortlist.
+        last = self.tiles.reshape(-1, 3, TILE)[self.tile_block == blocks - 1]
+        check(last[:, 2, places - (blocks - 1) * TILE :], np.uint8, (None, None), 0, 0)
+
 
 def places_of(training: Training) -> tuple[Fingerprints, Ints]:
     """The fingerprints that scans are compared with, and the reference point of each.
 
     A point with coordinates is one place. A room with only a name is too large for one
-    fingerprint, so each stay in it is a place.
+    fingerprint, so each observation in it is a place.
     """
-    stays, point = reconciled(training), training.stay_point
-    own = np.where(np.isnan(stays.xy[:, 0]), np.arange(len(stays)), 0)
-    _, first, place = np.unique(point * len(stays) + own, return_index=True, return_inverse=True)
-    return stays.merged(place, [stays.points[at] for at in first.tolist()]), point[first]
+    observations, point = reconciled(training), training.observation_point
+    own = np.where(observations.named, np.arange(len(observations)), 0)
+    _, first, place = np.unique(
+        point * len(observations) + own, return_index=True, return_inverse=True
+    )
+    return observations.merged(place, [observations.points[at] for at in first.tolist()]), point[
+        first
+    ]
 
 
 def rows_from(places: Fingerprints) -> Rows:
@@ -82,7 +98,7 @@ def fit_field(places: Fingerprints, rows: Rows, smoothing: float) -> Field:
         tiles[cell, plane, place % TILE] = np.rint(values).clip(0, 255)
 
     sums = np.zeros((2, len(aps.channels) + 1, blocks * TILE), np.float32)
-    where, weight = aps.channel[ap] * blocks * TILE + place, weights_of(aps)[ap]
+    where, weight = aps.channel[ap] * blocks * TILE + place, aps.weights[ap]
     for total, values in zip(sums, (missing, chance), strict=True):
         total[:] = np.bincount(where, values * weight, total.size).reshape(total.shape)
         total[-1] = total.sum(axis=0)
@@ -96,16 +112,18 @@ def fit_field(places: Fingerprints, rows: Rows, smoothing: float) -> Field:
 
 def _smoothed(places: Fingerprints, rows: Rows, smoothing: float, edge: float) -> tuple[Array, ...]:
     """Entries of place, AP, chance of hearing it and dB above `edge`; then the deaf channels."""
-    from scipy.sparse import csr_array
-
     xy, near = _neighbours(places)
     noise = smoothing * (LASTING_NOISE + (1 - LASTING_NOISE) / places.scans)
     weights = smoothing_weights(rows[:], xy, noise, near).astype(np.float32)
     starts = np.arange(len(near) + 1) * near.shape[1]
-    smoother = csr_array((weights.ravel(), near.ravel().clip(0), starts), (len(near),) * 2)
+    smoother = scipy.sparse.csr_array(
+        (weights.ravel(), near.ravel().clip(0), starts), (len(near),) * 2
+    )
     # One product of complex numbers smooths the share heard and the level, entry for entry.
     both = places.share * (1 + 1j * (places.mean - edge)).astype(np.complex64)
-    field = smoother @ csr_array((both, places.ap, places.starts), (len(near), len(places.aps)))
+    field = smoother @ scipy.sparse.csr_array(
+        (both, places.ap, places.starts), (len(near), len(places.aps))
+    )
     covered = smoother @ rows.listened.astype(np.float32)
     deaf = (covered < 0.1) & ~rows.listened
     place, ap = rows_of(field.indptr), field.indices
@@ -119,14 +137,12 @@ def _smoothed(places: Fingerprints, rows: Rows, smoothing: float, edge: float) -
 
 
 def _neighbours(places: Fingerprints) -> tuple[Floats, Ints]:
-    """Each place's x and y; and itself, then those nearest to it on its level or in its room."""
-    from scipy.spatial import KDTree
-
-    apart, named = places.apart.copy(), np.isnan(places.xy[:, 0])
+    """Each place's x and y; and itself, then those nearest to it on its storey or in its room."""
+    apart, named = places.apart.copy(), places.named
     apart[named, 0], apart[named, 1] = np.arange(named.sum()) * STEP_M, 0
-    apart[named, 2] = -LEVEL_GAP_M * (1 + places.name[named])
+    apart[named, 2] = -STOREY_GAP_M * (1 + places.name[named])
     ranks = range(1, min(NEIGHBOURS, len(apart)) + 1)
-    near = KDTree(apart).query(apart, ranks, distance_upper_bound=LEVEL_GAP_M / 2)[1]
+    near = scipy.spatial.KDTree(apart).query(apart, ranks, distance_upper_bound=STOREY_GAP_M / 2)[1]
     # Two names for one spot may come in either order.
     own = np.arange(len(near))
     near[own, (near == own[:, None]).argmax(axis=1)] = near[:, 0]

@@ -8,11 +8,13 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 
 from collector.algorithms.blend.kriging import Rows, loudness
-from collector.arrays import Floats, Ints, numbered
+from collector.arrays import Floats, Ints, check, numbered
+from collector.fingerprints.accesspoints import AccessPoints
+from collector.fingerprints.table import Fingerprints
 from collector.jit import kernel
-from collector.maps.fingerprints import Fingerprints
 
 RIDGE = 0.3
 """For fingerprints scaled to length 1."""
@@ -32,19 +34,23 @@ class Floors(NamedTuple):
     xy: Floats
     """Of each place."""
 
+    def check(self, places: int, aps: AccessPoints) -> None:
+        check(self.slopes, np.float32, (len(aps), None), -1e6, 1e6)
+        check(self.floor, np.int32, (places,), 0, self.slopes.shape[1] - 1)
+        check(self.xy, np.float64, (places, 2))
+
 
 def fit_floors(places: Fingerprints, rows: Rows) -> Floors:
-    from scipy.sparse import csr_array
-    from scipy.sparse.linalg import lsqr
-
     floor, floors = numbered(point.floor for point in places.points)
     slopes = np.zeros((len(places.aps), len(floors)), np.float32)
     if len(floors) > 1:
         length = np.sqrt(np.bincount(places.row, rows.loudness**2)) + 1
         unit = rows.loudness / length[places.row]
-        table = csr_array((unit, rows.ap, rows.starts), (len(places), len(slopes)))
+        table = scipy.sparse.csr_array((unit, rows.ap, rows.starts), (len(places), len(slopes)))
         for at in range(len(floors)):
-            slopes[:, at] = lsqr(table, 1.0 * (floor == at), RIDGE**0.5, iter_lim=STEPS)[0]
+            slopes[:, at] = scipy.sparse.linalg.lsqr(
+                table, 1.0 * (floor == at), RIDGE**0.5, iter_lim=STEPS
+            )[0]
     return Floors(floor, slopes, places.xy)
 
 

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from collector.arrays import Bools, Floats, Ints
+from collector.arrays import Bools, Floats, Ints, check, check_rows
+from collector.fingerprints.accesspoints import AccessPoints
 from collector.jit import helper, kernel
 
 FAINTEST_DBM = -100.0
@@ -37,6 +38,12 @@ class Rows(NamedTuple):
     """Of each AP."""
     listened: Bools
     """(places, channels)."""
+
+    def check(self, places: int, aps: AccessPoints) -> None:
+        check_rows(self.starts, self.ap, places, len(aps))
+        check(self.loudness, np.float32, self.ap.shape, 0, 1e6)
+        check(self.channel, np.int64, (len(aps),), 0, len(aps.channels) - 1)
+        check(self.listened, np.bool_, (places, len(aps.channels)))
 
 
 _Rows = tuple[Ints, Ints, Floats, Ints, Bools]

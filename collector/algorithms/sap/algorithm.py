@@ -15,8 +15,8 @@ from collector.algorithms.sap import steps
 from collector.algorithms.sap.settings import SapSettings
 from collector.algorithms.sap.similarity import Signals
 from collector.arrays import Array, Floats, Ints, numbered
-from collector.maps.queries import Queries
-from collector.maps.training import Training
+from collector.fingerprints.queries import Queries
+from collector.fingerprints.training import Training
 
 _PAPER_DISTANCE = {"distance": "rfd", "form": "printed", "p": 1.0, "q": 2.0, "min_share": 0.0}
 _PAPER_POSITION = {"size_share": 0.5, "k": 3, "epsilon": EPSILON, "power": 1.0}
@@ -78,7 +78,7 @@ class WknnSap(Algorithm[SapSettings]):
         distance, signals, rules = self._prepared
         rows, rfd = distance.nearest(queries, self.settings.max_neighbours)
         trace = np.zeros((len(rows), len(steps.TRACED), rows.shape[1]), np.int16)
-        points = self.points.level, self.points.xy
+        points = self.points.storey, self.points.xy
         return rows, rfd, steps.run_steps(rows, rfd, *points, signals, rules, trace), trace
 
     def locate(self, queries: Queries) -> Votes:
@@ -106,7 +106,7 @@ class WknnSap(Algorithm[SapSettings]):
         final = np.flatnonzero(weights)
         return {
             "neighbours": listed(np.flatnonzero(reached > steps.TOO_FAR)),
-            "other_floors": listed(np.flatnonzero(reached == steps.OTHER_LEVEL)),
+            "other_floors": listed(np.flatnonzero(reached == steps.OTHER_STOREY)),
             "isolated": listed(np.flatnonzero(reached == steps.ISOLATED)),
             "clustered": listed(
                 slots,

@@ -1,6 +1,6 @@
 """The steps that look at where the kept points lie: 2, the must-links of 3, 5, and K-means.
 
-`xy` holds the points of one level. Clusters and chains are numbered below the count of points.
+`xy` holds the points of one storey. Clusters and chains are numbered below the count of points.
 """
 
 import numpy as np

@@ -7,8 +7,8 @@ import numpy as np
 
 from collector.algorithms.search import relative_distance
 from collector.arrays import Bools, Floats, Ints
+from collector.fingerprints.table import Fingerprints
 from collector.jit import helper
-from collector.maps.fingerprints import Fingerprints
 
 
 class Signals(NamedTuple):

@@ -16,7 +16,7 @@ from collector.jit import helper, kernel
 # that got as far as clustering, and the last starts with the number of the delegate, or -1.
 REACHED, CHAIN, CLUSTER, MENDED, DELEGATE = TRACED = range(5)
 # How far a point got:
-TOO_FAR, OTHER_LEVEL, ISOLATED, CLUSTERED, UNSETTLED = range(5)
+TOO_FAR, OTHER_STOREY, ISOLATED, CLUSTERED, UNSETTLED = range(5)
 
 
 class Rules(NamedTuple):
@@ -46,7 +46,7 @@ class Rules(NamedTuple):
 
 @kernel
 def run_steps(
-    rows: Ints, rfd: Floats, level: Ints, xy: Floats, signals: Signals, rules: Rules, trace: Ints
+    rows: Ints, rfd: Floats, storey: Ints, xy: Floats, signals: Signals, rules: Rules, trace: Ints
 ) -> Floats:
     """The weight of each scan's nearest `rows`. What became of each goes in `trace`."""
     weights = np.zeros(rows.shape)
@@ -57,7 +57,7 @@ def run_steps(
     for scan in range(len(rows)):
         mine, distance, weight = rows[scan], rfd[scan], weights[scan]
         reached = trace[scan, REACHED]
-        count = _neighbours(mine, distance, level, rules, weight, reached, slots)
+        count = _neighbours(mine, distance, storey, rules, weight, reached, slots)
         if count == 0:
             continue
         origin = mine[slots[0]]
@@ -111,29 +111,29 @@ def run_steps(
 def _neighbours(
     rows: Ints,
     distance: Floats,
-    level: Ints,
+    storey: Ints,
     rules: Rules,
     scratch: Floats,
     reached: Ints,
     slots: Ints,
 ) -> int:
-    """Step 1: list in `slots` the points within the margin, on the level where they weigh most."""
+    """Step 1: list in `slots` the points within the margin, on the storey where they weigh most."""
     limit = distance[0] * (1 + rules.margin_share) + rules.margin
     within = 0
     while within < len(rows) and rows[within] >= 0 and distance[within] <= limit:
         within += 1
     best, most = -1, 0.0
     for i in range(within):
-        first = 0  # The first point of each level gathers its weight.
-        while level[rows[first]] != level[rows[i]]:
+        first = 0  # The first point of each storey gathers its weight.
+        while storey[rows[first]] != storey[rows[i]]:
             first += 1
         scratch[first] += relative_weight(distance[i], distance[0], rules.epsilon, rules.power)
         if scratch[first] > most:
-            best, most = level[rows[i]], scratch[first]
+            best, most = storey[rows[i]], scratch[first]
     count = 0
     for i in range(within):
-        scratch[i], reached[i] = 0, OTHER_LEVEL
-        if level[rows[i]] == best:
+        scratch[i], reached[i] = 0, OTHER_STOREY
+        if storey[rows[i]] == best:
             slots[count] = i
             count += 1
     return count

@@ -10,16 +10,21 @@ import numpy as np
 from collector.algorithms.base import Algorithm, State, Votes
 from collector.algorithms.distances import Distance, DistanceSettings, widened
 from collector.algorithms.neighbours import EPSILON
-from collector.algorithms.tally import tally
+from collector.algorithms.refitting import Refit, refits
 from collector.algorithms.wsknn import descent, steps
-from collector.algorithms.wsknn.curves import STRONGEST, VARIANCE, WEAKEST, Curves, metres_at
+from collector.algorithms.wsknn.curves import (
+    COEFFICIENTS,
+    STRONGEST,
+    VARIANCE,
+    WEAKEST,
+    Curves,
+    metres_at,
+)
 from collector.algorithms.wsknn.settings import PAPER, WsknnSettings
 from collector.algorithms.wsknn.subareas import Subareas
-from collector.arrays import Floats, Ints, starts_of
-from collector.maps.ap_positions import ap_positions
-from collector.maps.queries import Queries
-from collector.maps.training import Training
-from collector.trust.holdout import folds
+from collector.arrays import Floats, Ints, check, check_rows, starts_of
+from collector.fingerprints.queries import Queries
+from collector.fingerprints.training import Training
 
 _DISTANCES: tuple[Mapping[str, Any], ...] = (
     {"distance": "rfd"},
@@ -60,11 +65,12 @@ class Wsknn(Algorithm[WsknnSettings]):
     @classmethod
     def tune(cls, training: Training) -> dict[str, Any]:
         """Take the distance whose rough points lie nearest to held-out parts of the survey."""
+        fitted = list(refits(cls, cls.defaults, training.tuning_folds))
 
         def loss(choice: Mapping[str, Any]) -> float:
             settings = cls.configured({**choice, **_ROUGH_POINT_ONLY})
-            fits = ((fold, cls(fold.rest, settings)) for fold in folds(training))
-            return sum(fold.loss(tally(fit.points, fit.locate(fold.scans))) for fold, fit in fits)
+            tried = (Refit(fold, cls(fold.rest, settings, fit.state)) for fold, fit in fitted)
+            return sum(refit.loss(refit.votes()) for refit in tried)
 
         return {
             **min(_DISTANCES, key=loss),
@@ -72,15 +78,26 @@ class Wsknn(Algorithm[WsknnSettings]):
         }
 
     def fit(self) -> State:
-        """The three algorithms get the same arrays, which the map file then stores once."""
-        s, fits = self.settings, self.training.__dict__.setdefault("_curves", {})
-        key = s.subarea_points, s.zones, s.degree, s.min_points
-        if key not in fits:
-            subareas = Subareas.divide(self.points, s.subarea_points, s.zones)
-            ap_xy = ap_positions(self.training).xy
-            curves = Curves.fit(self.points, subareas, ap_xy, s.degree, s.min_points)
-            fits[key] = subareas._asdict() | curves._asdict()
-        return dict(fits[key])
+        s, ap_xy = self.settings, self.training.ap_positions.xy
+        subareas = Subareas.divide(self.points, s.subarea_points, s.zones)
+        curves = Curves.fit(self.points, subareas, ap_xy, s.degree, s.min_points)
+        return subareas._asdict() | curves._asdict()
+
+    def check(self) -> None:
+        (of_point, box), curves, aps = self.subareas, self.curves, len(self.points.aps)
+        check(box, np.float64, (None, 4))
+        check(of_point, np.int32, (len(self.points),), 0, len(box) - 1)
+        check_rows(curves.starts, curves.ap, len(box), aps)
+        columns = COEFFICIENTS + self.settings.degree + 1
+        check(curves.curve, np.float32, (len(curves.ap), columns), -1e30, 1e30)
+        check(curves.ap_xy, np.float64, (aps, 2))
+        # Each subarea has points, all of one storey, and the storeys come in order.
+        if not np.bincount(of_point, minlength=len(box)).all() or not (
+            (self._storey[of_point] == self.points.storey).all()
+            and (np.diff(self._storey) >= 0).all()
+        ):
+            raise ValueError("the subareas do not divide the storeys")
+        check(box[of_point[~self.points.named]], np.float64, (None, 4), -1e9, 1e9)
 
     @cached_property
     def subareas(self) -> Subareas:
@@ -91,25 +108,25 @@ class Wsknn(Algorithm[WsknnSettings]):
         return Curves(*(self.state[name] for name in Curves._fields))
 
     @cached_property
-    def _level(self) -> Ints:
+    def _storey(self) -> Ints:
         """Of each subarea."""
-        level = np.empty(len(self.subareas.box), np.int32)
-        level[self.subareas.of_point] = self.points.level
-        return level
+        storey = np.empty(len(self.subareas.box), np.int32)
+        storey[self.subareas.of_point] = self.points.storey
+        return storey
 
     @cached_property
     def _matcher(self) -> tuple[Distance, Ints]:
-        """The subareas' fingerprints, and for each the first and last rows of its level."""
-        s, rows = self.settings, starts_of(np.bincount(self.points.level))
+        """The subareas' fingerprints, and for each the first and last rows of its storey."""
+        s, rows = self.settings, starts_of(np.bincount(self.points.storey))
         fingerprints = self.subareas.fingerprints(self.points, s.unheard, s.by_share)
         settings = DistanceSettings(distance=s.subarea_distance, unheard=s.unheard)
-        within = np.column_stack([rows[self._level], rows[self._level + 1]])
+        within = np.column_stack([rows[self._storey], rows[self._storey + 1]])
         return Distance(fingerprints, settings), within
 
     @cached_property
     def _prepared(self) -> tuple[Distance, steps.Layout, steps.Rules]:
         points, s = self.points, self.settings
-        by_level = starts_of(np.bincount(self._level))
+        by_storey = starts_of(np.bincount(self._storey))
         rules = steps.Rules(
             favour=float(s.favour or 1),
             epsilon=float(s.epsilon),
@@ -127,7 +144,7 @@ class Wsknn(Algorithm[WsknnSettings]):
             whole=s.exhaustive == "whole",
             step_m=float(s.step_m),
         )
-        layout = steps.Layout(points.level, points.xy, *self.subareas, by_level)
+        layout = steps.Layout(points.storey, points.xy, *self.subareas, by_storey)
         return Distance(points, s), layout, rules
 
     def _run(self, queries: Queries, path: Floats = _NO_PATH) -> _Run:
@@ -135,9 +152,9 @@ class Wsknn(Algorithm[WsknnSettings]):
         matched: Ints = np.full(len(queries), -1, np.int32)
         within = None
         if self.settings.match_subarea:
-            matcher, level_rows = self._matcher
+            matcher, storey_rows = self._matcher
             matched = matcher.nearest(queries, 1)[0].ravel()
-            within = level_rows[matched] if self.settings.favour is None else None
+            within = storey_rows[matched] if self.settings.favour is None else None
         nearest = distance.nearest(queries, self.settings.k, within)
         scans, searched = (queries.starts, queries.ap, queries.rssi), matched.copy()
         found = steps.run_steps(*scans, *nearest, searched, layout, self.curves, rules, path)

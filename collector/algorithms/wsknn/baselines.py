@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from collector.algorithms.wsknn.algorithm import Wsknn
 from collector.algorithms.wsknn.settings import PAPER, WsknnSettings
-from collector.maps.training import Training
+from collector.fingerprints.training import Training
 
 _FROM_NEAREST = WsknnSettings(distance="euclidean", k=1, anchor=0, stretch=False, reach_m=None)
 

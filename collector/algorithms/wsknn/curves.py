@@ -6,8 +6,8 @@ import numpy as np
 
 from collector.algorithms.wsknn.subareas import Subareas
 from collector.arrays import Floats, Ints, rows_of, starts_of
+from collector.fingerprints.table import Fingerprints
 from collector.jit import helper
-from collector.maps.fingerprints import Fingerprints
 
 # The columns of a curve: the range of dBm that it was fitted to, its residual variance, the mean
 # distance, its R², and coefficients for t, which runs from -1 to 1 over that range.

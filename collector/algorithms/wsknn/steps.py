@@ -51,13 +51,13 @@ class Rules(NamedTuple):
 
 
 class Layout(NamedTuple):
-    level: Ints
+    storey: Ints
     xy: Floats
     subarea: Ints
     """These three are for each point."""
     box: Floats
-    level_subareas: Ints
-    """Level `l` has the subareas `level_subareas[l]:level_subareas[l + 1]`."""
+    storey_subareas: Ints
+    """Storey `l` has the subareas `storey_subareas[l]:storey_subareas[l + 1]`."""
 
 
 @kernel
@@ -78,9 +78,9 @@ def run_steps(
     `subareas` comes with those of step 1, or -1, and leaves with those that were searched.
     The last scan's way is written to `path`, as far as there is room.
     """
-    level, xy, subarea_of, box, level_subareas = layout
+    storey, xy, subarea_of, box, storey_subareas = layout
     weights, found = np.zeros(rows.shape), np.empty((len(rows), 2))
-    sums = np.empty(len(level_subareas))
+    sums = np.empty(len(storey_subareas))
     terms = np.empty((TERMS, len(curves.ap_xy) + 1))
     for scan in range(len(rows)):
         mine, weight, distance = rows[scan], weights[scan], distances[scan]
@@ -93,12 +93,12 @@ def run_steps(
                 weight[slot] = relative_weight(
                     distance[slot], distance[0], rules.epsilon, rules.power
                 )
-                on = level[mine[slot]]
-                if level_subareas[on] <= matched < level_subareas[on + 1]:
+                on = storey[mine[slot]]
+                if storey_subareas[on] <= matched < storey_subareas[on + 1]:
                     weight[slot] *= rules.favour
-        top = heaviest_group(mine, weight, level, level, -1, sums)[0]
+        top = heaviest_group(mine, weight, storey, storey, -1, sums)[0]
         for slot in range(len(mine)):
-            if level[mine[slot]] != level[top]:
+            if storey[mine[slot]] != storey[top]:
                 weight[slot] = 0
         if math.isnan(xy[top, 0]):
             continue
@@ -107,7 +107,7 @@ def run_steps(
         _note(path, 0, ROUGH, x, y, np.nan)
         select(mine, weight, xy, x, y, rules.square_m)
         x, y = weighted_mean(mine, weight, xy, top)
-        first, last = level_subareas[level[top]], level_subareas[level[top] + 1]
+        first, last = storey_subareas[storey[top]], storey_subareas[storey[top] + 1]
         if rules.clamp:
             at = matched if first <= matched < last else subarea_of[top]
             x, y = min(max(x, box[at, 0]), box[at, 2]), min(max(y, box[at, 1]), box[at, 3])

@@ -5,11 +5,11 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from collector.arrays import Floats, Ints, numbered
-from collector.maps.fingerprints import Fingerprints
+from collector.fingerprints.table import Fingerprints
 
 
 class Subareas(NamedTuple):
-    """Those of one level are adjacent. A point with only a name is one by itself."""
+    """Those of one storey are adjacent. A point with only a name is one by itself."""
 
     of_point: Ints
     box: Floats
@@ -19,7 +19,7 @@ class Subareas(NamedTuple):
     def divide(cls, points: Fingerprints, size: int, zones: bool) -> Self:
         """One for each zone, if `zones`; the other points in compact groups of about `size`."""
         zone = [point.zone if zones else None for point in points.points]
-        group = numbered(zip(points.level.tolist(), zone, strict=True))[0]
+        group = numbered(zip(points.storey.tolist(), zone, strict=True))[0]
         parts: list[Ints] = []
         for rows in np.split(np.argsort(group, kind="stable"), np.bincount(group).cumsum()[:-1]):
             if np.isnan(points.xy[rows[0], 0]):

@@ -17,7 +17,7 @@ from surveydb.jsonform import convert_scan
 from surveydb.records import Scan
 from surveydb.tables import cells
 from surveydb.tables.header import Header
-from surveydb.tables.places import PlaceReader
+from surveydb.tables.points import PointReader
 
 _UNIQUE_ID = re.compile(r"(?=.*[a-f])[0-9a-f-]{32,64}")
 """Ids of this form are kept. Others, such as 1, 2, 3, mean something only within their file."""
@@ -28,7 +28,7 @@ class Layout:
 
     def __init__(self, reader: Reader, header: Header, roles: dict[str, int]) -> None:
         self.reader, self.header, self.roles = reader, header, roles
-        self.place = PlaceReader(header, roles, reader.options)
+        self.place = PointReader(header, roles, reader.options)
         self.level = LevelReader(header.decimal, reader.options.unheard)
         self._time: TimeReader | None = None
         facts = ("device", "time", "date", "scan", "visit", "boot", "monotonic", "frequencies")

@@ -9,13 +9,13 @@ from urllib.parse import unquote
 
 import numpy as np
 
-from collector.exports.spreadsheet import as_text
 from collector.formats.base import Reader
 from collector.formats.files import InputFile, check_expansion
 from collector.formats.options import Options
 from collector.formats.tables.blocks import Block, Coded
 from collector.formats.tables.table import Table
 from surveydb.errors import UserError
+from surveydb.tables.cells import as_text
 from surveydb.tables.header import SAMPLE_ROWS, Header
 
 _BATCH_CELLS = 2**22

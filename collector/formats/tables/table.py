@@ -19,7 +19,7 @@ from surveydb.site import Site
 from surveydb.tables import cells
 from surveydb.tables.columns import evident_ap
 from surveydb.tables.header import Header
-from surveydb.tables.places import PlaceReader
+from surveydb.tables.points import PointReader
 from surveydb.text import ap_id
 
 _NUMBER = re.compile(r"[-−]?\d[\d.,]* ?(dBm)?$")
@@ -134,7 +134,7 @@ class Table(Reader):
         tie = self.options.georeference if self.in_degrees else None
         return Site(ap_positions=positions, georeference=tie)
 
-    def _ap_positions(self, place: PlaceReader) -> dict[str, Point]:
+    def _ap_positions(self, place: PointReader) -> dict[str, Point]:
         positions: dict[str, Point] = {}
         for block in self.blocks():
             block = block.take(block.filled())

@@ -15,16 +15,9 @@ from collector.formats.find3 import Find3Scan, to_scan
 from collector.maps.fixes import Fix
 from collector.server.credentials import Credential
 from collector.server.devices import Heard
-from collector.server.endpoints import (
-    ANYONE,
-    Call,
-    Endpoint,
-    Refusal,
-    json_response,
-    json_text,
-    sentence,
-)
+from collector.server.endpoints import ANYONE, Call, Endpoint
 from collector.server.following import Follower
+from collector.server.replies import Refusal, json_response, json_text, sentence
 from collector.server.service import Service
 from collector.server.sockets import admit, push
 from surveydb.delivery import Upload

@@ -6,7 +6,8 @@ from msgspec import Meta, Struct
 from starlette.responses import Response
 
 from collector.scans.table import Scans
-from collector.server.endpoints import ANYONE, Call, Endpoint, Refusal, json_response, sentence
+from collector.server.endpoints import ANYONE, Call, Endpoint
+from collector.server.replies import Refusal, json_response, sentence
 from surveydb.jsonform import tidy
 from surveydb.records import MAX_READINGS, WEAKEST_DBM, Reading, Scan, Text
 

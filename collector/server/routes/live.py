@@ -6,8 +6,9 @@ from urllib.parse import unquote
 from starlette.websockets import WebSocket
 
 from collector import algorithms
-from collector.server.endpoints import OWNER_ONLY, bearer, json_text, problem, sentence
+from collector.server.endpoints import OWNER_ONLY, bearer
 from collector.server.following import Batch, Follower
+from collector.server.replies import json_text, problem, sentence
 from collector.server.service import Service
 from collector.server.sockets import admit, push
 from surveydb.errors import UserError

@@ -17,7 +17,8 @@ from starlette.responses import HTMLResponse, Response
 from starlette.staticfiles import StaticFiles
 
 from collector.server.credentials import OWNER
-from collector.server.endpoints import NO_TOKEN, Call, Refusal, bearer, json_response, problem
+from collector.server.endpoints import NO_TOKEN, Call, bearer
+from collector.server.replies import Refusal, json_response, problem
 from collector.server.service import Service
 
 _FOLDER = Path(__file__).parents[1]

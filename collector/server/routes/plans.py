@@ -9,10 +9,11 @@ from msgspec import Meta, Struct
 from msgspec.structs import astuple
 from starlette.responses import Response
 
-from collector.server.endpoints import Call, Endpoint, Refusal
+from collector.server.endpoints import Call, Endpoint
 from collector.server.images import MAX_IMAGE_BYTES, checked
+from collector.server.replies import Refusal
 from surveydb.errors import UserError
-from surveydb.layout import LEVEL, carry, read_plan
+from surveydb.layout import STOREY, carry, read_plan
 from surveydb.records import Floor, Metres, Text
 from surveydb.site import Georeference, Plan, Room, Site
 from surveydb.survey import Survey
@@ -23,12 +24,12 @@ MAX_CORNERS = 1000
 Length = Annotated[float, Meta(ge=0.01, le=1e6)]
 
 
-class Level(Struct, kw_only=True):
+class Storey(Struct, kw_only=True):
     floor: Floor | None = None
     building: Text | None = None
 
 
-class Placement(Level):
+class Placement(Storey):
     left: Metres = 0.0
     bottom: Metres = 0.0
     width: Length | None = None
@@ -55,7 +56,7 @@ class PlanEntry(Struct):
     """Its address, which changes when it does. Null for a blank grid."""
 
 
-class RoomName(Level):
+class RoomName(Storey):
     name: Text
 
 
@@ -115,7 +116,7 @@ async def put_plan(call: Call, query: Placement, body: bytes) -> PlanEntry:
     return await call.service.edit(put)
 
 
-async def rescale_plan(call: Call, query: Level, body: Rescaling) -> PlanEntry:
+async def rescale_plan(call: Call, query: Storey, body: Rescaling) -> PlanEntry:
     """Change the metres that a plan covers."""
 
     def rescale(survey: Survey) -> PlanEntry:
@@ -138,12 +139,12 @@ async def _delete(call: Call, what: str, sql: str, *parameters: object) -> None:
     await call.service.edit(delete)
 
 
-async def delete_plan(call: Call, query: Level) -> None:
+async def delete_plan(call: Call, query: Storey) -> None:
     """Remove a plan. Its floor's points stay."""
-    await _delete(call, "plan", f"plans WHERE {LEVEL}", *astuple(query))
+    await _delete(call, "plan", f"plans WHERE {STOREY}", *astuple(query))
 
 
-async def plan_image(call: Call, query: Level) -> Response:
+async def plan_image(call: Call, query: Storey) -> Response:
     """The picture of a plan."""
     service = call.service
     if service.editable:
@@ -165,7 +166,7 @@ async def put_room(call: Call, body: RoomOutline) -> None:
 async def delete_room(call: Call, query: RoomName) -> None:
     """Remove a room."""
     which = query.name, query.floor, query.building
-    await _delete(call, "room", f"rooms WHERE name = ? AND {LEVEL}", *which)
+    await _delete(call, "room", f"rooms WHERE name = ? AND {STOREY}", *which)
 
 
 async def put_georeference(call: Call, body: Anchors) -> Georeference:

@@ -10,9 +10,10 @@ from collector.scans.joining import Completer
 from collector.scans.table import Scans
 from collector.server.credentials import NAME_PATTERN, Kind
 from collector.server.devices import DeviceStatus
-from collector.server.endpoints import ANYONE, DEVICES, Call, Endpoint, Refusal
+from collector.server.endpoints import ANYONE, DEVICES, Call, Endpoint
 from collector.server.intake import Answer
 from collector.server.maps import MapState
+from collector.server.replies import Refusal
 from surveydb.delivery import MAX_BYTES, ScanList, Upload
 from surveydb.errors import UserError
 from surveydb.jsonform import tidy

@@ -8,8 +8,9 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from collector import algorithms
-from collector.server.endpoints import Call, Endpoint, Refusal
+from collector.server.endpoints import Call, Endpoint
 from collector.server.maps import MapState
+from collector.server.replies import Refusal
 from collector.server.routes.plans import PlanEntry, plan_entry
 from collector.server.visits import Visit, describe
 from surveydb.claims import Claim, Claims, Progress

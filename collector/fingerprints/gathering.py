@@ -22,14 +22,12 @@ from collector.arrays import (
     sum_by_key,
     take_rows,
 )
-from collector.files import StrPath
-from collector.maps.accesspoints import AccessPoints
-from collector.maps.fingerprints import Fingerprints
-from collector.maps.queries import Queries
-from collector.maps.training import Training
+from collector.fingerprints.accesspoints import AccessPoints
+from collector.fingerprints.queries import Queries
+from collector.fingerprints.table import Fingerprints
+from collector.fingerprints.training import Training
 from collector.scans.joining import completed, where_heard
 from collector.scans.table import Scans, mixed
-from collector.workers import Workers
 from surveydb.errors import UserError
 from surveydb.records import Point, Scan
 from surveydb.site import Site
@@ -55,28 +53,11 @@ def digests(scans: Scans) -> Array:
 
 def gather(chunks: Iterable[Scans], site: Site | None = None) -> tuple[Training, Array]:
     """Return the training data and the digests of its scans. Unlabelled scans are passed over."""
-    return _join(*_by_building(chunks), site or Site())
+    return join(*by_building(chunks), site or Site())
 
 
-def gather_survey(path: StrPath, workers: Workers) -> tuple[Training, Array]:
-    """Like :func:`gather`, with each building of a survey file read by a worker."""
-    from surveydb.survey import Survey
-
-    with Survey(path) as survey:
-        site, names, seen = survey.site(), survey.places.buildings(), len(survey)
-        parts = workers.map(_one_building, survey.file.path.absolute(), names)
-    return _join({name: part for name, part in zip(names, parts, strict=True) if part}, seen, site)
-
-
-def _one_building(path: StrPath, name: str | None) -> "_Building | None":
-    from surveydb.survey import Survey
-
-    with Survey(path) as survey:
-        return _by_building(map(Scans.of, survey.batches_in(name)))[0].get(name)
-
-
-def _by_building(chunks: Iterable[Scans]) -> tuple[dict[str | None, "_Building"], int]:
-    buildings: dict[str | None, _Building] = defaultdict(_Building)
+def by_building(chunks: Iterable[Scans]) -> tuple[dict[str | None, "Building"], int]:
+    buildings: dict[str | None, Building] = defaultdict(Building)
     seen = 0
     for chunk in completed(chunks):
         seen += len(chunk)
@@ -94,7 +75,7 @@ class _Samples(NamedTuple):
     """Single scans. Those with the lowest of their random priorities are kept."""
 
     priority: Array
-    stay: Ints
+    observation: Ints
     frequencies: Array
     counts: Ints
     ap: Ints
@@ -110,21 +91,21 @@ class _Samples(NamedTuple):
         return cls._make([*(column[rows] for column in per_scan), ap[entries], rssi[entries]])
 
 
-class _Stay(NamedTuple):
+class _Observation(NamedTuple):
     point: Point
     device: str | None
     visit: Hashable
 
 
-class _Building:
-    """Running sums for one building, with its own numbers for APs and stays."""
+class Building:
+    """Running sums for one building, with its own numbers for APs and observations."""
 
     def __init__(self) -> None:
         self.aps: dict[str, int] = {}  # By lower-case id.
         self.ids: list[str] = []
         self.ssids: dict[int, str] = {}
         self.frequency: dict[int, int] = {}
-        self.stays: list[_Stay] = []
+        self.observations: list[_Observation] = []
         self.listening: Counter[tuple[int, tuple[int, ...] | None]] = Counter()
         self.sums: list[tuple[Array, ...]] = []
         self.samples: list[_Samples] = []
@@ -135,22 +116,22 @@ class _Building:
         self._turns: Counter[tuple[Point, str | None]] = Counter()
 
     def add(self, chunk: Scans, name: str | None) -> None:
-        stays = [self._stay(head) for head in where_heard(chunk)]
+        observations = [self._observation(head) for head in where_heard(chunk)]
         frequencies = np.fromiter((head.frequencies for head in chunk.heads), object)
-        self.listening.update(zip(stays, frequencies, strict=True))
-        stay, ap = np.array(stays, np.int64), self._ap_numbers(chunk)
-        keys = stay[rows_of(chunk.starts)] << _AP_BITS | ap
+        self.listening.update(zip(observations, frequencies, strict=True))
+        observation, ap = np.array(observations, np.int64), self._ap_numbers(chunk)
+        keys = observation[rows_of(chunk.starts)] << _AP_BITS | ap
         self.sums.append(sum_by_key(keys, np.ones(len(keys)), chunk.rssi, chunk.rssi**2))
         if sum(len(part[0]) for part in self.sums) > 3 * len(self.sums[0][0]) + 2**20:
             self.sums = [sum_by_key(*map(np.concatenate, zip(*self.sums, strict=True)))]
         self.digests.append(digests(chunk))
         seed = (zlib.crc32(repr(name).encode()) << 32) + self.scans
         priority = mixed(np.arange(len(chunk), dtype=np.uint64) + seed)
-        fresh = _Samples(priority, stay, frequencies, np.diff(chunk.starts), ap, chunk.rssi)
+        fresh = _Samples(priority, observation, frequencies, np.diff(chunk.starts), ap, chunk.rssi)
         self.samples = [_Samples.best_of([*self.samples, fresh])]
         self.scans += len(chunk)
 
-    def _stay(self, head: Scan) -> int:
+    def _observation(self, head: Scan) -> int:
         point, device = head.point, head.device
         assert point is not None
         before, blocks, scans = self._current.get(device, (None, [], 0))
@@ -160,9 +141,13 @@ class _Building:
             blocks, scans = self._blocks.setdefault((point, device, turn), []), 0
         block = min(scans // BLOCK_SCANS, MAX_BLOCKS - 1) if point.x is None else 0
         if block == len(blocks):
-            visit = self.stays[blocks[0]].visit if blocks else head.visit or len(self.stays)
-            blocks.append(len(self.stays))
-            self.stays.append(_Stay(point, device, visit))
+            visit = (
+                self.observations[blocks[0]].visit
+                if blocks
+                else head.visit or len(self.observations)
+            )
+            blocks.append(len(self.observations))
+            self.observations.append(_Observation(point, device, visit))
         self._current[device] = (head.visit, point), blocks, scans + 1
         return blocks[block]
 
@@ -183,7 +168,7 @@ class _Building:
         return numbers[chunk.ap]
 
 
-def _join(named: dict[str | None, _Building], seen: int, site: Site) -> tuple[Training, Array]:
+def join(named: dict[str | None, Building], seen: int, site: Site) -> tuple[Training, Array]:
     parts = [named[name] for name in sorted(named, key=lambda name: name or "")]
     aps = _catalogue(parts)
     if not aps:
@@ -192,19 +177,26 @@ def _join(named: dict[str | None, _Building], seen: int, site: Site) -> tuple[Tr
             f"{sum(part.scans for part in parts):,} have a position and none of those heard an AP. "
             "Survey with `agent scan --point`."
         )
-    stays: list[_Stay] = []
+    observations: list[_Observation] = []
     listened, entries, samples = [], [], []
     for part in parts:
-        first, renumber = len(stays), np.array([aps.index[ap] for ap in part.aps], np.int32)
-        stays += [stay._replace(visit=(first, stay.visit)) for stay in part.stays]
+        first, renumber = len(observations), np.array([aps.index[ap] for ap in part.aps], np.int32)
+        observations += [
+            observation._replace(visit=(first, observation.visit))
+            for observation in part.observations
+        ]
         counts = np.array(list(part.listening.values()), np.float32)[:, None]
         covered = aps.listened([frequencies for _, frequencies in part.listening])
-        listened.append(np.zeros((len(part.stays), len(aps.channels)), np.float32))
-        np.add.at(listened[-1], [stay for stay, _ in part.listening], covered * counts)
+        listened.append(np.zeros((len(part.observations), len(aps.channels)), np.float32))
+        np.add.at(
+            listened[-1], [observation for observation, _ in part.listening], covered * counts
+        )
         for keys, *sums in part.sums:
             entries.append((first + (keys >> _AP_BITS), renumber[keys % 2**_AP_BITS], *sums))
-        samples += [s._replace(stay=first + s.stay, ap=renumber[s.ap]) for s in part.samples]
-    points = [stay.point for stay in stays]
+        samples += [
+            s._replace(observation=first + s.observation, ap=renumber[s.ap]) for s in part.samples
+        ]
+    points = [observation.point for observation in observations]
     if site.rooms:
         points = [replace(point, zone=site.zone(point)) for point in points]
     columns = map(np.concatenate, zip(*entries, strict=True))
@@ -212,16 +204,16 @@ def _join(named: dict[str | None, _Building], seen: int, site: Site) -> tuple[Tr
     covered = aps.listened(sample.frequencies.tolist())
     training = Training(
         Fingerprints.of_sums(aps, points, np.concatenate(listened), *columns),
-        numbered(stay.visit for stay in stays)[0],
-        *numbered(stay.device for stay in stays),
+        numbered(observation.visit for observation in observations)[0],
+        *numbered(observation.device for observation in observations),
         Queries.of_columns(aps, starts_of(sample.counts), sample.ap, sample.rssi, covered),
-        sample.stay,
+        sample.observation,
         site,
     )
     return training, np.sort(np.concatenate([each for part in parts for each in part.digests]))
 
 
-def _catalogue(parts: list[_Building]) -> AccessPoints:
+def _catalogue(parts: list[Building]) -> AccessPoints:
     ids: dict[str, str] = {}
     ssids, frequency = {}, {}
     for part in parts:

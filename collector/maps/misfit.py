@@ -11,10 +11,9 @@ import numpy as np
 
 from collector.algorithms.base import Votes
 from collector.arrays import Bools, Floats, Ints
+from collector.fingerprints.queries import Queries
+from collector.fingerprints.table import Fingerprints
 from collector.jit import kernel
-from collector.maps.fingerprints import Fingerprints
-from collector.maps.queries import Queries
-from collector.maps.radios import weights_of
 
 COMPARED = 3
 """The heaviest votes, whose weighted mean is the fingerprint to expect."""
@@ -35,17 +34,19 @@ TINY = 1e-300
 """Keeps 0 / 0 away where no channel counts."""
 
 
-class Fit(NamedTuple):
+class Misfit(NamedTuple):
     """One value for each scan."""
 
-    misfit: Floats
+    total: Floats
     unlike: Floats
-    """The misfit less the part for remote APs, which says "not here" but nothing of the error."""
+    """The total less the part for remote APs, which says "not here" but nothing of the error."""
     radios: Floats
     """How many of the map's radios were heard."""
 
 
-class Misfit:
+class MisfitMeter:
+    """Measures scans against these fingerprints."""
+
     def __init__(self, points: Fingerprints) -> None:
         peak = np.full(len(points.aps), -np.inf, np.float32)
         np.maximum.at(peak, points.ap, points.mean)
@@ -59,19 +60,12 @@ class Misfit:
             level,
             points.listened > 0,
         )
-        self._map += points.aps.channel, weights_of(points.aps), peak
+        self._map += points.aps.channel, points.aps.weights, peak
 
-    @classmethod
-    def of(cls, points: Fingerprints) -> "Misfit":
-        """The one that every algorithm on these points shares."""
-        if "_misfit" not in points.__dict__:
-            points.__dict__["_misfit"] = cls(points)
-        return points.__dict__["_misfit"]  # type: ignore[no-any-return]
-
-    def __call__(self, queries: Queries, votes: Votes) -> Fit:
+    def __call__(self, queries: Queries, votes: Votes) -> Misfit:
         scans = queries.starts, queries.ap, queries.rssi, queries.listened, queries.strangers
         out = _misfit(*(self._map + scans + (votes.points, votes.weights)))
-        return Fit(out[0], out[1], out[2])
+        return Misfit(out[0], out[1], out[2])
 
 
 @kernel

@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from collector.arrays import Ints
-from collector.maps.fingerprints import Fingerprints
+from collector.fingerprints.table import Fingerprints
 
 CONVINCING = 6.0
 """The evidence, in nats, on which a rival takes over."""
@@ -29,7 +29,7 @@ LEAD = 2.0
 def places_of(points: Fingerprints, rows: Ints) -> Ints:
     """A number for each row's floor, or for its room if that has only a name."""
     named = np.isnan(points.xy[rows, 0])
-    return np.where(named, len(points.levels) + points.name[rows], points.level[rows])
+    return np.where(named, len(points.storeys) + points.name[rows], points.storey[rows])
 
 
 class Place:

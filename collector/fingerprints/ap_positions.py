@@ -1,12 +1,17 @@
-"""Where the APs are: as the user gave them, or else as the survey's signals suggest."""
+"""Where the APs are: as the user gave them, or else as the survey's signals suggest.
 
+An estimate fits the log-distance model, level = P − 10 n log₁₀ distance, to the points that hear
+the AP best. P is the level at one metre, and n is the path loss exponent.
+"""
+
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from collector.arrays import Bools, Floats, Ints, rows_of, starts_of, sum_by_key
-from collector.maps.fingerprints import Fingerprints, Level
-from collector.maps.training import Training
+from collector.fingerprints.table import Fingerprints, Storey
+from surveydb.records import Point
 
 LOUDEST = 80
 """An AP is fitted to this many of the points that hear it best."""
@@ -24,26 +29,23 @@ class ApPositions(NamedTuple):
 
     xy: Floats
     """NaN if none was given and no point with coordinates heard it."""
-    level: Ints
-    """An index into the fingerprints' `levels`, or -1 if it is on none of them."""
+    storey: Ints
+    """An index into the fingerprints' `storeys`, or -1 if it is on none of them."""
     given: Bools
 
 
-def ap_positions(training: Training) -> ApPositions:
-    """Worked out once for each survey. An estimate is on the level that hears the AP best, and
-    only marks where its signal seems to come from: the AP may be on a floor never surveyed."""
-    if "_ap_positions" not in training.__dict__:
-        points = training.fingerprints
-        found = ApPositions(*_estimate(points), np.zeros(len(points.aps), bool))
-        for name, place in training.site.ap_positions.items():
-            if (ap := points.aps.index[name]) >= 0 and place.x is not None:
-                found.xy[ap], found.given[ap] = (place.x, place.y), True
-                heard_on = points.levels[found.level[ap]]  # Lists of APs may name no building.
-                floor = heard_on.floor if place.floor is None else place.floor
-                level = Level(place.building or heard_on.building, floor, True)
-                found.level[ap] = points.levels.index(level) if level in points.levels else -1
-        training.__dict__["_ap_positions"] = found
-    return training.__dict__["_ap_positions"]  # type: ignore[no-any-return]
+def place_aps(points: Fingerprints, given: Mapping[str, Point]) -> ApPositions:
+    """An estimate is on the storey that hears the AP best. It only marks where the signal seems to
+    come from: the AP may be on a floor that was never surveyed."""
+    found = ApPositions(*_estimate(points), np.zeros(len(points.aps), bool))
+    for name, place in given.items():
+        if (ap := points.aps.index[name]) >= 0 and place.x is not None:
+            found.xy[ap], found.given[ap] = (place.x, place.y), True
+            heard_on = points.storeys[found.storey[ap]]  # Lists of APs may name no building.
+            floor = heard_on.floor if place.floor is None else place.floor
+            storey = Storey(place.building or heard_on.building, floor, True)
+            found.storey[ap] = points.storeys.index(storey) if storey in points.storeys else -1
+    return found
 
 
 def _estimate(points: Fingerprints) -> tuple[Floats, Ints]:
@@ -51,13 +53,13 @@ def _estimate(points: Fingerprints) -> tuple[Floats, Ints]:
     entries = np.flatnonzero(~np.isnan(points.xy[points.row, 0]))
     if not len(entries):
         return xy, home
-    ap, level = points.ap[entries].astype(np.int64), points.level[points.row[entries]]
+    ap, storey = points.ap[entries].astype(np.int64), points.storey[points.row[entries]]
     power = 10 ** (points.mean[entries] / np.float64(10)) * points.share[entries]
-    keys, total = sum_by_key(ap * len(points.levels) + level, power)
-    heard, on = np.divmod(keys[np.argsort(total, kind="stable")], len(points.levels))
+    keys, total = sum_by_key(ap * len(points.storeys) + storey, power)
+    heard, on = np.divmod(keys[np.argsort(total, kind="stable")], len(points.storeys))
     home[heard] = on  # The last, which is the loudest, stays.
 
-    entries = entries[level == home[ap]]
+    entries = entries[storey == home[ap]]
     entries = entries[np.lexsort((-points.mean[entries], points.ap[entries]))]
     heard, counts = np.unique(points.ap[entries], return_counts=True)
     entries = entries[np.arange(len(entries)) - starts_of(counts)[:-1].repeat(counts) < LOUDEST]

@@ -53,7 +53,7 @@ class Frame(Struct, kw_only=True):
         return round(x, 4), round(y, 4)
 
 
-class PlaceReader:
+class PointReader:
     """Called with the cells of `columns`; raises ValueError for those that make no sense."""
 
     def __init__(self, header: Header, roles: dict[str, int], frame: Frame) -> None:
@@ -70,7 +70,7 @@ class PlaceReader:
         self.roles = [role for role in wanted if role in roles]
         self.columns = [roles[role] for role in self.roles]
         self._axes = axes
-        self._levels: set[str] = set()
+        self._storeys: set[str] = set()
         self._without: set[Point] = set()
         self._first_z: float | None = None
         self._spellings: dict[tuple[object, str], str] = {}
@@ -99,7 +99,7 @@ class PlaceReader:
         floor = get("floor", get("z"))
         floor = self._frame.floor if floor is None else floor
         point = Point(name, x, y, floor, get("building") or self._frame.building, zone)
-        self._check_level(point)
+        self._check_storey(point)
         return point
 
     def _value(self, role: str, cell: str) -> Any:
@@ -129,11 +129,11 @@ class PlaceReader:
             raise ValueError("z spans several floors. Give --floor-height, or --ignore the column.")
         return None
 
-    def _check_level(self, point: Point) -> None:
+    def _check_storey(self, point: Point) -> None:
         for field, value in (("floor", point.floor), ("building", point.building)):
             if value is not None:
-                self._levels.add(field)
-            elif field in self._levels and point not in self._without:
+                self._storeys.add(field)
+            elif field in self._storeys and point not in self._without:
                 raise ValueError(f"the {field} is missing. Fill it in, or give --{field}.")
             elif field in self.roles:  # As in a survey, places from before there were any may stay.
                 self._without.add(point)

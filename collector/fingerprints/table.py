@@ -1,9 +1,11 @@
 """What was heard where."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
+import scipy
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -12,27 +14,32 @@ from collector.arrays import (
     Bools,
     Floats,
     Ints,
+    check,
+    check_rows,
     keep_entries,
     numbered,
     rows_of,
     sum_by_key,
     take_rows,
 )
-from collector.maps.accesspoints import AccessPoints
-from surveydb.records import Point
+from collector.fingerprints.accesspoints import AccessPoints
+from surveydb.records import WEAKEST_DBM, Point
 
 LONE_SPACING_M = 2.0
-"""The spacing assumed where no level has two points."""
-LEVEL_GAP_M = 1e9
-"""Further than any two points of one level can be apart."""
+"""The spacing assumed where no storey has two points."""
+STOREY_GAP_M = 1e9
+"""Further than any two points of one storey can be apart."""
 
 
-def xy_of(points: list[Point]) -> Floats:
+def xy_of(points: Sequence[Point]) -> Floats:
     return np.array([(point.x, point.y) for point in points], np.float64).reshape(-1, 2)
 
 
-class Level(NamedTuple):
-    """Points between which a position may lie. Points with only a name are a level apart."""
+class Storey(NamedTuple):
+    """One floor of one building: the points between which a position may lie.
+
+    The points that have only a name make a storey of their own, which is not `metric`.
+    """
 
     building: str | None
     floor: int | None
@@ -81,6 +88,17 @@ class Fingerprints(Struct, dict=True):
     def __len__(self) -> int:
         return len(self.points)
 
+    def check(self) -> None:
+        """Raise ValueError unless the arrays fit together."""
+        self.aps.check()
+        check_rows(self.starts, self.ap, len(self), len(self.aps))
+        check(self.mean, np.float32, self.ap.shape, 2 * WEAKEST_DBM, -WEAKEST_DBM)
+        check(self.variance, np.float32, self.ap.shape, 0, WEAKEST_DBM**2)
+        check(self.heard, np.float32, self.ap.shape, 1e-12, 1e12)
+        check(self.listened, np.float32, (len(self), len(self.aps.channels)), 0, 1e12)
+        if not len(self.ap) or not self.scans.all():
+            raise ValueError("a fingerprint has no scans")
+
     def merged(self, group: Ints, points: list[Point]) -> Self:
         """Pool the rows: row `i` goes to `points[group[i]]`."""
         listened = np.zeros((len(points), self.listened.shape[1]))
@@ -126,35 +144,40 @@ class Fingerprints(Struct, dict=True):
         return xy_of(self.points)
 
     @cached_property
-    def _levels(self) -> tuple[Ints, list[Level]]:
-        level, levels = numbered((p.building, p.floor, p.x is not None) for p in self.points)
-        return level, [Level(*each) for each in levels]
+    def named(self) -> Bools:
+        """Whether each row has only a name."""
+        return np.isnan(self.xy[:, 0])
+
+    @cached_property
+    def _storeys(self) -> tuple[Ints, list[Storey]]:
+        storey, storeys = numbered((p.building, p.floor, p.x is not None) for p in self.points)
+        return storey, [Storey(*each) for each in storeys]
 
     @property
-    def level(self) -> Ints:
-        """Each row's index into `levels`."""
-        return self._levels[0]
+    def storey(self) -> Ints:
+        """Each row's index into `storeys`."""
+        return self._storeys[0]
 
     @property
-    def levels(self) -> list[Level]:
-        return self._levels[1]
+    def storeys(self) -> list[Storey]:
+        return self._storeys[1]
 
     @cached_property
     def name(self) -> Ints:
-        """A number for each row, which the rows of one name on one level share."""
-        return numbered((p.name, Level.of(p)) if p.name else p for p in self.points)[0]
+        """A number for each row, which the rows of one name on one storey share."""
+        return numbered((p.name, Storey.of(p)) if p.name else p for p in self.points)[0]
 
     @cached_property
     def spacing(self) -> float:
-        """The median distance from a point to its nearest neighbour on the same level."""
-        from scipy.spatial import KDTree
-
+        """The median distance from a point to its nearest neighbour on the same storey."""
         places = np.unique(self.apart[~np.isnan(self.xy[:, 0])], axis=0)
-        gaps = KDTree(places).query(places, 2, distance_upper_bound=LEVEL_GAP_M / 2)[0][:, 1]
+        gaps = scipy.spatial.KDTree(places).query(places, 2, distance_upper_bound=STOREY_GAP_M / 2)[
+            0
+        ][:, 1]
         gaps = gaps[np.isfinite(gaps)]
         return float(np.median(gaps)) if len(gaps) else LONE_SPACING_M
 
     @cached_property
     def apart(self) -> Floats:
-        """(rows, 3): x, y, and a height that puts other levels out of any spatial search."""
-        return np.column_stack([self.xy, self.level * LEVEL_GAP_M])
+        """(rows, 3): x, y, and a height that puts other storeys out of any spatial search."""
+        return np.column_stack([self.xy, self.storey * STOREY_GAP_M])

@@ -7,10 +7,10 @@ import numpy as np
 from msgspec.structs import replace
 
 from collector.arrays import Bools, Floats, Ints, keep_entries, numbered
-from collector.maps.devices import offsets
-from collector.maps.fingerprints import Fingerprints
-from collector.maps.radios import shared_weights, weights_of
-from collector.maps.training import Training
+from collector.fingerprints.devices import offsets
+from collector.fingerprints.radios import shared_weights
+from collector.fingerprints.table import Fingerprints
+from collector.fingerprints.training import Training
 from surveydb.text import counted, printable
 
 HOTSPOT_NAME = re.compile(
@@ -43,42 +43,53 @@ CARRIED = "equally loud everywhere, so carried by the surveyor"
 
 def screen(training: Training) -> Training:
     """The training data without the APs that move, and with each radio counted once."""
-    stays, samples, points = training.stays, training.samples, training.fingerprints
-    named = np.array([bool(HOTSPOT_NAME.search(ssid or "")) for ssid in stays.aps.ssids])
+    observations, samples, points = training.observations, training.samples, training.fingerprints
+    named = np.array([bool(HOTSPOT_NAME.search(ssid or "")) for ssid in observations.aps.ssids])
     reasons = np.select([named, _carried(points), _moving(points)], [NAMED, CARRIED, MOVING], "")
     kept = reasons == ""
-    if not kept[stays.ap].any():  # Hotspots set up as beacons, then: there is nothing else.
+    if not kept[observations.ap].any():  # Hotspots set up as beacons, then: there is nothing else.
         kept[:] = True
-    stays, heard = stays.keep(kept[stays.ap]), kept[samples.ap]
-    left_out = {stays.aps.ids[ap]: str(reasons[ap]) for ap in np.flatnonzero(~kept).tolist()}
+    observations, heard = observations.keep(kept[observations.ap]), kept[samples.ap]
+    left_out = {observations.aps.ids[ap]: str(reasons[ap]) for ap in np.flatnonzero(~kept).tolist()}
     aps = replace(
-        stays.aps,
-        left_out=stays.aps.left_out | left_out,
-        weight=shared_weights(stays).round(3).tolist(),
+        observations.aps,
+        left_out=observations.aps.left_out | left_out,
+        weight=shared_weights(observations).round(3).tolist(),
     )
     starts = keep_entries(samples.starts, heard)
     samples = replace(samples, starts=starts, ap=samples.ap[heard], rssi=samples.rssi[heard])
-    return replace(training, stays=replace(stays, aps=aps), samples=samples)
+    return replace(training, observations=replace(observations, aps=aps), samples=samples)
 
 
 def notes(training: Training) -> list[str]:
-    """Sentences on the APs left out, the BSSIDs that share a radio and the devices' offsets."""
-    aps, said = training.stays.aps, []
+    """Sentences on all that the build made of the survey."""
+    return [*left_out(training), *shared_radios(training), *reconciled_devices(training)]
+
+
+def left_out(training: Training) -> list[str]:
+    aps, said = training.observations.aps, []
     ssids = dict(zip(aps.ids, aps.ssids, strict=True))
     for reason, count in Counter(aps.left_out.values()).items():
         ids = [ap for ap, why in aps.left_out.items() if why == reason]
         shown = _listed([f"{ap} ({ssids[ap]})" if ssids.get(ap) else ap for ap in ids])
         said.append(f"Left out {counted(count, 'AP')}, {reason}: {shown}.")
-    weight = weights_of(aps)[np.unique(training.stays.ap)]
-    if (weight < TWIN_WEIGHT).any():
-        said.append(
-            f"The {len(weight):,} APs count as {weight.sum():,.0f} independent ones: "
-            "BSSIDs that rise and fall together, as those of one radio do, share one vote."
-        )
-    found = sorted(zip(offsets(training), training.devices, strict=True), key=lambda o: -abs(o[0]))
-    if apart := [f"{name or 'unnamed'} {db:+.0f} dB" for db, name in found if abs(db) >= 1]:
-        said.append(f"Reconciled devices that read high or low: {_listed(apart)}.")
     return said
+
+
+def shared_radios(training: Training) -> list[str]:
+    weight = training.observations.aps.weights[np.unique(training.observations.ap)]
+    if not (weight < TWIN_WEIGHT).any():
+        return []
+    return [
+        f"The {len(weight):,} APs count as {weight.sum():,.0f} independent ones: "
+        "BSSIDs that rise and fall together, as those of one radio do, share one vote."
+    ]
+
+
+def reconciled_devices(training: Training) -> list[str]:
+    found = sorted(zip(offsets(training), training.devices, strict=True), key=lambda o: -abs(o[0]))
+    apart = [f"{name or 'unnamed'} {db:+.0f} dB" for db, name in found if abs(db) >= 1]
+    return [f"Reconciled devices that read high or low: {_listed(apart)}."] if apart else []
 
 
 def _listed(items: list[str]) -> str:
@@ -87,7 +98,7 @@ def _listed(items: list[str]) -> str:
 
 
 def _carried(points: Fingerprints) -> Bools:
-    count, placed = len(points.aps), points.xy[~np.isnan(points.xy[:, 0])]
+    count, placed = len(points.aps), points.xy[~points.named]
     wide = len(placed) >= LEAST_POINTS and np.hypot(*np.ptp(placed, axis=0)) > 2 * FAR_M
     if not wide and len(points) - len(placed) < 3:
         return np.zeros(count, bool)
@@ -103,8 +114,8 @@ def _moving(points: Fingerprints) -> Bools:
     loudest = _quantile(ap, dbm, count, 1.0, spare=2)[ap]
     close = (loudest >= LOUD_DBM) & (dbm >= loudest - LOUD_RANGE_DB)
     ap, row = ap[close], row[close]
-    floor = np.array([level.floor or 0 for level in points.levels])[points.level]
-    building = numbered(level.building for level in points.levels)[0][points.level]
+    floor = np.array([storey.floor or 0 for storey in points.storeys])[points.storey]
+    building = numbered(storey.building for storey in points.storeys)[0][points.storey]
     places = np.column_stack([points.xy, floor * STOREY_M, building * BUILDING_M])[row]
     middle = np.column_stack([_quantile(ap, axis, count, 0.5) for axis in places.T])
     reach = _quantile(ap, np.linalg.norm(places - middle[ap], axis=1), count, 0.75)

@@ -7,9 +7,9 @@ from typing import Self
 import numpy as np
 from msgspec import Struct
 
-from collector.arrays import Array, Bools, Floats, Ints, starts_of, take_rows
+from collector.arrays import Array, Bools, Floats, Ints, check, check_rows, starts_of, take_rows
+from collector.fingerprints.accesspoints import STRANGER, AccessPoints
 from collector.jit import kernel
-from collector.maps.accesspoints import STRANGER, AccessPoints
 from collector.scans.table import Scans
 from surveydb.errors import UserError
 from surveydb.records import MAX_READINGS, WEAKEST_DBM
@@ -79,6 +79,14 @@ class Queries(Struct):
 
     def __len__(self) -> int:
         return len(self.strangers)
+
+    def check(self, aps: AccessPoints) -> None:
+        """Raise ValueError unless the arrays fit together."""
+        check(self.strangers, np.int32, (None,), 0, 2**24)
+        check_rows(self.starts, self.ap, len(self), len(aps))
+        check(self.rssi, np.float32, self.ap.shape, 2 * WEAKEST_DBM, 0)
+        check(self.listened, np.bool_, (len(self), len(aps.channels)))
+        check(self.loudest_stranger, np.float32, (len(self),), high=0)
 
     def take(self, rows: Array) -> Self:
         """The scans chosen by indices or a mask."""

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from msgspec import Struct
 
-from collector.arrays import Bools, Ints, numbered
+from collector.arrays import Bools, Floats, Ints, check, numbered
 from surveydb.text import ap_id
 
 STRANGER = -1
@@ -34,6 +34,18 @@ class AccessPoints(Struct, dict=True):
 
     def __len__(self) -> int:
         return len(self.ids)
+
+    def check(self) -> None:
+        """Raise ValueError unless there is one of everything for each AP."""
+        check(self.frequency, np.int32, (len(self),), 0, 100_000)
+        check(self.weights, np.float32, (len(self),), 0, 1)
+        if len(self.ssids) != len(self):
+            raise ValueError("the SSIDs do not match the APs")
+
+    @cached_property
+    def weights(self) -> Floats:
+        """`weight`, for every AP."""
+        return np.array(self.weight or [1] * len(self), np.float32)
 
     @cached_property
     def index(self) -> dict[str, int]:

@@ -1,0 +1,147 @@
+"""All that algorithms learn from. The map file keeps it, so nothing needs the survey again."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from msgspec import Struct, field
+from msgspec.structs import replace
+
+from collector.arrays import Bools, Floats, Ints, check, numbered
+from collector.fingerprints.ap_positions import ApPositions, place_aps
+from collector.fingerprints.holdout import FOLDS, fold_numbers, visited_once
+from collector.fingerprints.queries import Queries
+from collector.fingerprints.table import Fingerprints
+from surveydb.site import Site
+
+MAX_REFITTED = 50_000
+"""Tuning and calibration use fewer folds where all would refit more observations than this."""
+
+
+class Training(Struct, dict=True):
+    """A survey, summed up. `field(name=...)` gives the key under which the map file has a field."""
+
+    observations: Fingerprints = field(name="stays")
+    """One row for each visit to a point; for each scan of a walk; and, at a point with only a
+    name, for each block of time in a visit."""
+    visit: Ints
+    """For each observation, a number that those of one visit share."""
+    device: Ints
+    """For each observation, an index into `devices`."""
+    devices: list[str | None]
+    samples: Queries
+    """A capped, even sample of the single scans, for tuning and calibration."""
+    sample_observation: Ints = field(name="sample_stay")
+    """The observation that each sample went into."""
+    site: Site
+
+    def check(self) -> None:
+        """Raise ValueError unless the arrays fit together, as those from a file may not."""
+        count = len(self.observations)
+        self.observations.check()
+        self.samples.check(self.observations.aps)
+        check(self.visit, np.int32, (count,), 0, 2**24)
+        check(self.device, np.int32, (count,), 0, len(self.devices) - 1)
+        check(self.sample_observation, np.int64, (len(self.samples),), 0, count - 1)
+
+    @cached_property
+    def _merged(self) -> tuple[Fingerprints, Ints]:
+        observations, storeys = self.observations, self.observations.storeys
+        number, points = numbered(observations.points)
+        first = np.unique(number, return_index=True)[1]
+        by_name = sorted(storeys, key=lambda at: (at.building or "", at.floor or 0, at.metric))
+        rank = numbered([*by_name, *storeys])[0][len(storeys) :]
+        order = np.lexsort((_z_order(observations.xy[first]), rank[observations.storey[first]]))
+        point = np.argsort(order)[number]
+        return observations.merged(point, [points[at] for at in order.tolist()]), point
+
+    @property
+    def fingerprints(self) -> Fingerprints:
+        """The reference points, by building and floor, with neighbours mostly in adjacent rows."""
+        return self._merged[0]
+
+    @property
+    def observation_point(self) -> Ints:
+        """For each observation, its row of `fingerprints`."""
+        return self._merged[1]
+
+    @cached_property
+    def ap_positions(self) -> ApPositions:
+        return place_aps(self.fingerprints, self.site.ap_positions)
+
+    @cached_property
+    def visited_once(self) -> Bools:
+        """For each point, whether it is a room with only a name that had a single visit."""
+        once = self.observation_point[visited_once(self.observations, self.visit)]
+        return np.bincount(once, minlength=len(self.fingerprints)) > 0
+
+    @cached_property
+    def folds(self) -> "list[Fold]":
+        """The survey's splits for cross-validation. A tiny survey has none."""
+        numbers = fold_numbers(
+            self.observations, self.visit, self.device, self.fingerprints, self.observation_point
+        )
+        folds = (Fold(self, numbers == number) for number in range(FOLDS))
+        return [fold for fold in folds if not fold.held.all() and len(fold.truth)]
+
+    @property
+    def tuning_folds(self) -> "list[Fold]":
+        """As many of `folds` as a build can afford."""
+        return self.folds[: max(MAX_REFITTED // len(self.observations), 1)]
+
+    def take(self, observations: Bools) -> Self:
+        """What would be known had only these observations been made."""
+        sampled = observations[self.sample_observation]
+        return replace(
+            self,
+            observations=self.observations.take(observations),
+            visit=self.visit[observations],
+            device=self.device[observations],
+            samples=self.samples.take(sampled),
+            sample_observation=(np.cumsum(observations) - 1)[self.sample_observation[sampled]],
+        )
+
+
+@dataclass
+class Fold:
+    """A part of a survey that is held out, and the rest."""
+
+    whole: Training
+    held: Bools
+    """For each of the survey's observations."""
+
+    @cached_property
+    def rest(self) -> Training:
+        return self.whole.take(~self.held)
+
+    @cached_property
+    def sampled(self) -> Bools:
+        """Whether each of the survey's samples is held out."""
+        return self.held[self.whole.sample_observation]
+
+    @cached_property
+    def scans(self) -> Queries:
+        """The held-out samples."""
+        return self.whole.samples.take(self.sampled)
+
+    @cached_property
+    def truth(self) -> Ints:
+        """For each of `scans`, its row of the whole survey's fingerprints."""
+        return self.whole.observation_point[self.whole.sample_observation[self.sampled]]
+
+    @cached_property
+    def rows(self) -> Ints:
+        """For each point of `rest`, its row in the whole survey. A last -1 stands for no point."""
+        rows = np.full(len(self.rest.fingerprints) + 1, -1)
+        rows[self.rest.observation_point] = self.whole.observation_point[~self.held]
+        return rows
+
+
+def _z_order(xy: Floats) -> Ints:
+    """Interleave the bits of x and y, so that close numbers are close places."""
+    cells = (np.nan_to_num(xy - np.fmin.reduce(xy, initial=np.inf)) * 4).astype(np.int64)
+    order = np.zeros(len(xy), np.int64)
+    for bit in range(int(cells.max(initial=0)).bit_length()):
+        order |= (cells[:, 0] >> bit & 1) << 2 * bit | (cells[:, 1] >> bit & 1) << 2 * bit + 1
+    return order

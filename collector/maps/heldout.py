@@ -1,0 +1,52 @@
+"""Locate each held-out scan on the rest of the survey."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from collector.algorithms.base import Algorithm
+from collector.algorithms.refitting import Refit, refits
+from collector.algorithms.tally import Tally
+from collector.arrays import Floats, Ints
+from collector.fingerprints.training import Fold
+from collector.maps.misfit import Misfit, MisfitMeter
+from collector.maps.naming import named_rightly
+
+
+class HeldOut(NamedTuple):
+    """One value for each scan. Points are rows of the whole survey's fingerprints."""
+
+    truth: Ints
+    found: Tally
+    misfit: Misfit
+    error: Floats
+    """In metres; NaN if there is no position, or no coordinates."""
+    right: Floats
+    """1 if the right point was named, else 0. A point held out of a grid has n nearest where a
+    real scan has only one, so naming one of those counts 1 / √n."""
+
+    @classmethod
+    def of(cls, algorithm: Algorithm[Any], folds: Iterable[Fold]) -> Self:
+        """Refit an algorithm, with its settings, on each fold. There must be at least one."""
+        parts = map(_one_fold, refits(type(algorithm), algorithm.settings, folds))
+        return cls(*_joined(list(parts)))
+
+
+def _one_fold(refit: Refit[Any]) -> HeldOut:
+    fold, rest, votes = refit.fold, refit.algorithm.points, refit.votes()
+    points, found = fold.whole.fingerprints, refit.tally(votes)
+    x, y = points.xy[fold.truth].T
+    in_rest = np.full(len(points) + 1, -1)
+    in_rest[fold.rows[:-1]] = np.arange(len(rest))
+    truth = [points.points[row] for row in fold.truth.tolist()]
+    right, ties = named_rightly(rest.points, in_rest[found.point], truth)
+    misfit, error = MisfitMeter(rest)(fold.scans, votes), np.hypot(found.x - x, found.y - y)
+    return HeldOut(fold.truth, found, misfit, error, right / np.sqrt(ties))
+
+
+def _joined(parts: Sequence[Any]) -> Any:
+    """Put arrays end to end, or named tuples of them."""
+    if isinstance(parts[0], tuple):
+        return type(parts[0])(*map(_joined, zip(*parts, strict=True)))
+    return np.concatenate(parts)
