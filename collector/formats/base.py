@@ -56,6 +56,10 @@ class Reader(ABC):
     def site(self) -> Site:
         return Site()
 
+    def parts(self) -> list[Path]:
+        """The files that hold its scans: its own, and any that it has joined."""
+        return [self.file.path]
+
     def companions(self) -> list[Path]:
         """The other files that it reads."""
         return []

@@ -1,6 +1,5 @@
 """Files and folders of any format as one stream of scans."""
 
-import re
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
@@ -17,6 +16,7 @@ from collector.formats.aligned import AlignedFiles
 from collector.formats.base import CHUNK_SCANS, NotASurveyError, Reader
 from collector.formats.files import InputFile
 from collector.formats.find3 import Find3Dump
+from collector.formats.folders import reason_to_pass_over, visible_files
 from collector.formats.heatmap import Heatmap
 from collector.formats.iw import IwScan
 from collector.formats.jsonlines import JsonLines, StandardInput
@@ -28,7 +28,7 @@ from collector.formats.tables.workbook import Sheet
 from collector.formats.traces import Trace
 from collector.formats.uminho import Uminho
 from collector.formats.visits import Visits
-from collector.formats.whereami import QUERY, Whereami
+from collector.formats.whereami import Whereami
 from collector.formats.wigle import Wigle
 from collector.scans.table import Scans
 from surveydb.errors import UserError
@@ -52,12 +52,17 @@ FORMATS: list[type[Reader]] = [
     Delimited,
 ]
 """The first that recognises a file reads it."""
-_PROSE = re.compile(r"^(readme|licen[cs]e)(\.txt)?$|\.(md|rst|html|py|m|ipynb)$", re.IGNORECASE)
-"""Downloads come with these, and a sentence that lists the columns looks like a header."""
 
 
 def open_source(path: StrPath | Iterable[StrPath], options: Options | None = None) -> "Source":
-    """Open a file, a folder or several of them, or "-" for JSON lines on standard input."""
+    """Open a file, a folder or several of them, or "-" for JSON lines on standard input.
+
+    Each file is recognised by its content. No scan is read until `scans` is called.
+
+    >>> source = open_source("scans.csv")
+    >>> sum(len(chunk) for chunk in source.scans()) > 0
+    True
+    """
     return Source([path] if isinstance(path, str | PathLike) else path, options or Options())
 
 
@@ -93,14 +98,11 @@ class Source:
         return self._open_file(path if path.is_file() else self._copy_of(path))
 
     def _open_folder(self, folder: Path) -> list[Reader]:
-        files = [file for file in folder.rglob("*") if _is_visible(file, folder)]
+        files = visible_files(folder)
         readers: list[Reader] = []
-        for file in sorted(files, key=_counting_order):
-            if file.name == QUERY:
-                self.passed_over[file] = "it is whereami's last query, not a place."
-                continue
-            if _PROSE.search(file.name):
-                self.passed_over[file] = "it is documentation or code. Name it to read it."
+        for file in files:
+            if reason := reason_to_pass_over(file):
+                self.passed_over[file] = reason
                 continue
             for reader in self._open_file(file):
                 if not (readers and readers[-1].joins(reader)):
@@ -131,6 +133,22 @@ class Source:
         except NotASurveyError as reason:
             self.passed_over[Path(self._names.get(path, path))] = str(reason)
             return []
+
+    def parts(self) -> list[Path]:
+        """The files that hold the scans. Each of them can also be opened alone."""
+        paths = (path for reader in self.readers for path in reader.parts())
+        return [path for path in dict.fromkeys(paths) if path not in self._names]
+
+    def files(self) -> list[Path]:
+        """Every file that is read: the parts, and those beside them with positions or plans.
+
+        Standard input and pipes are left out.
+
+        >>> [file.name for file in open_source("scans.csv").files()]
+        ['scans.csv']
+        """
+        beside = (path for reader in self.readers for path in reader.companions())
+        return list(dict.fromkeys([*self.parts(), *filter(Path.is_file, beside)]))
 
     def name_of(self, reader: Reader) -> str:
         name = self._names.get(reader.file.path, str(reader.file.path))
@@ -189,17 +207,6 @@ class Source:
             site = reader.site()
         self.options.georeference = self.options.georeference or site.georeference
         return replace(site, plans=[replace(plan, **self._storey(plan)) for plan in site.plans])
-
-
-def _is_visible(file: Path, folder: Path) -> bool:
-    """Hidden files, lock files and the side files of SQLite and Spark are nobody's survey."""
-    hidden = any(part.startswith((".", "~$", "__")) for part in file.relative_to(folder).parts)
-    return file.is_file() and not hidden and not file.name.endswith(("-wal", "-shm", "_metadata"))
-
-
-def _counting_order(file: Path) -> str:
-    """Puts part.2 before part.10."""
-    return re.sub(r"\b\d{1,9}\b", lambda number: number[0].zfill(9), str(file))
 
 
 @contextmanager

@@ -7,6 +7,7 @@ import msgspec
 
 from collector.formats.base import Reader, chunked
 from collector.formats.files import InputFile
+from collector.formats.folders import WHEREAMI_QUERY
 from collector.formats.records import checked_scan, json_values, ssid_of
 from collector.scans.table import Scans
 from surveydb.errors import UserError
@@ -14,8 +15,6 @@ from surveydb.records import Scan
 
 QUALITIES = {"percent": (0.5, -100), "nmcli": (0.6, -100), "iwlist": (1, -110)}
 """The dB in one step of quality, and the dBm of quality 0."""
-
-QUERY = "current.loc.txt"
 
 _KEY = re.compile(r' (?:[0-9a-f]{1,2}[:-]){5}[0-9a-f]{1,2}"\s*:', re.IGNORECASE)
 
@@ -35,7 +34,7 @@ class Whereami(Reader):
         if not self.options.quality:
             self.note("quality is taken for 2 × (dBm + 100); from Linux, give --quality")
         place = re.sub(r"(?i)(\.txt)?(\.gz)?$", "", self.file.path.name)
-        point = None if self.file.path.name == QUERY else {"name": place}
+        point = None if self.file.path.name == WHEREAMI_QUERY else {"name": place}
         for where, value in json_values(self.file):
             try:
                 qualities = msgspec.convert(value, dict[str, float | None], strict=False)

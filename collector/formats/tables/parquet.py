@@ -38,8 +38,8 @@ class Parquet(Table):
         self._parts.append(other.file.path)
         return True
 
-    def companions(self) -> list[Path]:
-        return self._parts[1:]
+    def parts(self) -> list[Path]:
+        return self._parts
 
     def find_header(self) -> Header:
         with _opened(self.file.path) as parquet:
