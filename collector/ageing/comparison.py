@@ -1,4 +1,14 @@
-"""Locate recent scans on a map, and set what they heard beside what the survey heard there."""
+"""Locate recent scans on a map, and set what they heard beside what the survey heard there.
+
+Scan s has the weight wₛ and puts the share vₛᵢ of its votes on point i. There the survey heard AP a
+in the share pᵢₐ of its scans, at the mean level mᵢₐ. With zₛₐ the level that the scan read:
+
+    expected   pₛₐ = Σᵢ vₛᵢ pᵢₐ,  mₛₐ = Σᵢ vₛᵢ pᵢₐ mᵢₐ / pₛₐ
+    offset     b = Σ wₛ pₛₐ² (zₛₐ − mₛₐ) / (1 + Σ wₛ pₛₐ²), over one device's readings
+    vanished   Σₛ wₛ [s heard a] is far less than Σₛ wₛ pₛₐ
+    moved      the root mean square of zₛₐ − b − mₛₐ is far more than other APs have
+    learnt     the mean and variance of zₛₐ − b at point i, with the weights wₛ vₛᵢ
+"""
 
 from dataclasses import replace
 from functools import cached_property
@@ -7,9 +17,9 @@ import numpy as np
 from scipy.sparse import csr_array, diags_array
 from scipy.spatial import KDTree
 
-from collector.ageing.catalogue import hearing, only
 from collector.ageing.sampling import Recent
 from collector.arrays import Array, Bools, Floats, rows_of
+from collector.fingerprints.catalogue import hearing, only
 from collector.fingerprints.table import Fingerprints
 from collector.fingerprints.training import Training
 from collector.maps.fixes import OK, UNKNOWN
@@ -77,26 +87,22 @@ class Comparison:
 
     @cached_property
     def _expected(self) -> tuple[Floats, Floats]:
-        """For each reading, the chance of hearing that AP there, and its dBm if heard."""
+        """pₛₐ and mₛₐ, for each reading."""
         chance = self._surveyed(self.old.share)
         return chance, self._surveyed(self.old.share * self.old.mean) / np.maximum(chance, 1e-9)
 
     @cached_property
-    def offset(self) -> Floats:
-        """For each scan, the dB by which its device reads higher than the survey."""
+    def _rssi(self) -> Floats:
+        """z − b: each reading, as the survey's devices would have made it."""
         (chance, level), scans = self._expected, self.recent.scans
         weight = chance**2 * self.trusted[scans.ap] * self._weight[self._scan]
-        device, count = self.recent.device, self.recent.device.max() + 1
-        louder = np.bincount(device[self._scan], weight * (scans.rssi - level), count)
-        return (louder / (np.bincount(device[self._scan], weight, count) + 1))[device]
-
-    @cached_property
-    def _rssi(self) -> Floats:
-        return self.recent.scans.rssi - self.offset[self._scan]
+        device = self.recent.device[self._scan]
+        b = np.bincount(device, weight * (scans.rssi - level)) / (1 + np.bincount(device, weight))
+        return scans.rssi - b[device]
 
     @cached_property
     def _direct(self) -> csr_array:
-        """(points, scans): how much each scan says about each point."""
+        """(points, scans): wₛ vₛᵢ, which is how much each scan says about each point."""
         return (diags_array(self._weight) @ self._votes).T.tocsr()
 
     @cached_property

@@ -3,16 +3,15 @@
 from collections.abc import Iterable
 
 import numpy as np
-from msgspec.structs import replace
 
 from collector import algorithms
-from collector.ageing.adoption import Adoption
-from collector.ageing.catalogue import compacted, only, relisted
+from collector.ageing.adoption import adopted
 from collector.ageing.changes import Changes, Kind, described
 from collector.ageing.comparison import Comparison
 from collector.ageing.sampling import Recent
-from collector.ageing.twins import Twins
+from collector.ageing.twins import with_twins
 from collector.arrays import Bools
+from collector.fingerprints.catalogue import compacted, mapped, only, relisted
 from collector.fingerprints.screening import screen
 from collector.fingerprints.training import Training
 from collector.maps.locator import Locator
@@ -40,16 +39,19 @@ def refresh(
 
     Every other AP keeps its surveyed levels, so refreshing again and again does not drift. The map
     given is not altered; if nothing changed, it is the one returned.
+
+    >>> new, changes = refresh(RadioMap.load("site.map"), open_source("recent.csv").scans())
+    >>> gone = changes.of("vanished")
     """
     progress("Comparing the scans with the map", 0.0)
     recent = Recent.of(radio_map.fingerprints.aps, chunks)
     locator, old = radio_map.locator(), relisted(radio_map.training, recent.aps)
-    known = _mapped(old)
+    known = mapped(old)
     vanished, moved, found = _judge(locator, old, recent)
     wanted = found.steady() & (~known | moved)
     learnt = wanted & found.surrounded(found.new)
     new = screen(_adopt(locator, only(old, found.trusted), found, learnt))
-    kept = _mapped(new)
+    kept = mapped(new)
     kinds: dict[Kind, Bools] = {"vanished": vanished, "moved": moved, "appeared": kept & ~known}
     changes = Changes(
         described(kinds, old.fingerprints, new.fingerprints),
@@ -65,13 +67,9 @@ def refresh(
     return RadioMap(compacted(new, kept), radio_map.digests).prepare(prepare, progress), changes
 
 
-def _mapped(training: Training) -> Bools:
-    return np.bincount(training.observations.ap, minlength=len(training.observations.aps)) > 0
-
-
 def _judge(locator: Locator, old: Training, recent: Recent) -> tuple[Bools, Bools, Comparison]:
     """The APs that vanished, those that moved, and the scans located by the rest."""
-    known = trusted = _mapped(old)
+    known = trusted = mapped(old)
     for _ in range(2):  # APs that are gone mislead the first fixes, so the second round decides.
         found = Comparison(locator, old, recent, trusted, strict=False)
         if (located := found.used.sum()) < LEAST_SCANS:
@@ -93,12 +91,12 @@ def _judge(locator: Locator, old: Training, recent: Recent) -> tuple[Bools, Bool
 
 
 def _adopt(locator: Locator, rest: Training, found: Comparison, aps: Bools) -> Training:
-    rest = Twins.among(found.recent.scans, aps, found.trusted).added(rest)
-    if not (others := aps & ~_mapped(rest)).any():
+    """Locate the scans and learn the levels in turn, as expectation–maximisation does."""
+    rest = with_twins(rest, found.recent.scans, aps, found.trusted)
+    if not (others := aps & ~mapped(rest)).any():
         return rest
-    adoption, usable = Adoption(rest, others), found.trusted | aps
+    usable = found.trusted | aps
     for _ in range(ROUNDS):
-        draft = replace(rest, observations=adoption.observations(found.new))
+        draft = adopted(rest, found.new, others)
         found = Comparison(locator, draft, found.recent, usable, strict=True)
-    samples = adoption.samples(found.new, locator.algorithm)
-    return replace(rest, observations=adoption.observations(found.new), samples=samples)
+    return adopted(rest, found.new, others, locator.algorithm)

@@ -1,84 +1,52 @@
 """A new BSSID is often one more name for a radio that the survey measured, as when a network gains
-an SSID. Its surveyed levels are better than any that can be learnt at estimated places."""
+an SSID. That radio's surveyed levels are better than any that can be learnt at estimated places:
 
-from typing import NamedTuple
+    level(new) = level(twin) + mean difference        heard(new) = heard(twin) · n(new) / n(twin)
+"""
 
 import numpy as np
 from msgspec.structs import replace
-from scipy.sparse import csr_array
 
-from collector.ageing.catalogue import merged
-from collector.arrays import Bools, Floats, Ints, rows_of, starts_of, take_rows
+from collector.arrays import Bools, Ints, rows_of, starts_of, take_rows
+from collector.fingerprints.catalogue import with_entries
 from collector.fingerprints.queries import Queries
+from collector.fingerprints.radios import differences
 from collector.fingerprints.table import Fingerprints
 from collector.fingerprints.training import Training
 
 TOGETHER = 0.5
 """Twins are both heard in this share of the scans that hear the commoner of the two."""
 STEADY_DB = 2.6
-"""And the difference between their levels varies by less than this. Fading alone parts two radios
-by more."""
+"""The difference between their levels varies by less than this. Two radios fade further apart."""
 
 
-class Twins(NamedTuple):
-    new: Ints
-    known: Ints
-    """In rising order."""
-    louder_db: Floats
-    oftener: Floats
-    """How often the new one is heard, over how often the known one is."""
+def with_twins(training: Training, scans: Queries, wanted: Bools, known: Bools) -> Training:
+    """Copy to each `wanted` AP the `known` one that it follows most steadily in `scans`, if any."""
+    n = np.bincount(scans.ap, minlength=len(known))
+    blocks = differences(scans, scans.rssi, 1.0, np.flatnonzero(wanted))
+    new, twin, both, louder, variance = map(np.concatenate, zip(*blocks, strict=True))
+    fit = known[twin] & (both >= TOGETHER * np.maximum(n[new], n[twin])) & (variance < STEADY_DB**2)
+    best = np.flatnonzero(fit)[np.argsort(variance[fit], kind="stable")]
+    best = best[np.unique(new[best], return_index=True)[1]]
+    best = best[np.argsort(twin[best], kind="stable")]
+    new, twin, louder, oftener = new[best], twin[best], louder[best], n[new[best]] / n[twin[best]]
 
-    @classmethod
-    def among(cls, scans: Queries, new: Bools, known: Bools) -> "Twins":
-        """Pair each of the `new` APs with the `known` one that it follows most steadily, if any."""
-        shape, level = (len(scans), len(new)), scans.rssi.astype(np.float64)
-        heard, sums, squares = (
-            csr_array((level**power, scans.ap, scans.starts), shape) for power in range(3)
-        )
-        count = heard.sum(axis=0)
-        both = (heard[:, new].T @ heard).tocoo()
-        a, b = np.flatnonzero(new)[both.row], both.col
-        often = known[b] & (both.data >= TOGETHER * np.maximum(count[a], count[b]))
-        a, b, together = a[often], b[often], both.data[often]
-        if not len(a):
-            return cls(a, b, together, together)
-        first, second = sums.T @ heard, squares.T @ heard - sums.T @ sums
-        mean = (first[a, b] - first[b, a]) / together
-        variance = (second[a, b] + second[b, a]) / together - mean**2
-        order = np.lexsort((variance, a))
-        best = order[np.unique(a[order], return_index=True)[1]]
-        best = best[variance[best] < STEADY_DB**2]
-        best = best[np.argsort(b[best], kind="stable")]
-        return cls(a[best], b[best], mean[best], count[a[best]] / count[b[best]])
-
-    def added(self, training: Training) -> Training:
-        """The survey, with each new BSSID heard wherever its twin was."""
-        observations, samples, count = (
-            training.observations,
-            training.samples,
-            len(training.observations.aps),
-        )
-        row, entry, pair = self._copies(observations, count)
-        most = observations.heard[entry] / observations.share[entry]
-        columns = {
-            "ap": self.new[pair],
-            "mean": np.minimum(observations.mean[entry] + self.louder_db[pair], -1),
-            "variance": observations.variance[entry],
-            "heard": np.minimum(observations.heard[entry] * self.oftener[pair], most),
-        }
-        observations = replace(
-            observations, **merged(observations, row, columns, np.ones(len(row), bool))
-        )
-        row, entry, pair = self._copies(samples, count)
-        rssi = np.minimum(samples.rssi[entry] + self.louder_db[pair], -1)
-        heard = np.random.default_rng(0).random(len(row)) < self.oftener[pair]
-        samples = replace(
-            samples, **merged(samples, row, {"ap": self.new[pair], "rssi": rssi}, heard)
-        )
-        return replace(training, observations=observations, samples=samples)
-
-    def _copies(self, table: Fingerprints | Queries, aps: int) -> tuple[Ints, Ints, Ints]:
+    def copies(table: Fingerprints | Queries) -> tuple[Ints, Ints, Ints]:
         """For each entry to add: its row, the entry that it copies, and which pair that is."""
-        starts, pair = take_rows(starts_of(np.bincount(self.known, minlength=aps)), table.ap)
-        entry = rows_of(starts)
-        return rows_of(table.starts)[entry], entry, pair
+        starts, pair = take_rows(starts_of(np.bincount(twin, minlength=len(known))), table.ap)
+        return rows_of(table.starts)[rows_of(starts)], rows_of(starts), pair
+
+    row, entry, pair = copies(old := training.observations)
+    observations = with_entries(
+        old,
+        row,
+        ap=new[pair],
+        mean=np.minimum(old.mean[entry] + louder[pair], -1),
+        variance=old.variance[entry],
+        heard=old.heard[entry] * np.minimum(oftener[pair], 1 / old.share[entry]),
+    )
+    row, entry, pair = copies(training.samples)
+    rssi = np.minimum(training.samples.rssi[entry] + louder[pair], -1)
+    heard = np.random.default_rng(0).random(len(row)) < oftener[pair]
+    samples = with_entries(training.samples, row, heard, ap=new[pair], rssi=rssi)
+    return replace(training, observations=observations, samples=samples)

@@ -1,4 +1,9 @@
-"""Reconcile the devices of one survey: each reads all signals some dB higher or lower."""
+"""Reconcile the devices of one survey: each reads all signals some dB higher or lower.
+
+Where devices i and j met, i read dᵢⱼ dB higher. The offsets b are found by ridge regression:
+
+    minimise  Σ w (bᵢ − bⱼ − dᵢⱼ)² + PRIOR_PAIRS Σ bᵢ²
+"""
 
 import numpy as np
 import scipy
@@ -26,18 +31,12 @@ def offsets(training: Training) -> Floats:
     one, other = _meetings(training)
     difference, common = _differences(training.observations, one, other)
     one, other, weight = device[one], device[other], np.minimum(common / FULL_APS, 1)
-    # Least squares on offset[one] - offset[other] = difference.
+    # (L + PRIOR_PAIRS I) b = pull, where L is the Laplacian of the graph of weights w
     links = scipy.sparse.coo_array((weight, (one, other)), (count, count))
-    pull = np.bincount(one, weight * difference, count) - np.bincount(
-        other, weight * difference, count
-    )
-    found: Floats = scipy.sparse.linalg.spsolve(
-        (
-            scipy.sparse.csgraph.laplacian(links + links.T)
-            + PRIOR_PAIRS * scipy.sparse.eye_array(count)
-        ).tocsc(),
-        pull,
-    )
+    normal = scipy.sparse.csgraph.laplacian(links + links.T)
+    normal += PRIOR_PAIRS * scipy.sparse.eye_array(count)
+    pull = np.bincount(np.append(one, other), np.outer((1, -1), weight * difference).ravel(), count)
+    found = scipy.sparse.linalg.spsolve(normal.tocsc(), pull)
     return np.asarray(found - found[device].mean())
 
 

@@ -6,7 +6,8 @@ from collections import Counter
 import numpy as np
 from msgspec.structs import replace
 
-from collector.arrays import Bools, Floats, Ints, keep_entries, numbered
+from collector.arrays import Bools, Floats, Ints, numbered
+from collector.fingerprints.catalogue import only
 from collector.fingerprints.devices import offsets
 from collector.fingerprints.radios import shared_weights
 from collector.fingerprints.table import Fingerprints
@@ -43,22 +44,20 @@ CARRIED = "equally loud everywhere, so carried by the surveyor"
 
 def screen(training: Training) -> Training:
     """The training data without the APs that move, and with each radio counted once."""
-    observations, samples, points = training.observations, training.samples, training.fingerprints
+    observations, points = training.observations, training.fingerprints
     named = np.array([bool(HOTSPOT_NAME.search(ssid or "")) for ssid in observations.aps.ssids])
     reasons = np.select([named, _carried(points), _moving(points)], [NAMED, CARRIED, MOVING], "")
     kept = reasons == ""
     if not kept[observations.ap].any():  # Hotspots set up as beacons, then: there is nothing else.
         kept[:] = True
-    observations, heard = observations.keep(kept[observations.ap]), kept[samples.ap]
+    training = only(training, kept)
     left_out = {observations.aps.ids[ap]: str(reasons[ap]) for ap in np.flatnonzero(~kept).tolist()}
     aps = replace(
         observations.aps,
         left_out=observations.aps.left_out | left_out,
-        weight=shared_weights(observations).round(3).tolist(),
+        weight=shared_weights(training.observations).round(3).tolist(),
     )
-    starts = keep_entries(samples.starts, heard)
-    samples = replace(samples, starts=starts, ap=samples.ap[heard], rssi=samples.rssi[heard])
-    return replace(training, observations=replace(observations, aps=aps), samples=samples)
+    return replace(training, observations=replace(training.observations, aps=aps))
 
 
 def notes(training: Training) -> list[str]:

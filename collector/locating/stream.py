@@ -77,14 +77,12 @@ def _locate(locators: Sequence[Locator], queries: Queries) -> list[Fixes]:
 
 
 def _tracked(locators: Sequence[Locator], chunks: Iterable[Scans]) -> Answers:
-
     trackers = [Tracker(locator) for locator in locators]
     for chunk in chunks:
         yield chunk, [tracker.update(chunk) for tracker in trackers]
 
 
 def _smoothed(locators: Sequence[Locator], chunks: list[Scans]) -> Answers:
-
     tracks = [smooth(locator, chunks) for locator in locators if chunks]
     for chunk, end in zip(chunks, np.cumsum([len(chunk) for chunk in chunks]), strict=True):
         yield chunk, [fixes[end - len(chunk) : end] for fixes in tracks]

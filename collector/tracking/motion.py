@@ -1,8 +1,15 @@
-"""Where a device is on one floor: a Kalman filter for each gait, weighed by how well it predicts.
+"""Where a device is on one storey: an interacting multiple model (IMM) filter.
 
-Positions are complex numbers, x + iy, and noise is the same along both axes. A last belief, that
-the device is simply where its latest fix put it, lets a track recover from a lift ride or a bad
-start.
+Each gait j is a mode, with a probability μⱼ and a Kalman filter for the position x and its variance
+P. Positions are complex numbers and noise is alike on both axes, so P, Q, R and K are scalars.
+
+    motion        x ← F x + B uⱼ + w,   w ~ N(0, Q), F = 1      see `gaits`
+    measurement   z = H x − age uⱼ + v, v ~ N(0, R), H = 1      a fix, from readings `age` s old
+
+Each step mixes the modes, predicts, updates, weighs the modes and combines them. A mode is kept as
+its moments μ (1, Re x, Im x, P + |x|² / 2), so that mixing is a product with Π and combining is a
+sum. Two things go beyond the textbook's IMM. A fix may be clutter, as in probabilistic data
+association. And a last mode says that the device jumped to z, as after a ride in a lift.
 """
 
 import math
@@ -12,133 +19,115 @@ import numpy as np
 
 from collector.arrays import Array, Floats
 from collector.jit import helper, kernel
-from collector.tracking.gaits import JUMP, OPPOSITE, USUAL, VELOCITIES, step
+from collector.tracking.gaits import JUMP, OPPOSITE, USUAL, VELOCITIES, Step, transition
 
-WILD = 2e-4
-"""The odds of a fix that is simply wrong. They beat those of a jump, which so takes two fixes."""
-
-_Step = tuple[float, float, float, float]
-"""A :class:`Step` as a plain tuple, which Numba takes far quicker."""
-_FIRST = np.outer(np.append(USUAL, 0), (1, 0, 0, 1))
+CLUTTER = 2e-4
+"""λ, the odds that a fix is simply wrong. They beat those of a jump, so a jump takes two fixes."""
 
 
 class Motion(NamedTuple):
     """What the fixes so far say. They may as well be given from the last to the first."""
 
     position: complex
-    variance: float
-    beliefs: Floats
-    """Rows of moments about `fix`, which mix by adding: w, w·x, w·y and w·mean square."""
-    fix: complex
-    """The latest."""
+    P: float
+    modes: Floats
+    """A row of moments for each mode, with the latest fix `z` as the origin."""
+    z: complex
 
     @classmethod
-    def start(cls, fix: complex, noise: float) -> "Motion":
-        return cls(fix, noise, _FIRST * (1, 0, 0, noise), fix)
+    def start(cls, z: complex, R: float) -> "Motion":
+        return cls(z, R, np.outer(np.append(USUAL, 0), (1, 0, 0, R)), z)
 
-    def spread(self, elapsed: float) -> float:
-        """The variance of the position after this long without a fix."""
-        return self.variance + step(elapsed)[1].drift
+    def then(self, dt: float, z: complex, R: float, age: float) -> "Motion":
+        """One step of the filter."""
+        # Only a steady track may take a fix for clutter: not one that just did so, or that jumped.
+        clutter = 0.0 if self.modes[-1, 0] > JUMP / CLUTTER / 2 else CLUTTER
+        x, P, modes = _filter(*self._mixed(dt), VELOCITIES, z - self.z, R, age, clutter)
+        return Motion(z + x, P, modes, z)
 
-    def then(self, elapsed: float, fix: complex, noise: float, age: float) -> "Motion":
-        """With a fix of variance `noise`, whose readings were on average `age` seconds old."""
-        chances, change = step(elapsed)
-        # Only a steady track may disbelieve a fix: not one that has just done so, or has jumped.
-        wild = 0.0 if self.beliefs[-1, 0] > JUMP / WILD / 2 else WILD
-        mixed = chances.dot(self.beliefs)
-        mean, variance, beliefs = _corrected(
-            mixed, VELOCITIES, change[:], fix - self.fix, noise, age, wild
-        )
-        return Motion(fix + mean, variance, beliefs, fix)
+    def predicted(self, dt: float) -> float:
+        """P + Q: the variance after this long without a fix."""
+        return self.P + self._mixed(dt)[1][1]
 
-    def joined(self, elapsed: float, later: "Motion", noise: float) -> tuple[complex, float]:
-        """The position and its variance, given also the fixes from `elapsed` later, backwards."""
-        chances, change = step(elapsed)
-        ahead = later.beliefs[OPPOSITE] / USUAL[:, None]
-        mean, variance = _joined(
-            chances.dot(self.beliefs), VELOCITIES, change[:], later.fix - self.fix, ahead, noise
-        )
-        return self.fix + mean, variance
+    def joined(self, dt: float, later: "Motion", R: float) -> tuple[complex, float]:
+        """The smoothed x and P. `later` ran backwards, as far as the next fix."""
+        backward = later.modes[OPPOSITE] / USUAL[:, None]  # The prior π must count only once.
+        x, P = _two_filters(*self._mixed(dt), VELOCITIES, later.z - self.z, backward, R)
+        return self.z + x, P
+
+    def _mixed(self, dt: float) -> tuple[Floats, Step]:
+        """Mixing: c̄ⱼ = Σᵢ Π[j, i] μᵢ, and likewise the other moments, which give x⁰ⱼ and P⁰ⱼ."""
+        Pi, step = transition(float(f"{dt:.2g}"))  # Rounded, so that it is usually cached.
+        return Pi.dot(self.modes), step
 
 
 @kernel
-def _corrected(
-    mixed: Floats,
-    velocities: Array,
-    change: _Step,
-    moved: complex,
-    noise: float,
-    age: float,
-    wild: float,
+def _filter(
+    mixed: Floats, step: Step, u: Array, z: complex, R: float, age: float, clutter: float
 ) -> tuple[complex, float, Floats]:
-    """The Kalman step for fix = position − age·velocity + noise, where the fix has `moved`."""
-    reach, _, _, jump = change
-    beliefs = np.zeros((len(velocities) + 1, 4))
+    B, _, _, jump = step
+    modes = np.zeros((len(u) + 1, 4))
     for row in range(len(mixed)):
-        gait = row % len(velocities)
-        weight, mean, variance = _gaussian(mixed[row])
-        mean += reach * velocities[gait] - moved
-        variance = _later(variance, gait, change)
-        residual, expected = age * velocities[gait] - mean, variance + noise
-        likelihood = _likelihood(residual, expected, noise) + 1e-30
-        gain = likelihood / (likelihood + wild) * variance / expected
-        _add(
-            beliefs[gait],
-            weight * (likelihood + wild),
-            mean + gain * residual,
-            variance * (1 - gain),
-        )
-    _add(beliefs[-1], jump, 0j, noise)
-    total, mean, variance = _gaussian(beliefs.sum(axis=0))
-    return mean, variance, beliefs / total
+        j = row % len(u)
+        c, x, P = _gaussian(mixed[row])
+        # Predict, and move the origin to z:  x ← F x + B u,  P ← F P Fᵀ + Q
+        x, P = x + B * u[j] - z, _predicted(P, j, step)
+        # Innovation, where z is now 0:  y = z − (H x − age u),  S = H P Hᵀ + R
+        y, S = age * u[j] - x, P + R
+        # Gain, times the probability that z is no clutter:  K = Λ / (Λ + λ) · P Hᵀ / S
+        L = _likelihood(y, S, R) + 1e-30
+        K = L / (L + clutter) * P / S
+        # Update:  μ ∝ c̄ (Λ + λ),  x ← x + K y,  P ← (1 − K H) P
+        _add(modes[j], c * (L + clutter), x + K * y, (1 - K) * P)
+    _add(modes[-1], jump, 0j, R)
+    # Combine:  x = Σ μⱼ xⱼ,  P = Σ μⱼ (Pⱼ + |xⱼ − x|² / 2)
+    total, x, P = _gaussian(modes.sum(axis=0))
+    return x, P, modes / total
 
 
 @kernel
-def _joined(
-    mixed: Floats, velocities: Array, change: _Step, moved: complex, ahead: Floats, noise: float
+def _two_filters(
+    mixed: Floats, step: Step, u: Array, origin: complex, backward: Floats, R: float
 ) -> tuple[complex, float]:
-    """Multiply each belief by the next scan's for the same gait, unless a jump lies between."""
-    reach, _, _, jump = change
+    """The two-filter smoother: multiply each mode by its backward estimate, if no jump came."""
+    B, _, _, jump = step
     moments = mixed.sum(axis=0) * jump
     for row in range(len(mixed)):
-        gait = row % len(velocities)
-        weight, mean, variance = _gaussian(mixed[row])
-        odds, goal, doubt = _gaussian(ahead[gait])
-        residual = goal + moved - reach * velocities[gait] - mean
-        expected = variance + _later(doubt, gait, change) + 1e-12
-        weight *= odds * _likelihood(residual, expected, noise)
-        gain = variance / expected
-        _add(moments, weight, mean + gain * residual, variance * (1 - gain))
+        j = row % len(u)
+        c, x, P = _gaussian(mixed[row])
+        c_back, x_back, P_back = _gaussian(backward[j])
+        # Predicted one step back, it is a measurement of x:  y = x_back − B u − x,  S = P + P_back
+        y, S = origin + x_back - B * u[j] - x, P + _predicted(P_back, j, step) + 1e-12
+        K = P / S
+        _add(moments, c * c_back * _likelihood(y, S, R), x + K * y, (1 - K) * P)
     return _gaussian(moments)[1:]
 
 
 @helper
-def _later(variance: float, gait: int, change: _Step) -> float:
-    """A standing device's variance grows in proportion, but never faster than a walker's."""
-    _, drift, forget, _ = change
-    return variance + drift if gait else min(variance * forget, variance + drift)
+def _predicted(P: float, gait: int, step: Step) -> float:
+    """P + Q for a walker. A standing device has a fading memory, α² P, if that is less."""
+    _, Q, fading, _ = step
+    return P + Q if gait else min(fading * P, P + Q)
 
 
 @helper
-def _likelihood(residual: complex, expected: float, noise: float) -> float:
-    """Against that of a fix exactly where a certain belief expects it."""
-    return noise / expected * math.exp(-_square(residual) / (2 * expected))
+def _likelihood(y: complex, S: float, R: float) -> float:
+    """Λ = N(y; 0, S) / N(0; 0, R), in the plane."""
+    return R / S * math.exp(-_square(y) / (2 * S))
 
 
 @helper
-def _add(moments: Floats, weight: float, mean: complex, variance: float) -> None:
-    moments[0] += weight
-    moments[1] += weight * mean.real
-    moments[2] += weight * mean.imag
-    moments[3] += weight * (variance + _square(mean) / 2)
+def _add(moments: Floats, mu: float, x: complex, P: float) -> None:
+    for at, moment in enumerate((1.0, x.real, x.imag, P + _square(x) / 2)):
+        moments[at] += mu * moment
 
 
 @helper
 def _gaussian(moments: Floats) -> tuple[float, complex, float]:
-    """The weight, mean and variance."""
-    weight = moments[0] + 1e-300
-    mean = complex(moments[1] / weight, moments[2] / weight)
-    return weight, mean, max(moments[3] / weight - _square(mean) / 2, 0.0)
+    """μ, x and P."""
+    mu = moments[0] + 1e-300
+    x = complex(moments[1] / mu, moments[2] / mu)
+    return mu, x, max(moments[3] / mu - _square(x) / 2, 0.0)
 
 
 @helper

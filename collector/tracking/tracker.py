@@ -11,7 +11,7 @@ from collector.maps.fixes import Fixes
 from collector.maps.locator import Locator
 from collector.scans.joining import PerDevice, lags
 from collector.scans.table import Scans
-from collector.tracking.stays import Naming, Path, Sighting, radius_of
+from collector.tracking.paths import NOISE, Naming, Path, Sighting
 from collector.tracking.switching import Place, places_of
 from surveydb.records import Scan
 
@@ -25,7 +25,11 @@ _Answer = tuple[int, complex, float, float]
 
 
 class Tracker:
-    """Stands in for a :class:`Locator`, and remembers each device. One thread at a time."""
+    """Stands in for a :class:`Locator`, and remembers each device. One thread at a time.
+
+    >>> tracker = Tracker(RadioMap.load("site.map").locator())
+    >>> fixes = tracker.update(next(open_source("scans.csv").scans()))
+    """
 
     def __init__(self, locator: Locator) -> None:
         self.locator = locator
@@ -46,45 +50,41 @@ class Tracker:
 class _Clock:
     """Seconds between one device's scans."""
 
-    __slots__ = "_boot", "_monotonic", "_time"
-
-    def __init__(self) -> None:
-        self._boot: str | None = None
-        self._monotonic: float | None = None
-        self._time: float | None = None
+    _last = Scan([])
 
     def elapsed(self, scan: Scan) -> float:
-        if scan.boot == self._boot and scan.monotonic is not None and self._monotonic is not None:
-            gap = scan.monotonic - self._monotonic
-        elif scan.time is not None and self._time is not None:
-            gap = scan.time - self._time
+        last, self._last = self._last, scan
+        if scan.boot == last.boot and scan.monotonic is not None and last.monotonic is not None:
+            gap = scan.monotonic - last.monotonic
+        elif scan.time is not None and last.time is not None:
+            gap = scan.time - last.time
         else:
-            gap = 0.0 if scan.boot == self._boot else LONG_GAP_S
-        self._boot, self._monotonic, self._time = scan.boot, scan.monotonic, scan.time
+            gap = 0.0 if scan.boot == last.boot else LONG_GAP_S
         # A scan that comes late, or a log with the newest first, is as far away in time.
         return min(abs(gap), LONG_GAP_S) or USUAL_GAP_S
 
 
 class _Track:
-    __slots__ = "_clock", "_naming", "_path", "_place", "_unseen"
-
     def __init__(self) -> None:
         self._clock, self._place, self._unseen = _Clock(), Place(), 0.0
 
     def update(self, scan: Scan, seen: Sighting) -> _Answer:
-        elapsed = self._clock.elapsed(scan)
-        self._unseen += elapsed  # Since a scan last chose the current place.
-        if self._place.update(seen.place, elapsed):
+        dt = self._clock.elapsed(scan)
+        self._unseen += dt  # Since a scan last chose the current place.
+        if self._place.update(seen.place, dt):
             self._path, self._naming, self._unseen = Path.start(seen), Naming(seen), 0.0
         elif seen.place == self._place.current:
             self._path, self._unseen = self._path.then(self._unseen, seen), 0.0
-        position, variance, noise = self._path.estimate(self._unseen)
-        self._naming.update(elapsed, seen, position if not self._unseen else np.nan)
-        return self._naming.point, position, self._naming.probability, radius_of(variance, noise)
+        position, radius = self._path.estimate(self._unseen)
+        self._naming.update(dt, seen, position if not self._unseen else np.nan)
+        return self._naming.point, position, self._naming.probability, radius
 
 
 def smooth(locator: Locator, chunks: Iterable[Scans]) -> Fixes:
-    """One fix for each completed scan of a finished log, from the scans before and after it."""
+    """One fix for each completed scan of a finished log, from the scans before and after it.
+
+    >>> fixes = smooth(RadioMap.load("site.map").locator(), open_source("scans.csv").scans())
+    """
     nothing = Scans.of([])
     parts, ages, gaps, devices = [locator.locate(nothing)], [lags(nothing)], [], []
     clocks: dict[str | None, _Clock] = defaultdict(_Clock)
@@ -107,38 +107,36 @@ def smooth(locator: Locator, chunks: Iterable[Scans]) -> Fixes:
 
 
 def _smoothed(gaps: list[float], sightings: list[Sighting]) -> Iterator[_Answer]:
-    """Cut one device's log where it moved to another place, and smooth each stay."""
+    """Cut one device's log where it moved to another place, and smooth each path."""
     place, arrivals = Place(), {}
-    for at, (elapsed, seen) in enumerate(zip(gaps, sightings, strict=True)):
-        if place.update(seen.place, elapsed):
+    for at, (dt, seen) in enumerate(zip(gaps, sightings, strict=True)):
+        if place.update(seen.place, dt):
             arrivals[at + 1 - place.scans] = place.current
     for start, end in pairwise([*arrivals, len(gaps)]):
-        yield from _smoothed_stay(arrivals[start], gaps[start:end], sightings[start:end])
+        yield from _smoothed_path(arrivals[start], gaps[start:end], sightings[start:end])
 
 
-def _smoothed_stay(place: int, gaps: list[float], sightings: list[Sighting]) -> Iterator[_Answer]:
+def _smoothed_path(place: int, gaps: list[float], sightings: list[Sighting]) -> Iterator[_Answer]:
     times = np.cumsum(gaps)
     here = [at for at, seen in enumerate(sightings) if seen.place == place]
     steps, seen_here = np.diff(times[here]).tolist(), [sightings[at] for at in here]
-    columns = _both_ways(steps, seen_here)
-    positions, variances, noises = (np.interp(times, times[here], column) for column in columns)
+    positions, radii = (np.interp(times, times[here], c) for c in _both_ways(steps, seen_here))
     naming = Naming(seen_here[0])
     for at, seen in enumerate(sightings):
         position = positions.item(at)
         naming.update(gaps[at], seen, position if seen.place == place else np.nan)
-        radius = radius_of(variances.item(at).real, noises.item(at).real)
-        yield naming.point, position, naming.probability, radius
+        yield naming.point, position, naming.probability, radii.item(at).real
 
 
 def _both_ways(steps: list[float], sightings: list[Sighting]) -> Array:
-    """(3, sightings) of estimates from the scans before and after each, as complex numbers."""
+    """Positions and radii from the scans before and after each, as complex numbers."""
     paths = [Path.start(sightings[0])]
-    for elapsed, seen in zip(steps, sightings[1:], strict=True):
-        paths.append(paths[-1].then(elapsed, seen))
+    for dt, seen in zip(steps, sightings[1:], strict=True):
+        paths.append(paths[-1].then(dt, seen))
     estimates, later = [paths.pop().estimate()], Path.start(sightings[-1])
-    for elapsed, seen in zip(steps[::-1], sightings[-2::-1], strict=True):
-        estimates.append(paths.pop().joined(elapsed, later))
-        later = later.then(elapsed, seen._replace(age=-seen.age))
+    for dt, seen in zip(steps[::-1], sightings[-2::-1], strict=True):
+        estimates.append(paths.pop().joined(dt, later))
+        later = later.then(dt, seen._replace(age=-seen.age))
     return np.array(estimates[::-1]).T
 
 
@@ -146,7 +144,7 @@ def _sightings(locator: Locator, fixes: Fixes, ages: Floats) -> tuple[list[int],
     """The rows that have a position, and what each says."""
     points, rows = locator.algorithm.points, np.flatnonzero(fixes.point >= 0)
     point = fixes.point[rows]
-    own = fixes.x + 1j * fixes.y, fixes.probability, fixes.radius, ages
+    own = fixes.x + 1j * fixes.y, NOISE * fixes.radius**2 + 1e-12, fixes.probability, ages
     columns = point, places_of(points, point), points.xy[point] @ (1, 1j), *(c[rows] for c in own)
     return rows.tolist(), list(map(Sighting, *(column.tolist() for column in columns)))
 

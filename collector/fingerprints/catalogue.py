@@ -1,5 +1,7 @@
 """Change which APs a map's training data is about."""
 
+from typing import TypeVar
+
 import numpy as np
 from msgspec.structs import replace
 
@@ -8,6 +10,8 @@ from collector.fingerprints.accesspoints import AccessPoints
 from collector.fingerprints.queries import Queries
 from collector.fingerprints.table import Fingerprints
 from collector.fingerprints.training import Training
+
+T = TypeVar("T", Fingerprints, Queries)
 
 
 def hearing(queries: Queries, aps: Bools) -> Queries:
@@ -21,6 +25,11 @@ def only(training: Training, aps: Bools) -> Training:
     """The survey as if only these APs existed. They keep their numbers."""
     observations = training.observations.keep(aps[training.observations.ap])
     return replace(training, observations=observations, samples=hearing(training.samples, aps))
+
+
+def mapped(training: Training) -> Bools:
+    """Whether each AP has any levels."""
+    return np.bincount(training.observations.ap, minlength=len(training.observations.aps)) > 0
 
 
 def relisted(training: Training, aps: AccessPoints, number: Ints | None = None) -> Training:
@@ -60,15 +69,12 @@ def compacted(training: Training, kept: Bools) -> Training:
     return relisted(only(training, kept), shorter, np.cumsum(kept) - 1)
 
 
-def merged(
-    table: Fingerprints | Queries, row: Ints, added: dict[str, Array], chosen: Bools
-) -> dict[str, Array]:
-    """The table's columns with the `chosen` of the added entries, and each row's APs in order."""
+def with_entries(table: T, row: Ints, chosen: Bools | slice = slice(None), **added: Array) -> T:
+    """The table with the `chosen` of these entries as well, and each row's APs in rising order."""
     row = np.concatenate([rows_of(table.starts), row[chosen]])
+    order = np.lexsort((np.append(table.ap, added["ap"][chosen]), row))
     columns = {
-        name: np.concatenate([old := getattr(table, name), values[chosen]], dtype=old.dtype)
+        name: np.concatenate([old := getattr(table, name), values[chosen]], dtype=old.dtype)[order]
         for name, values in added.items()
     }
-    order = np.lexsort((columns["ap"], row))
-    starts = np.searchsorted(row[order], np.arange(len(table) + 1))
-    return {"starts": starts, **{name: values[order] for name, values in columns.items()}}
+    return replace(table, starts=np.searchsorted(row[order], np.arange(len(table) + 1)), **columns)
