@@ -9,8 +9,8 @@ from pathlib import Path
 
 from agent.radios.base import Radio
 from agent.readings import MAX_REMEMBERED, itemised
-from surveydb.records import FEW_APS, Point, Scan
-from surveydb.survey import Survey, new_id
+from surveydb.records import FEW_APS, Point, Scan, new_id
+from surveydb.survey import Survey
 from surveydb.text import counted
 
 BATCH_S = 0.25
@@ -30,7 +30,7 @@ def open_survey(path: Path) -> Survey:
 
 
 class Recording:
-    """The scans of one stay at `point`, of one `walk`, or unlabelled ones.
+    """The scans of one visit to `point`, of one `walk`, or unlabelled ones.
 
     The counts hold however the run ends.
     """

@@ -15,9 +15,8 @@ from collector.maps.radiomap import RadioMap
 from collector.scans.table import Scans
 from collector.simulation.building import Building
 from collector.simulation.office import office, stroll
-from surveydb.records import Point, Scan
+from surveydb.records import Point, Scan, new_id
 from surveydb.site import Site
-from surveydb.survey import new_id
 from tests.agent.simulated import TWELVE_CHANNELS, SimulatedRadio
 
 SECONDS_PER_CHANNEL = {"full scans": 0.04, "4 channels a second": 0.21}

@@ -25,8 +25,8 @@ import uvloop
 from benchmarks.common import build, load, print_table, scratch
 from collector.server.credentials import Credentials
 from surveydb.delivery import Clocks, Upload
-from surveydb.records import Scan
-from surveydb.survey import Survey, new_id
+from surveydb.records import Scan, new_id
+from surveydb.survey import Survey
 
 TOKEN = "for-the-benchmark"
 CONNECTIONS = 16

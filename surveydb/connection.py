@@ -2,24 +2,13 @@
 
 import os
 import sqlite3
-import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Literal
 
-from surveydb.errors import UserError
-
-# sqlite-utils loads NumPy and pandas if it finds them, only to list their types. That would triple
-# the agent's memory, and add a fifth of a second to every command.
-_hidden: dict[str, Any] = dict.fromkeys({"numpy", "pandas"} - sys.modules.keys())
-sys.modules.update(_hidden)
-try:
-    from sqlite_utils import Database
-finally:
-    for _name in _hidden:
-        del sys.modules[_name]
+from surveydb.errors import FileError, UserError
 
 APPLICATION_ID = int.from_bytes(b"WLOC")
 FORMAT_VERSION = 1
@@ -58,7 +47,7 @@ class Connection:
         frozen = not (os.access(path.parent, os.W_OK) or Path(f"{path}-wal").exists())
         options = "immutable=1" if frozen and mode == "read" else "mode=rwc"
         with self.explained():
-            raw = sqlite3.connect(
+            self.db = sqlite3.connect(
                 f"{path.absolute().as_uri()}?{options}",
                 timeout=LOCK_TIMEOUT_S,
                 uri=True,
@@ -66,10 +55,9 @@ class Connection:
                 check_same_thread=False,
             )
             try:
-                self.db = Database(raw, execute_plugins=False)
                 self._prepare()
             except BaseException:
-                raw.close()
+                self.db.close()
                 raise
 
     def _prepare(self) -> None:
@@ -77,9 +65,9 @@ class Connection:
             self._create()
         with self.transaction("DEFERRED"):
             if self.value("PRAGMA application_id") != APPLICATION_ID:
-                raise UserError(f"{self.path} {_NOT_OURS}")
+                raise FileError(f"{self.path} {_NOT_OURS}")
             if (version := self.value("PRAGMA user_version")) > FORMAT_VERSION:
-                raise UserError(
+                raise FileError(
                     f"{self.path} has format {version}, newer than this wifiloc's "
                     f"({FORMAT_VERSION}). Upgrade wifiloc."
                 )
@@ -90,25 +78,26 @@ class Connection:
             self.path.stat().st_size <= CHECKED_BYTES
             and self.value("PRAGMA quick_check(1)") != "ok"
         ):
-            raise UserError(f"{self.path} {_DAMAGED}")
-        self._enable_log()
+            raise FileError(f"{self.path} {_DAMAGED}")
+        self.enable_log()
         self.db.execute("PRAGMA synchronous = FULL")  # A Pi is switched off by pulling its plug.
 
     def _create(self) -> None:
         schema = Path(__file__).with_name("schema.sql").read_text()
         with self.transaction():
-            if not self.db.table_names():  # Another process may have got here first.
+            if not self.value("SELECT 1 FROM sqlite_master"):  # Another process may be first.
                 for statement in schema.split(";\n"):
                     self.db.execute(statement)
                 self.db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
                 self.db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
 
-    def _enable_log(self) -> None:
+    def enable_log(self) -> None:
         """Switch to the write-ahead log. SQLite does not wait for the lock that this takes."""
         deadline = time.monotonic() + LOCK_TIMEOUT_S
         while True:
             try:
-                return self.db.enable_wal()
+                self.db.execute("PRAGMA journal_mode = WAL")
+                return
             except sqlite3.OperationalError as error:
                 if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
                     raise
@@ -128,7 +117,7 @@ class Connection:
             yield
         except sqlite3.Error as error:
             if advice := _ADVICE.get(getattr(error, "sqlite_errorcode", 0) & 0xFF):
-                raise UserError(f"{self.path} {advice}") from error
+                raise FileError(f"{self.path} {advice}") from error
             raise
 
     @contextmanager
@@ -138,7 +127,7 @@ class Connection:
         DEFERRED is for reading: it gives one steady view and holds up no writer.
         """
         with self.explained():
-            if self.db.conn.in_transaction:
+            if self.db.in_transaction:
                 yield
                 return
             self.db.execute(f"BEGIN {kind}")
@@ -148,9 +137,35 @@ class Connection:
             finally:
                 self.db.rollback()
 
+    @contextmanager
+    def savepoint(self) -> Iterator[None]:
+        """Take back a block's changes if it fails, while the transaction around it goes on."""
+        self.rows("SAVEPOINT block")
+        try:
+            yield
+        except BaseException:
+            if self.db.in_transaction:  # A failure of the disk may have ended it.
+                self.rows("ROLLBACK TO block")
+            raise
+
+    def hurry(self) -> None:
+        """Stop waiting for the disk. A power cut may then lose the last commits, but no more."""
+        self.rows("PRAGMA synchronous = NORMAL")
+
+    def disable_log(self) -> None:
+        """Write each page only once, in a new file that is thrown away after any failure."""
+        self.rows("PRAGMA journal_mode = MEMORY")
+
+    def note(self, name: str) -> Any:
+        """One of the values in the table `notes`, or None."""
+        return self.value("SELECT value FROM notes WHERE name = ?", name)
+
+    def set_note(self, name: str, value: object) -> None:
+        self.rows("REPLACE INTO notes VALUES (?, ?)", name, value)
+
     def rows(self, sql: str, *parameters: object) -> list[Any]:
         with self.explained():
-            return self.db.conn.execute(sql, parameters).fetchall()
+            return self.db.execute(sql, parameters).fetchall()
 
     def value(self, sql: str, *parameters: object) -> Any:
         """The first column of the first row, or None."""
@@ -170,5 +185,5 @@ class Connection:
             sql = f"INSERT INTO {table} ({','.join(given)}) VALUES {','.join([row] * size)}"
             step = size * width
             starts = range(start, len(flat) - step + 1, step)
-            self.db.conn.executemany(sql, (flat[at : at + step] for at in starts))
+            self.db.executemany(sql, (flat[at : at + step] for at in starts))
             start += step * len(starts)

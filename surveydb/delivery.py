@@ -61,6 +61,5 @@ class Receipt(Struct):
 
 def identity(file: Connection) -> str:
     """The `survey` of a server's receipts. A copy of the file has another: it may lack scans."""
-    own = file.value("SELECT value FROM notes WHERE name = 'id'")
-    where = f"{own} {socket.gethostname()} {file.path.resolve()!r}"
+    where = f"{file.note('id')} {socket.gethostname()} {file.path.resolve()!r}"
     return hashlib.sha256(where.encode()).hexdigest()[:32]

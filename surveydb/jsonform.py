@@ -1,9 +1,10 @@
-"""A scan as one line of JSON."""
+"""A scan as one line of JSON, and the rules for every scan that arrives from outside."""
 
 import msgspec
+from msgspec.structs import replace
 
 from surveydb.errors import UserError
-from surveydb.records import Reading, Scan
+from surveydb.records import Reading, Scan, unix_seconds
 from surveydb.text import ap_id
 
 MAX_LINE_BYTES = 2**21
@@ -42,10 +43,17 @@ def _not_a_scan(error: Exception) -> UserError:
 
 
 def tidy(scan: Scan) -> Scan:
-    """Mend a scan from outside, in place: one spelling and one reading for each AP.
+    """Mend a scan from a pipe, a file or a request, in place.
 
-    Of two readings of an AP the newer stays. 0 dBm is how drivers say "not measured".
+    Its time becomes seconds. Each AP gets one spelling and one reading, the newer of two. A level
+    of 0 dBm is how drivers say "not measured", and is left out.
     """
+    if scan.time and (seconds := unix_seconds(scan.time)) != scan.time:
+        scan.time = seconds
+        if scan.monotonic is None:  # Then the waypoints are on the wall clock too.
+            scan.waypoints = tuple(
+                replace(mark, monotonic=unix_seconds(mark.monotonic)) for mark in scan.waypoints
+            )
     newest: dict[str, Reading] = {}
     for reading in scan.readings:
         reading.bssid = ap_id(reading.bssid)
@@ -53,5 +61,7 @@ def tidy(scan: Scan) -> Scan:
             other = newest.setdefault(key := reading.bssid.lower(), reading)
             if other is not reading and (reading.age or 0) < (other.age or 0):
                 newest[key] = reading
+    if "\0" in f"{scan.id}{scan.device}{scan.visit}{''.join(newest)}":
+        raise UserError("an id or a BSSID holds the character NUL. Leave it out.")
     scan.readings = list(newest.values())
     return scan

@@ -1,12 +1,13 @@
 """The points and visits of a survey file. Editing them never touches a scan."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import astuple
 
 from surveydb.connection import Connection
+from surveydb.delivery import VisitEdit
 from surveydb.errors import UserError
 from surveydb.records import Point, Waypoint
 
@@ -54,6 +55,25 @@ class Places:
             FROM visits WHERE NOT dropped ORDER BY id"""
         )
         return [StoredVisit(*row) for row in rows]
+
+    def has_point(self, key: int) -> bool:
+        return bool(self._file.value("SELECT 1 FROM points WHERE id = ?", key))
+
+    def has_metres(self) -> bool:
+        return bool(self._file.value("SELECT 1 FROM points WHERE x NOT NULL"))
+
+    def has_labels(self) -> bool:
+        return bool(self._file.value("SELECT 1 FROM scans WHERE visit NOT NULL LIMIT 1"))
+
+    def named(self, name: str) -> Point:
+        """The point, or else the room, that has this name in lower case; or else a new point."""
+        for (known,) in self._file.rows("SELECT name FROM points WHERE name > '' AND NOT dropped"):
+            if known.lower() == name:
+                return self.resolve(Point(known))
+        for room, floor, building in self._file.rows("SELECT name, floor, building FROM rooms"):
+            if room.lower() == name:
+                return Point(room, floor=floor, building=building)
+        return Point(name)
 
     def buildings(self) -> list[str | None]:
         sql = "SELECT building FROM points WHERE NOT dropped UNION SELECT building FROM waypoints"
@@ -110,7 +130,7 @@ class Places:
             if key is None:
                 self._check_storey(point.floor, point.building, point.label)
                 sql = f"INSERT INTO points ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?)"
-                key = self._file.db.conn.execute(sql, values).lastrowid
+                key = self._file.db.execute(sql, values).lastrowid
         return int(key)
 
     def update_point(self, key: int, point: Point) -> None:
@@ -130,7 +150,7 @@ class Places:
             self._file.rows(sql, 2 * dropped, key)
 
     def add_visit(self, visit: str, device: str | None, point: Point | None) -> int:
-        """The key of a stay at `point`, or of a walk. A known visit keeps its point."""
+        """The key of a visit to `point`, or of a walk. A known visit keeps its point."""
         return self.add_visits({visit: (device, point)})[visit]
 
     def add_visits(self, visits: dict[str, tuple[str | None, Point | None]]) -> dict[str, int]:
@@ -150,8 +170,22 @@ class Places:
         return keys
 
     def drop_visit(self, visit: str, dropped: bool = True) -> None:
-        """Undo one stay or walk, or bring it back. Its scans stay, unlabelled."""
+        """Undo one visit, or bring it back. Its scans stay, unlabelled."""
         self._file.rows("UPDATE visits SET dropped = dropped & 2 | ? WHERE uid = ?", dropped, visit)
+
+    def edit_visit(self, edit: VisitEdit, owns: Callable[[str], bool]) -> bool:
+        """Follow a sender's edit. Return whether it names a visit of a device that it `owns`."""
+        found = self._file.rows("SELECT device, point FROM visits WHERE uid = ?", edit.id)
+        if not found or not owns(found[0][0] or ""):
+            return False
+        device, point = found[0]
+        self.drop_visit(edit.id, edit.dropped)
+        if point is None and not edit.dropped:
+            self.add_waypoints(edit.id, device, edit.waypoints)
+        elif edit.point and not edit.dropped:
+            sql = "UPDATE visits SET point = ?, dropped = 0 WHERE uid = ?"
+            self._file.rows(sql, self.add_point(edit.point), edit.id)
+        return True
 
     def add_waypoints(self, visit: str, device: str | None, waypoints: Iterable[Waypoint]) -> None:
         """Add to a walk, which is stored if it is new."""

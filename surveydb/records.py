@@ -1,6 +1,7 @@
 """Scans and places. These records are also the JSON form, key for key."""
 
 import re
+import uuid
 from functools import lru_cache
 from typing import Annotated, Self
 
@@ -27,6 +28,18 @@ Metres = Annotated[float, Meta(ge=-MAX_METRES, le=MAX_METRES)]
 Floor = Annotated[int, Meta(ge=-MAX_FLOOR, le=MAX_FLOOR)]
 Megahertz = Annotated[int, Meta(ge=1, le=100_000)]
 Seconds = Annotated[float, Meta(ge=-1e15, le=1e15)]
+
+
+def new_id() -> str:
+    """An id for a scan or a visit that no other device will make."""
+    return uuid.uuid4().hex
+
+
+def unix_seconds(value: float) -> float:
+    """A count that is too large for seconds is of milliseconds, microseconds or nanoseconds."""
+    while abs(value) >= 1e11:
+        value /= 1000
+    return value
 
 
 @lru_cache(maxsize=2**17)
@@ -114,7 +127,12 @@ class Waypoint(Struct, frozen=True, omit_defaults=True, gc=False):
 
 
 class Scan(Struct, omit_defaults=True, gc=False):
-    """What one device heard at one moment. A scan that heard nothing is still a scan."""
+    """What one device heard at one moment. A scan that heard nothing is still a scan.
+
+    >>> from surveydb.records import Point, Reading, Scan
+    >>> Scan([Reading("02:00:00:00:00:01", -61)], point=Point.parse("kitchen=12.5,3")).point.x
+    12.5
+    """
 
     readings: Annotated[list[Reading], Meta(max_length=MAX_READINGS)]
     id: Text | None = None
@@ -128,7 +146,7 @@ class Scan(Struct, omit_defaults=True, gc=False):
     point: Point | None = None
     """Where it was taken. On a walk, this lies between the waypoints."""
     visit: Text | None = None
-    """The id of the stay or the walk that it belongs to."""
+    """The id of the visit that it belongs to."""
     waypoints: Annotated[tuple[Waypoint, ...], Meta(max_length=1024)] = ()
     """On a walk, the waypoints around it."""
 

@@ -1,6 +1,5 @@
 """The survey file: scans in, scans out."""
 
-import uuid
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import chain, compress, repeat
@@ -14,18 +13,14 @@ from msgspec.structs import astuple
 from surveydb.batch import Batch
 from surveydb.connection import Connection, Mode
 from surveydb.places import Places
-from surveydb.records import Point, Scan, Waypoint
+from surveydb.records import Point, Scan, Waypoint, new_id
 from surveydb.site import Georeference, Plan, Room, Site
+from surveydb.visits import Visits
 from surveydb.walks import place_on_walk
 
 BATCH_SCANS = 8192
 
 _IN_LIST = "IN (SELECT value FROM json_each(?))"
-
-
-def new_id() -> str:
-    """An id for a scan or a visit that no other device will make."""
-    return uuid.uuid4().hex
 
 
 def _json(value: object) -> str:
@@ -42,6 +37,13 @@ class Survey:
     unless it is inside ``with survey.file.transaction():``.
 
     `mode` is "read", "write" (the file must exist) or "create" (it is made if need be).
+
+    >>> from surveydb.survey import Survey
+    >>> with Survey("survey.db") as survey:
+    ...     first = next(survey.scans())
+    ...     points = survey.places.points()
+    >>> first.point == points[0].point
+    True
     """
 
     def __init__(self, path: str | PathLike[str], mode: Mode = "read") -> None:
@@ -69,6 +71,7 @@ class Survey:
         batch = scans if isinstance(scans, Batch) else Batch.of(scans)
         for head in batch.heads:
             head.id = head.id or new_id()
+        Visits().assign(batch.heads)
         with self.file.transaction():
             sql = f"SELECT uid, visit FROM scans WHERE uid {_IN_LIST}"
             known = dict(self.file.rows(sql, _json([head.id for head in batch.heads])))
@@ -78,35 +81,22 @@ class Survey:
                 new.append(head.id not in known)
                 if known.setdefault(head.id, visit) is None and visit is not None:
                     labels.append((visit, head.id))
-            self.file.db.conn.executemany("UPDATE scans SET visit = ? WHERE uid = ?", labels)
+            self.file.db.executemany("UPDATE scans SET visit = ? WHERE uid = ?", labels)
             self._insert(batch, visits, new)
         return new
 
     def _visit_keys(self, heads: list[Scan], known: dict[Any, int | None]) -> list[int | None]:
-        # By device: what it last stated, and that visit's key or, if it may be new, its id.
-        stays: dict[str | None, tuple[object, int | str]] = {}
         begun: dict[str, tuple[str | None, Point | None]] = {}
         walks: dict[tuple[str, str | None], set[Waypoint]] = {}
-        keys: list[int | str | None] = []
         for head in heads:
-            point = None if head.waypoints else head.point
-            if point is None and head.visit is None:
-                stays.pop(head.device, None)
-                keys.append(None)
-                continue
-            stated = head.visit or point
-            if head.device not in stays or stays[head.device][0] != stated:
-                visit = head.visit or str(head.id)
-                stays[head.device] = stated, known.get(head.id) or visit
-                if not known.get(head.id):
-                    begun.setdefault(visit, (head.device, point))
-            keys.append(stays[head.device][1])
             if head.visit and head.waypoints:
                 walks.setdefault((head.visit, head.device), set()).update(head.waypoints)
-        stored = self.places.add_visits(begun)
+            if head.visit and not known.get(head.id):
+                begun.setdefault(head.visit, (head.device, None if head.waypoints else head.point))
+        keys = self.places.add_visits(begun)
         for (visit, device), waypoints in walks.items():
             self.places.add_waypoints(visit, device, waypoints)
-        return [stored[key] if isinstance(key, str) else key for key in keys]
+        return [keys.get(head.visit or "") for head in heads]
 
     def _insert(self, batch: Batch, visits: list[int | None], new: list[bool]) -> None:
         def sparse(values: list[Any]) -> list[Any] | None:
@@ -153,7 +143,7 @@ class Survey:
             if key is None or (ssid and ssid != old)
         ]
         if changed:
-            self.file.db.conn.executemany(
+            self.file.db.executemany(
                 """INSERT INTO aps (bssid, ssid) VALUES (?, ?)
                 ON CONFLICT (bssid) DO UPDATE SET ssid = coalesce(excluded.ssid, ssid)""",
                 changed,

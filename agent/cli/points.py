@@ -1,27 +1,24 @@
 """``agent points``"""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
+import msgspec
+from msgspec.structs import replace
 
 from agent.cli import _options
 from surveydb.errors import UserError
+from surveydb.records import Point
+from surveydb.survey import Survey
 from surveydb.text import counted, printable
-
-if TYPE_CHECKING:
-    from surveydb.records import Point
-    from surveydb.survey import Survey
 
 NEGATIVE_NUMBERS = {"ignore_unknown_options": True}  # -3,2 is a point and not an option.
 WALK_ID_LENGTH = 8
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the list as JSON.")
 
 
-def _open(db: Path | None, write: bool = True) -> "Survey":
+def _open(db: Path | None, write: bool = True) -> Survey:
     """--db may stand before the subcommand or after it."""
-    from surveydb.survey import Survey
-
     context = click.get_current_context()
     outer = context.parent and context.parent.params.get("db")
     return context.with_resource(
@@ -29,19 +26,13 @@ def _open(db: Path | None, write: bool = True) -> "Survey":
     )
 
 
-def _find(
-    survey: "Survey", text: str, floor: int | None, building: str | None
-) -> "tuple[int, Point]":
-    from surveydb.records import Point
-
+def _find(survey: Survey, text: str, floor: int | None, building: str | None) -> tuple[int, Point]:
     wanted = Point.parse(text, floor, building)
     key = survey.places.find(wanted)
     return key, survey.places.matching(wanted)[key]
 
 
-def _update(survey: "Survey", key: int, old: "Point", **changes: object) -> None:
-    from msgspec.structs import replace
-
+def _update(survey: Survey, key: int, old: Point, **changes: object) -> None:
     new = replace(old, **{field: value for field, value in changes.items() if value is not None})
     if new.name and survey.places.matching(replace(new, x=None, y=None, zone=None)).keys() - {key}:
         raise UserError(f"the survey has a point {new} already. Rename or drop that one first.")
@@ -76,8 +67,6 @@ def command(context: click.Context, db: Path | None, as_json: bool) -> None:
 @json_option
 def list_points(db: Path | None, as_json: bool) -> None:
     """List the points and the walks."""
-    import msgspec
-
     places = _open(db, write=False).places
     rows = [
         msgspec.structs.asdict(point) | {"visits": visits, "scans": scans}
@@ -134,8 +123,6 @@ def move(
     db: Path | None,
 ) -> None:
     """Move POINT, with its scans. --floor and --building say which point is meant."""
-    from surveydb.records import Point
-
     place = None if to is None else Point.parse(to)
     if (place and place.x is None) or (to, to_floor, to_building, to_zone) == (None,) * 4:
         raise click.UsageError("Say where to: X,Y, --to-floor, --to-building or --to-zone.")
@@ -152,8 +139,6 @@ def move(
 @_options.db
 def rename(point: str, name: str, floor: int | None, building: str | None, db: Path | None) -> None:
     """Give POINT a new NAME."""
-    from surveydb.records import Point
-
     if Point.parse(name).x is not None:
         raise click.UsageError(f"{name} is a place, not a name. Use `agent points move`.")
     survey = _open(db)

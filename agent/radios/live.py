@@ -10,8 +10,7 @@ from agent.radios.base import PATIENCE_S, Notify, Radio, RadioError
 from agent.radios.cards import Card, Heard, Request, join
 from agent.radios.memory import Memory
 from agent.radios.planning import Planner
-from surveydb.records import Scan
-from surveydb.survey import new_id
+from surveydb.records import Scan, new_id
 
 PERIOD_S = 1.0
 MOST_LISTENING_S, LEAST_LISTENING_S = 0.9, 0.5

@@ -7,8 +7,8 @@ and the server knows a repeated scan by its id.
 from collections.abc import Callable
 
 from agent.upload.link import Link, TooLarge
-from surveydb.delivery import MAX_WAYPOINTS, Receipt, Upload, VisitEdit, identity
-from surveydb.records import Point
+from surveydb.delivery import Receipt, Upload, identity
+from surveydb.sending import Cursor, edits_after, key_before, load_cursor, save_cursor
 from surveydb.survey import Survey
 
 BATCH_SCANS = 250
@@ -29,8 +29,7 @@ class Outbox:
         self._destination: str | None = None
         self._shared = False
         """Whether the server has this very file, and so lacks no label."""
-        self._scan = self._edit = 0
-        self._held: int | None = None
+        self._cursor = Cursor()
         self._size = BATCH_SCANS
         self._refusal: str | None = None
         self.sent = self.stored = 0
@@ -40,10 +39,11 @@ class Outbox:
         """Send one batch, and return whether there was one. A `heartbeat` is sent even if empty."""
         if self._destination is None:
             self._meet(self._link.send(Upload([], device=self._device)))
-        batch, last_scan = self._survey.read(self._scan, self._size)
+        batch, last_scan = self._survey.read(self._cursor.scan, self._size)
         scans = [scan for scan in batch if not (self._shared and scan.visit)]
-        behind = len(batch.heads) == self._size  # An edit must follow the scans of its visit.
-        edits, last_edit = ([], self._edit) if behind or self._shared else self._edits()
+        edits, last_edit = edits_after(self._survey, self._cursor.edit, self._size)
+        if self._shared or len(batch.heads) == self._size:  # An edit follows its visit's scans.
+            edits, last_edit = [], self._cursor.edit
         news = bool(batch.heads or edits)
         if not (news or heartbeat):
             return False
@@ -67,44 +67,20 @@ class Outbox:
         """Find out where this server was left, and offer again the labels that it refused."""
         self._destination = receipt.survey
         self._shared = receipt.survey == identity(self._survey.file)
-        sql = "SELECT scan, edit, held FROM uploads WHERE destination = ?"
-        rows = [] if self._again else self._survey.file.rows(sql, receipt.survey)
-        self._scan, self._edit, self._held = rows[0] if rows else (0, 0, None)
-        if self._held is not None and receipt.may_label:
-            self._scan, self._held = self._held, None
+        cursor = Cursor() if self._again else load_cursor(self._survey, receipt.survey)
+        if cursor.held is not None and receipt.may_label:
+            cursor.scan, cursor.held = cursor.held, None
+        self._cursor = cursor
 
     def _advance(self, receipt: Receipt, scan: int, edit: int) -> None:
-        file = self._survey.file
+        cursor = Cursor(scan, edit, self._cursor.held)
         if refusal := receipt.labels_refused:
             if refusal != self._refusal:
                 self._say(f"Warning: the server took the scans but not their points: {refusal}")
             self._refusal = refusal
-            self._held = self._scan if self._held is None else self._held
+            cursor.held = self._cursor.scan if cursor.held is None else cursor.held
         for visit in receipt.unknown_visits:  # It was undone when its scans went, and is back.
-            sql = """SELECT min(scans.id) - 1 FROM scans JOIN visits ON visits.id = visit
-                WHERE visits.uid = ? AND NOT dropped"""
-            if (before := file.value(sql, visit)) is not None:
-                scan = min(scan, before)
-        # While labels are held back, so are the edits: those go again in the next run.
-        sql = """INSERT INTO uploads VALUES (?1, ?2, iif(?4 IS NULL, ?3, 0), ?4) ON CONFLICT
-            DO UPDATE SET scan = ?2, edit = iif(?4 IS NULL, ?3, edit), held = ?4"""
-        file.rows(sql, self._destination, scan, edit, self._held)
-        self._scan, self._edit = scan, edit
-
-    def _edits(self) -> tuple[list[VisitEdit], int]:
-        rows = self._survey.file.rows(
-            """SELECT edits.id, uid, visits.dropped, point, name, x, y, floor, building, zone
-            FROM edits JOIN visits ON visits.id = visit LEFT JOIN points ON points.id = point
-            WHERE edits.id > ? ORDER BY edits.id LIMIT ?""",
-            self._edit,
-            self._size,
-        )
-        edits = [
-            VisitEdit(visit, bool(dropped), Point(*point))
-            if stay
-            else VisitEdit(
-                visit, bool(dropped), None, self._survey.places.waypoints(visit)[-MAX_WAYPOINTS:]
-            )
-            for _, visit, dropped, stay, *point in rows
-        ]
-        return edits, rows[-1][0] if rows else self._edit
+            if (before := key_before(self._survey, visit)) is not None:
+                cursor.scan = min(cursor.scan, before)
+        save_cursor(self._survey, receipt.survey, cursor)
+        self._cursor = cursor

@@ -8,7 +8,6 @@ import msgspec
 from collector.formats.base import Reader, chunked
 from collector.formats.files import InputFile
 from collector.formats.records import checked_scan, json_values
-from collector.formats.tables.times import unix_seconds
 from collector.scans.table import Scans
 from surveydb.errors import UserError
 from surveydb.records import Scan, Seconds
@@ -38,7 +37,7 @@ def to_scan(value: object, where: str = "this") -> Scan:
         where,
         [{"bssid": bssid, "rssi": rssi} for bssid, rssi in (given.s.get("wifi") or {}).items()],
         device=(given.d or "").strip().lower() or None,
-        time=unix_seconds(given.t) if given.t else None,
+        time=given.t or None,
         point={"name": place} if place else None,
     )
 

@@ -111,9 +111,9 @@ def _opened(path: Path) -> Iterator[Survey]:
     try:
         with Survey(scratch, "create") as survey:
             survey.file.path = path  # For its messages.
-            survey.file.db.execute("PRAGMA journal_mode = MEMORY")  # Writes each page only once.
+            survey.file.disable_log()
             yield survey
-            survey.file.db.enable_wal()
+            survey.file.enable_log()
         if path.exists():  # Another program made it meanwhile.
             import_files(scratch, path)
         else:
@@ -132,11 +132,7 @@ def _add_site(survey: Survey, source: Source, reader: Reader, taken: Taken, stor
             f"{taken.file} ties its x and y to another place on Earth than the survey does, "
             "so their positions do not fit together. Import it into a survey of its own."
         )
-    if (
-        reader.in_degrees
-        and not ours
-        and survey.file.value("SELECT 1 FROM points WHERE x NOT NULL")
-    ):
+    if reader.in_degrees and not ours and survey.places.has_metres():
         raise UserError(
             f"{taken.file} has latitudes and longitudes, but the survey has metres and no place "
             "on Earth. Give --origin LAT,LON, which is where its point 0,0 lies."

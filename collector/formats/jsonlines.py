@@ -10,7 +10,6 @@ from typing import Any, cast
 from collector.formats.base import Reader, chunked
 from collector.formats.files import BLOCK, InputFile
 from collector.formats.records import has_a_value_a_line, json_values
-from collector.formats.tables.times import unix_seconds
 from collector.scans.table import Scans
 from surveydb.errors import UserError
 from surveydb.jsonform import MAX_LINE_BYTES, convert_scan, parse_scan
@@ -37,14 +36,9 @@ class JsonLines(Reader):
 def _read(values: Iterator[tuple[str, Any]], read: Callable[[Any], Scan]) -> Iterator[Scan]:
     for where, value in values:
         try:
-            yield _in_seconds(read(value))
+            yield read(value)
         except UserError as error:
             raise UserError(f"{where}: {error}") from None
-
-
-def _in_seconds(scan: Scan) -> Scan:
-    scan.time = scan.time and unix_seconds(scan.time)
-    return scan
 
 
 class StandardInput(JsonLines):
@@ -66,7 +60,7 @@ def as_they_arrive(stream: io.BufferedReader) -> Iterator[Scans]:
             number += 1
             try:
                 if line.strip() or len(line) > MAX_LINE_BYTES:
-                    scans.append(_in_seconds(parse_scan(line.removeprefix(codecs.BOM_UTF8))))
+                    scans.append(parse_scan(line.removeprefix(codecs.BOM_UTF8)))
             except UserError as error:
                 yield from chunked(scans)
                 raise UserError(f"line {number}: {error}") from None

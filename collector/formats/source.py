@@ -27,7 +27,6 @@ from collector.formats.tables.parquet import Parquet
 from collector.formats.tables.workbook import Sheet
 from collector.formats.traces import Trace
 from collector.formats.uminho import Uminho
-from collector.formats.visits import Visits
 from collector.formats.whereami import Whereami
 from collector.formats.wigle import Wigle
 from collector.scans.table import Scans
@@ -35,6 +34,7 @@ from surveydb.errors import UserError
 from surveydb.identify import is_database
 from surveydb.records import MAX_READINGS, Point, Scan, Waypoint
 from surveydb.site import Plan, Site
+from surveydb.visits import Visits
 
 FORMATS: list[type[Reader]] = [
     SurveyFile,
@@ -170,7 +170,7 @@ class Source:
                     )
                 self._fill_in(chunk.heads)
                 if not isinstance(reader, SurveyFile) or self.options.point:
-                    visits.assign(chunk.heads)
+                    visits.assign(chunk.heads, rename=True)
                 if len(chunk) > CHUNK_SCANS:
                     parts = np.array_split(np.arange(len(chunk)), len(chunk) // CHUNK_SCANS + 1)
                     yield from map(chunk.take, parts)

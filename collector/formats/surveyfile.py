@@ -6,9 +6,11 @@ from collector.formats.base import NotASurveyError, Reader
 from collector.formats.files import InputFile
 from collector.formats.options import Options
 from collector.scans.table import Scans
+from surveydb.connection import APPLICATION_ID
 from surveydb.errors import UserError
 from surveydb.identify import DAMAGED, application_id, is_database
 from surveydb.site import Site
+from surveydb.survey import Survey
 
 
 class SurveyFile(Reader):
@@ -19,8 +21,6 @@ class SurveyFile(Reader):
         return is_database(file.path) or file.magic.startswith(b"SQLite format 3\0")
 
     def __init__(self, file: InputFile, options: Options) -> None:
-        from surveydb.connection import APPLICATION_ID
-
         super().__init__(file, options)
         if (mark := application_id(file.path)) not in (APPLICATION_ID, DAMAGED, None):
             raise NotASurveyError("it is not a wifiloc survey file. Export its table as CSV.")
@@ -28,13 +28,9 @@ class SurveyFile(Reader):
             raise UserError("a survey file cannot be read while it is gzipped. Unpack it first.")
 
     def scans(self) -> Iterator[Scans]:
-        from surveydb.survey import Survey
-
         with Survey(self.file.path) as survey:
             yield from map(Scans.of, survey.batches())
 
     def site(self) -> Site:
-        from surveydb.survey import Survey
-
         with Survey(self.file.path) as survey:
             return survey.site()

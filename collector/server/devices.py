@@ -9,8 +9,8 @@ from msgspec import Struct
 
 from collector.maps.fixes import Fix
 from collector.scans.joining import Completer
-from surveydb.records import Point, Scan
-from surveydb.survey import Survey, new_id
+from surveydb.records import Scan
+from surveydb.visits import Visits
 
 MAX_DEVICES = 20_000
 """Beyond this, the one that has been silent longest is forgotten. Its scans stay."""
@@ -51,21 +51,13 @@ class Device:
         self.trail: deque[Heard] = deque(maxlen=TRAIL_SCANS)
         self.fix: Fix | None = None
         self.complete = Completer()
-        self._stay: tuple[Point | None, str, float] = None, "", 0.0
+        self.visits = Visits(SAME_VISIT_S)
 
     def hear(self, heard: Heard, fix: Fix | None) -> None:
         self.scans += 1
         if self.seen is None or heard.seen >= self.seen:
             self.seen, self.fix = heard.seen, fix
             self.trail.append(heard)
-
-    def visit_at(self, point: Point, moment: float) -> str:
-        """The id of the visit that a scan with only a point belongs to."""
-        last, visit, then = self._stay
-        if point != last or abs(moment - then) > SAME_VISIT_S:
-            visit = new_id()
-        self._stay = point, visit, moment
-        return visit
 
     @property
     def period(self) -> float | None:
@@ -127,9 +119,3 @@ class Devices:
         for name, seen, scans in history:
             device = self.contact(name, seen)
             device.seen, device.scans = seen, scans
-
-
-def history(survey: Survey) -> list[tuple[str, float, int]]:
-    """Each device that has uploaded, when it last scanned, and how often."""
-    sql = "SELECT device, max(seen), count(*) FROM scans WHERE seen NOT NULL GROUP BY 1 ORDER BY 2"
-    return survey.file.rows(sql)

@@ -1,19 +1,16 @@
 """File uploads in the survey: each scan once, with its time on the server's clock."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-import msgspec
 from msgspec.structs import replace
 
 from collector.server.credentials import Credential
-from surveydb.claims import Claims
-from surveydb.clocks import ClockTable
-from surveydb.delivery import Clocks, Upload, VisitEdit
-from surveydb.errors import UserError
+from surveydb.delivery import Clocks, Upload
+from surveydb.errors import FileError, UserError
 from surveydb.records import Scan
 from surveydb.survey import Survey
+from surveydb.taps.clocks import ClockTable, mark_seen
+from surveydb.taps.labelling import Taps
 
 NOT_A_SURVEYOR = (
     "a device token cannot change the survey. Use one from `collector token add --kind surveyor`."
@@ -54,7 +51,7 @@ def file_deliveries(survey: Survey, deliveries: list[Delivery]) -> bool:
         plain += [(delivery, scan) for scan in scans]
     for (delivery, _), new in zip(plain, survey.add([scan for _, scan in plain]), strict=True):
         delivery.stored += new
-    return Claims(survey).label(_mark_seen(survey, deliveries)) or labelled
+    return Taps(survey).label(_mark_seen(survey, deliveries)) or labelled
 
 
 def _date(survey: Survey, deliveries: list[Delivery]) -> None:
@@ -85,22 +82,13 @@ def _date(survey: Survey, deliveries: list[Delivery]) -> None:
 
 
 def _mark_seen(survey: Survey, deliveries: list[Delivery]) -> dict[str, tuple[float, float]]:
-    """Return the span of each device's fresh scans. They need not be new to the file: an agent
-    on the server's machine may write to the same one, without its token's name in `device`."""
+    """Return the span of each device's scans."""
     sent = [
         (scan.id, seen, scan.device)
         for delivery in deliveries
         for scan, seen in zip(delivery.upload.scans, delivery.seen, strict=True)
     ]
-    rows = survey.file.rows(
-        """UPDATE scans SET seen = moment, device =
-            iif(visit IS NULL AND substr(sender, instr(sender, '/') + 1) = device, sender, device)
-        FROM (SELECT json_extract(value, '$[0]') AS sent, json_extract(value, '$[1]') AS moment,
-            json_extract(value, '$[2]') AS sender FROM json_each(?))
-        WHERE uid = sent AND seen IS NULL RETURNING uid""",
-        msgspec.json.encode(sent).decode(),
-    )
-    fresh = dict.fromkeys((uid for (uid,) in rows), True)
+    fresh: dict[str | None, bool] = dict.fromkeys(mark_seen(survey.file, sent), True)
     spans: dict[str, tuple[float, float]] = {}
     for delivery in deliveries:
         delivery.fresh = [fresh.pop(scan.id, False) for scan in delivery.upload.scans]
@@ -110,46 +98,20 @@ def _mark_seen(survey: Survey, deliveries: list[Delivery]) -> dict[str, tuple[fl
     return spans
 
 
-@contextmanager
-def _all_or_nothing(survey: Survey) -> Iterator[None]:
-    survey.file.rows("SAVEPOINT labels")
-    try:
-        yield
-    except UserError as error:
-        if error.__cause__ is None:  # After a failure of the disk there is nothing to go back to.
-            survey.file.rows("ROLLBACK TO labels")
-        raise
-
-
 def _add_labelled(survey: Survey, delivery: Delivery) -> bool:
     """A label that cannot be taken must not cost the scans, or hold up those behind them."""
     if not delivery.credential.may_label:
         delivery.labels_refused = NOT_A_SURVEYOR
         return False
+    owns, edits = delivery.credential.owns, delivery.upload.edits
     try:
-        with _all_or_nothing(survey):
+        with survey.file.savepoint():
             stored = sum(survey.add(delivery.upload.scans))
-            unknown = [e.id for e in delivery.upload.edits if not _edit(survey, delivery, e)]
+            unknown = [edit.id for edit in edits if not survey.places.edit_visit(edit, owns)]
+    except FileError:
+        raise
     except UserError as error:
-        if error.__cause__:
-            raise
         delivery.labels_refused = str(error)
         return False
     delivery.stored, delivery.unknown_visits = stored, unknown
-    return True
-
-
-def _edit(survey: Survey, delivery: Delivery, edit: VisitEdit) -> bool:
-    found = survey.file.rows("SELECT device, point FROM visits WHERE uid = ?", edit.id)
-    if not found or not delivery.credential.owns(found[0][0] or ""):
-        return False
-    device, point = found[0]
-    survey.places.drop_visit(edit.id, edit.dropped)
-    if edit.dropped:
-        return True
-    if point is None:
-        survey.places.add_waypoints(edit.id, device, edit.waypoints)
-    elif edit.point:
-        sql = "UPDATE visits SET point = ?, dropped = 0 WHERE uid = ?"
-        survey.file.rows(sql, survey.places.add_point(edit.point), edit.id)
     return True

@@ -16,10 +16,9 @@ from collector.server.maps import Maps
 from collector.server.replies import Refusal
 from collector.server.store import Store
 from surveydb.delivery import Receipt, Upload
-from surveydb.errors import UserError
 from surveydb.jsonform import dump_scan, tidy
-from surveydb.records import Scan
-from surveydb.survey import Survey, new_id
+from surveydb.records import Scan, new_id
+from surveydb.survey import Survey
 
 MAX_WAITING_SCANS = 50_000
 GROUP_SCANS = 1000
@@ -65,16 +64,12 @@ class Intake:
 
     def _prepare(self, scan: Scan, delivery: Delivery) -> None:
         scan.device = delivery.credential.device(scan.device or delivery.upload.device)
-        if "\0" in f"{scan.id}{scan.device}{scan.visit}{''.join([r.bssid for r in scan.readings])}":
-            raise UserError("an id or a BSSID holds the character NUL. Leave it out.")
         if scan.id is None:  # With a time, a second copy can be told from a second scan.
             dated = scan.clock is not None
             scan.id = hashlib.sha256(dump_scan(scan)).hexdigest()[:32] if dated else new_id()
         if scan.clock is None:
             scan.time = delivery.arrived
-        device = self._devices.contact(scan.device, delivery.arrived)
-        if scan.point and not scan.visit:
-            scan.visit = device.visit_at(scan.point, scan.clock or 0)
+        self._devices.contact(scan.device, delivery.arrived).visits.assign([scan])
 
     async def run(self) -> None:
         while True:

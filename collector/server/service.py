@@ -10,18 +10,20 @@ from pathlib import Path
 from typing import TypeVar
 
 from collector.server.credentials import Credential, Credentials
-from collector.server.devices import Devices, Heard, history
+from collector.server.devices import Devices, Heard
 from collector.server.following import Batch, Follower
 from collector.server.intake import Intake
 from collector.server.maps import Maps
 from collector.server.replies import Refusal, json_text
 from collector.server.store import Store
 from collector.server.visits import RECENT_VISITS, Visit, describe
-from surveydb.claims import Claims
 from surveydb.errors import UserError
+from surveydb.layout import read_georeference
 from surveydb.pruning import prune_step
 from surveydb.site import Georeference
 from surveydb.survey import Survey
+from surveydb.taps.clocks import last_seen
+from surveydb.taps.labelling import Taps
 
 T = TypeVar("T")
 
@@ -86,9 +88,11 @@ class Service:
                 await self.maps.load()
             jobs = [self._tick]
             if self._store:
-                self.devices.recall(await self._store.read(history))
-                self._georeference = await self._store.read(_georeference)
-                if not self.maps.current and await self._store.read(_is_labelled):
+                self.devices.recall(await self._store.read(last_seen))
+                self._georeference = await self._store.read(read_georeference)
+                if not self.maps.current and await self._store.read(
+                    lambda s: s.places.has_labels()
+                ):
                     self.maps.build(self._store.path)
                 jobs += [self.intake.run, self._report_visits, self._prune_regularly]
             tasks = [asyncio.create_task(job()) for job in jobs]
@@ -106,7 +110,7 @@ class Service:
         def change(survey: Survey) -> tuple[T, Georeference | None]:
             result = job(survey)
             self.store.note_change()
-            return result, _georeference(survey)
+            return result, read_georeference(survey)
 
         result, self._georeference = await self.store.write(change)
         self._labels_changed.set()
@@ -114,7 +118,7 @@ class Service:
         return result
 
     async def visits(self) -> list[Visit]:
-        recent = await self.store.read(lambda survey: Claims(survey).recent(RECENT_VISITS))
+        recent = await self.store.read(lambda survey: Taps(survey).recent(RECENT_VISITS))
         return [describe(progress, self.devices) for progress in recent]
 
     async def prune(self, older_than_s: float | None, device: str | None) -> int:
@@ -214,12 +218,3 @@ def _needing_survey(part: T | None) -> T:
     if part is None:
         raise Refusal(409, "this server only locates. Start it with a survey file to store scans.")
     return part
-
-
-def _georeference(survey: Survey) -> Georeference | None:
-    rows = survey.file.rows("SELECT * FROM georeference")
-    return Georeference(*rows[0]) if rows else None
-
-
-def _is_labelled(survey: Survey) -> bool:
-    return bool(survey.file.value("SELECT 1 FROM scans WHERE visit NOT NULL LIMIT 1"))

@@ -1,7 +1,6 @@
 """The survey file as the event loop uses it: one thread writes, another reads."""
 
 import asyncio
-import sqlite3
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -10,8 +9,9 @@ from typing import TypeVar
 
 from collector.server.replies import Refusal
 from surveydb.delivery import identity
-from surveydb.errors import UserError
-from surveydb.survey import Survey, new_id
+from surveydb.errors import FileError
+from surveydb.records import new_id
+from surveydb.survey import Survey
 
 T = TypeVar("T")
 
@@ -21,9 +21,10 @@ class Store:
         self.path = path
         self._writing = Survey(path, "create")
         file = self._writing.file
-        file.rows("INSERT OR IGNORE INTO notes VALUES ('id', ?)", new_id())
+        with file.transaction():
+            file.set_note("id", file.note("id") or new_id())
         self.identity = identity(file)
-        self.changed: float = file.value("SELECT value FROM notes WHERE name = 'changed'") or 0.0
+        self.changed: float = file.note("changed") or 0.0
         """When something that a map is built from last changed."""
         self._reading = Survey(path)
         self._writer, self._reader = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
@@ -44,14 +45,12 @@ class Store:
     def note_change(self) -> None:
         """Mark the map as out of date. Call it from a writing job."""
         self.changed = time.time()
-        self._writing.file.rows("REPLACE INTO notes VALUES ('changed', ?)", self.changed)
+        self._writing.file.set_note("changed", self.changed)
 
 
 def _run(job: Callable[[Survey], T], survey: Survey) -> T:
     try:
         with survey.file.transaction("DEFERRED" if survey.file.mode == "read" else "IMMEDIATE"):
             return job(survey)
-    except UserError as error:
-        if isinstance(error.__cause__, sqlite3.Error):  # A full disk, say: worth another try.
-            raise Refusal(503, str(error)) from error
-        raise
+    except FileError as error:  # A full disk, say: worth another try.
+        raise Refusal(503, str(error)) from error

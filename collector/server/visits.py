@@ -6,8 +6,8 @@ from typing import Literal
 from msgspec import Struct
 
 from collector.server.devices import Device, Devices
-from surveydb.claims import Progress
 from surveydb.records import FEW_APS, Point
+from surveydb.taps.labelling import Progress
 from surveydb.text import counted
 
 RECENT_VISITS = 20
@@ -30,26 +30,26 @@ class Visit(Struct):
 
 
 def describe(progress: Progress, devices: Devices) -> Visit:
-    claim = progress.claim
-    device = devices.by_name.get(claim.device) or Device(claim.device)
-    counts = claim.samples, progress.scans, progress.aps
+    tap = progress.tap
+    device = devices.by_name.get(tap.device) or Device(tap.device)
+    counts = tap.samples, progress.scans, progress.aps
     verdict = _judge(progress, device, time.time())
-    return Visit(claim.id, claim.device, progress.point, progress.point_key, *counts, *verdict)
+    return Visit(tap.id, tap.device, progress.point, progress.point_key, *counts, *verdict)
 
 
 def _judge(progress: Progress, device: Device, now: float) -> tuple[State, str | None]:
-    claim, until, scans = progress.claim, progress.until, progress.scans
-    if claim.broken:
-        return "failed", f"The scanner stopped after {scans} of {claim.samples} scans. Try again."
+    tap, until, scans = progress.tap, progress.until, progress.scans
+    if tap.broken:
+        return "failed", f"The scanner stopped after {scans} of {tap.samples} scans. Try again."
     seen = device.seen or 0.0
-    filled = claim.samples and claim.settled not in (None, until)
+    filled = tap.samples and tap.settled not in (None, until)
     if filled or (until is not None and seen > until - device.patience):
         if not scans:
-            why = "Nothing was heard" if claim.samples or len(claim.marks) > 1 else "One waypoint"
+            why = "Nothing was heard" if tap.samples or len(tap.marks) > 1 else "One waypoint"
             return "failed", f"{why}: no scan was saved. Check the device, and try again."
         few = f"Only {counted(progress.aps, 'access point')} heard: too few to locate it well."
         return "done", few if progress.aps < FEW_APS else None
-    if until is None and now - max(seen, claim.start) <= device.patience:
+    if until is None and now - max(seen, tap.start) <= device.patience:
         return "recording", None
     if device.status(now).state == "stalled":
         return "waiting", "The scanner has stopped. Run `agent doctor` on it, then try again."

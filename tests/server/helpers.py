@@ -14,8 +14,8 @@ import msgspec
 from collector.maps.radiomap import RadioMap
 from collector.server.running import Server, Settings
 from collector.simulation.office import office, office_site
-from surveydb.records import Point
-from surveydb.survey import Survey, new_id
+from surveydb.records import Point, new_id
+from surveydb.survey import Survey
 
 TOKEN = "the-owners-token-for-tests"
 OFFICE = office(rooms=4, floors=1)

@@ -8,9 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from surveydb.claims import Claim, Claims
 from surveydb.records import Point, Waypoint
 from surveydb.survey import Survey
+from surveydb.taps.labelling import Tap, Taps
 from tests.server.helpers import HERE, scans_at, serving
 
 THERE = Point(None, 9.0, 3.0, 0)
@@ -155,16 +155,16 @@ def test_points_can_be_moved_dropped_and_restored(story):
 def test_labels_do_not_depend_on_the_order_of_arrival(tmp_path_factory, order):
     stays = [(1.5, 3, HERE), (6.5, 30, THERE), (9.5, 2, HERE)]
     with Survey(tmp_path_factory.mktemp("order") / "survey.db", "create") as survey:
-        claims = Claims(survey)
+        taps = Taps(survey)
         for event in order:
             if event < 3:
                 start, samples, point = stays[event]
-                claims.put(Claim(f"stay-{event}", "pi", start, None, samples, []), point)
+                taps.put(Tap(f"stay-{event}", "pi", start, None, samples, []), point)
             else:
                 moments = range(4 * (event - 3), 4 * (event - 2))
                 survey.add([scans_at(id=str(at), time=at)[0] for at in moments])
                 survey.file.rows("UPDATE scans SET seen = time")
-                claims.label({"pi": (moments[0], moments[-1])})
+                taps.label({"pi": (moments[0], moments[-1])})
         labels = {int(scan.id): scan.point for scan in survey.scans() if scan.point}
     assert labels == dict.fromkeys([2, 3, 4, 10, 11], HERE) | dict.fromkeys([7, 8, 9], THERE)
 

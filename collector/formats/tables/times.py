@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, datetime
 
+from surveydb.records import unix_seconds
 from surveydb.tables import cells
 
 _SPREADSHEET_EPOCH = 25569
@@ -98,10 +99,3 @@ def _zone(name: str | None, offset: int | None) -> int | None:
 
 def _seconds(moment: datetime) -> float:
     return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
-
-
-def unix_seconds(value: float) -> float:
-    """A count that is too large for seconds is of milliseconds, microseconds or nanoseconds."""
-    while abs(value) >= 1e11:
-        value /= 1000
-    return value

@@ -22,8 +22,7 @@ from collector.server.service import Service
 from collector.server.sockets import admit, push
 from surveydb.delivery import Upload
 from surveydb.errors import UserError
-from surveydb.records import MAX_READINGS, Point, Scan, Seconds
-from surveydb.survey import Survey
+from surveydb.records import MAX_READINGS, Scan, Seconds
 
 MAX_BYTES = 2**19
 """Small, since a body is read before its secret can be checked."""
@@ -68,18 +67,6 @@ def _family(service: Service, name: str | None) -> Credential:
     return credential
 
 
-def _place(survey: Survey, name: str) -> Point:
-    """A client sends only a name, in lower case. A point or a room so named gives the rest."""
-    rows = survey.file.rows("SELECT name FROM points WHERE name NOT NULL AND NOT dropped")
-    for (known,) in rows:
-        if known.lower() == name:
-            return survey.places.resolve(Point(known))
-    for room, floor, building in survey.file.rows("SELECT name, floor, building FROM rooms"):
-        if room.lower() == name:
-            return Point(room, floor=floor, building=building)
-    return Point(name)
-
-
 async def _take(call: Call, body: Find3Scan) -> Fix | None:
     service = call.service
     credential, scan = _family(service, body.f), to_scan(body)
@@ -89,7 +76,7 @@ async def _take(call: Call, body: Find3Scan) -> Fix | None:
     refused = None
     if name and scan.readings:
         try:
-            scan.point = await service.store.read(lambda survey: _place(survey, name))
+            scan.point = await service.store.read(lambda survey: survey.places.named(name))
         except UserError as error:
             refused = str(error)
     answer = await service.intake.accept(Upload([scan]), credential)

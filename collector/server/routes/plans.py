@@ -2,18 +2,18 @@
 
 import asyncio
 import zlib
+from collections.abc import Callable
 from typing import Annotated
 from urllib.parse import urlencode
 
 from msgspec import Meta, Struct
-from msgspec.structs import astuple
 from starlette.responses import Response
 
 from collector.server.endpoints import Call, Endpoint
 from collector.server.images import MAX_IMAGE_BYTES, checked
 from collector.server.replies import Refusal
 from surveydb.errors import UserError
-from surveydb.layout import STOREY, carry, read_plan
+from surveydb.layout import carry, read_plan, remove_georeference, remove_plan, remove_room
 from surveydb.records import Floor, Metres, Text
 from surveydb.site import Georeference, Plan, Room, Site
 from surveydb.survey import Survey
@@ -131,9 +131,9 @@ async def rescale_plan(call: Call, query: Storey, body: Rescaling) -> PlanEntry:
     return await call.service.edit(rescale)
 
 
-async def _delete(call: Call, what: str, sql: str, *parameters: object) -> None:
+async def _delete(call: Call, what: str, remove: Callable[[Survey], bool]) -> None:
     def delete(survey: Survey) -> None:
-        if not survey.file.rows(f"DELETE FROM {sql} RETURNING 1", *parameters):
+        if not remove(survey):
             raise Refusal(404, f"there is no such {what}. Reload the page.")
 
     await call.service.edit(delete)
@@ -141,7 +141,7 @@ async def _delete(call: Call, what: str, sql: str, *parameters: object) -> None:
 
 async def delete_plan(call: Call, query: Storey) -> None:
     """Remove a plan. Its floor's points stay."""
-    await _delete(call, "plan", f"plans WHERE {STOREY}", *astuple(query))
+    await _delete(call, "plan", lambda survey: remove_plan(survey, query.floor, query.building))
 
 
 async def plan_image(call: Call, query: Storey) -> Response:
@@ -166,7 +166,7 @@ async def put_room(call: Call, body: RoomOutline) -> None:
 async def delete_room(call: Call, query: RoomName) -> None:
     """Remove a room."""
     which = query.name, query.floor, query.building
-    await _delete(call, "room", f"rooms WHERE name = ? AND {STOREY}", *which)
+    await _delete(call, "room", lambda survey: remove_room(survey, *which))
 
 
 async def put_georeference(call: Call, body: Anchors) -> Georeference:
@@ -183,7 +183,7 @@ async def put_georeference(call: Call, body: Anchors) -> Georeference:
 
 async def delete_georeference(call: Call) -> None:
     """Untie the site from latitude and longitude."""
-    await _delete(call, "georeference", "georeference")
+    await _delete(call, "georeference", remove_georeference)
 
 
 endpoints = [

@@ -13,13 +13,13 @@ from collector.server.maps import MapState
 from collector.server.replies import Refusal
 from collector.server.routes.plans import PlanEntry, plan_entry
 from collector.server.visits import Visit, describe
-from surveydb.claims import Claim, Claims, Progress
-from surveydb.clocks import ClockTable
 from surveydb.delivery import Waypoints
 from surveydb.errors import UserError
 from surveydb.records import Point, Seconds, Text, Waypoint
 from surveydb.site import Georeference, Room, Site
 from surveydb.survey import Survey
+from surveydb.taps.clocks import ClockTable
+from surveydb.taps.labelling import Progress, Tap, Taps
 
 MAX_DELAY_S = 366 * 86_400
 
@@ -56,7 +56,7 @@ class Overview(Struct):
 
 
 class VisitWish(Struct):
-    """A stay at `point`, or else a walk. Times are seconds on any one clock of the sender."""
+    """A visit to `point`, or else a walk. Times are seconds on any one clock of the sender."""
 
     device: Text
     now: Seconds
@@ -69,13 +69,11 @@ class VisitWish(Struct):
 
 def _surveyed(survey: Survey) -> tuple[Site, list[PointEntry], list[Walk]]:
     places = survey.places
-    sql = "SELECT point FROM visits WHERE point NOT NULL AND NOT dropped"
-    visited = {key for (key,) in survey.file.rows(sql)}
+    visits = places.visits()
+    visited = {visit.point_key for visit in visits}
     points = [PointEntry(*stored) for stored in places.points() if stored.key in visited]
     walks: dict[str, Walk] = {}
-    sql = """SELECT uid, device, (SELECT count(*) FROM scans WHERE visit = visits.id)
-        FROM visits WHERE point IS NULL AND NOT dropped ORDER BY id"""
-    for visit, device, scans in survey.file.rows(sql):
+    for visit, device, _, scans in (each for each in visits if each.point_key is None):
         if begun := walks.get(visit.rpartition("+")[0]):  # The device rebooted on the way.
             begun.scans += scans
         else:
@@ -121,29 +119,29 @@ async def put_visit(call: Call, id: VisitId, body: VisitWish) -> Visit:
     if max(abs(moment - body.now) for moment in times) > MAX_DELAY_S:
         raise UserError("a time is over a year from `now`. Give them all in seconds of one clock.")
 
-    def claim(survey: Survey) -> Progress:
+    def tap(survey: Survey) -> Progress:
         behind = ClockTable(survey.file).compare([(id, body.now, arrived)])[id]
         moments = {round(mark.monotonic + behind, 2): mark for mark in body.waypoints}
         marks = [replace(moments[moment], monotonic=moment) for moment in sorted(moments)]
         end = None if body.end is None else body.end + behind
         samples = body.samples if body.point else None
-        claims = Claims(survey)
-        claims.put(Claim(id, body.device, body.start + behind, end, samples, marks), body.point)
-        return claims.progress(id)
+        taps = Taps(survey)
+        taps.put(Tap(id, body.device, body.start + behind, end, samples, marks), body.point)
+        return taps.progress(id)
 
-    return describe(await call.service.edit(claim), call.service.devices)
+    return describe(await call.service.edit(tap), call.service.devices)
 
 
 async def _drop_visit(call: Call, visit: str, dropped: bool) -> None:
     def drop(survey: Survey) -> None:
-        if not Claims(survey).drop(visit, dropped):
+        if not Taps(survey).drop(visit, dropped):
             raise Refusal(404, "the survey has no such visit. Reload the page.")
 
     await call.service.edit(drop)
 
 
 async def undo_visit(call: Call, id: Text) -> None:
-    """Leave a stay or a walk out of the survey. Its scans stay."""
+    """Leave a visit out of the survey. Its scans stay."""
     await _drop_visit(call, id, True)
 
 
@@ -154,7 +152,7 @@ async def restore_visit(call: Call, id: Text) -> None:
 
 async def _edit_point(call: Call, key: int, point: Point | None, dropped: bool = False) -> None:
     def edit(survey: Survey) -> None:
-        if not survey.file.value("SELECT 1 FROM points WHERE id = ?", key):
+        if not survey.places.has_point(key):
             raise Refusal(404, f"the survey has no point number {key}. Reload the page.")
         if point:
             survey.places.update_point(key, point)
