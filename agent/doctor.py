@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing
 from msgspec import Struct
 
 from agent.radios import permissions
-from agent.radios.base import RadioError
+from agent.radios.base import CardError, RadioError
 from agent.radios.cards import Request
 from agent.radios.interfaces import MODES, NO_CARD, Interface, device_id, main_interfaces
 from agent.radios.live import MOST_LISTENING_S
@@ -14,7 +14,6 @@ from agent.radios.nl80211 import Attribute, Command, Nl80211, attributes
 from agent.radios.scanning import SIGNAL_MBM, SIGNAL_UNSPEC, ScanningCard
 from agent.radios.takeover import check_not_taken, recovered_interfaces
 from surveydb.channels import BANDS, band_of
-from surveydb.errors import UserError
 
 TIMED_CHANNELS = 6
 ATTEMPTS = 3
@@ -69,18 +68,12 @@ def examine() -> Report:
     present = recovered_interfaces()
     allowed = {"scan": permissions.may_scan(), "monitor": permissions.may_monitor()}
     radios = [_examine(card, present) for card in main_interfaces(present)]
-    report = Report(allowed, radios, [] if radios else [_problem(NO_CARD)])
+    report = Report(allowed, radios, [] if radios else [Problem(*NO_CARD)])
     if not allowed["monitor"]:
         what = "for monitor mode" if allowed["scan"] else "to start scans"
         fix = f"Use sudo, or grant only what is needed: {permissions.without_root()}"
         report.problems.append(Problem(f"No permission {what}.", fix))
     return report
-
-
-def _problem(message: object) -> Problem:
-    """Split an error's message, which gives the cause and then the next step."""
-    cause, _, fix = str(message).partition(". ")
-    return Problem(cause.rstrip(".") + ".", fix or "Try again in a moment.")
 
 
 def _examine(interface: Interface, present: list[Interface]) -> RadioReport:
@@ -106,8 +99,8 @@ def _examine(interface: Interface, present: list[Interface]) -> RadioReport:
             interface.check_can_scan()
             if permissions.may_scan():
                 report.scan_time = _time_scans(interface)
-        except UserError as error:
-            report.problems.append(_problem(error))
+        except CardError as error:
+            report.problems.append(Problem(error.problem, error.fix or "Try again in a moment."))
         for reply in netlink.dump(Command.GET_SCAN, IFINDEX=interface.index):
             entry = attributes(reply[Attribute.BSS])
             if SIGNAL_MBM in entry or SIGNAL_UNSPEC in entry:

@@ -4,7 +4,9 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import click
+import msgspec
 
+from agent.radios import require_linux
 from surveydb.text import printable
 
 if TYPE_CHECKING:
@@ -22,12 +24,8 @@ def command(context: click.Context, as_json: bool) -> None:
     \b
     agent doctor
     """
-    import msgspec
-
-    from agent.radios import require_linux
-
     require_linux()
-    from agent.doctor import examine
+    from agent.doctor import examine  # It loads pyroute2, which only Linux has.
 
     report = examine()
     if as_json:

@@ -3,14 +3,18 @@
 import sys
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
+from agent import radios
 from agent.cli import _options
-
-if TYPE_CHECKING:
-    from surveydb.records import Scan
+from agent.cli._session import record, say, signals_as_ctrl_c, start_upload
+from agent.guided.walk import Route, Walk
+from agent.radios.capture_file import CaptureFile
+from agent.recording import Recording, open_survey
+from surveydb.jsonform import dump_scan
+from surveydb.records import Point, Scan
 
 MAX_DURATION_S = 1e9
 
@@ -72,13 +76,6 @@ def command(
     agent scan --from lobby.pcapng --point lobby
     agent scan --json | collector locate site.map -
     """
-    from agent.cli._session import record, say, signals_as_ctrl_c, start_upload
-    from agent.guided.walk import Route, Walk
-    from agent.radios import open_radio
-    from agent.radios.capture_file import CaptureFile
-    from agent.recording import Recording, open_survey
-    from surveydb.records import Point
-
     labelled = point is not None or walk is not None
     for wrong, message in (
         (duration is not None and not 0 < duration < MAX_DURATION_S, "--duration must be above 0."),
@@ -98,7 +95,7 @@ def command(
         db = db or _options.DEFAULT_DB
 
     with signals_as_ctrl_c(), ExitStack() as stack:
-        radio = CaptureFile(capture, say) if capture else open_radio(notify=say, **card)
+        radio = CaptureFile(capture, say) if capture else radios.open_radio(notify=say, **card)
         stack.enter_context(radio)
         radio.device = device or radio.device
         survey = stack.enter_context(open_survey(db)) if db else None
@@ -114,8 +111,6 @@ def command(
         record(recording, samples, duration, bar=walk is None and not as_json)
 
 
-def _print_json(scan: "Scan") -> None:
-    from surveydb.jsonform import dump_scan
-
+def _print_json(scan: Scan) -> None:
     sys.stdout.buffer.write(dump_scan(scan))
     sys.stdout.flush()

@@ -7,7 +7,13 @@ from typing import Any
 
 import click
 
+from agent import radios
 from agent.cli import _options
+from agent.cli._session import record, ring, say, signals_as_ctrl_c, start_upload
+from agent.guided import points as plans
+from agent.guided.guide import Guide
+from agent.recording import Recording, open_survey
+from surveydb.records import Point
 
 
 @click.command("survey")
@@ -46,13 +52,6 @@ def command(
     agent survey points.csv
     agent survey --grid 20x12 --step 2 --floor 1
     """
-    from agent.cli._session import record, ring, say, signals_as_ctrl_c, start_upload
-    from agent.guided import points as plans
-    from agent.guided.guide import Guide
-    from agent.radios import open_radio
-    from agent.recording import Recording, open_survey
-    from surveydb.records import Point
-
     if points and not grid:
         wanted = plans.read_point_list(points, floor, building)
     elif grid and not points:
@@ -61,7 +60,7 @@ def command(
         raise click.UsageError("Give either a file of points or --grid.")
 
     with signals_as_ctrl_c(), ExitStack() as stack:
-        radio = stack.enter_context(open_radio(notify=say, **card))
+        radio = stack.enter_context(radios.open_radio(notify=say, **card))
         radio.device = device or radio.device
         survey = stack.enter_context(open_survey(db or _options.DEFAULT_DB))
         uploaders = start_upload(upload, survey, radio, stack)

@@ -4,16 +4,15 @@ import re
 from pathlib import Path
 
 from surveydb.errors import UserError
+from surveydb.pointlist import read_points
 from surveydb.records import Point
+from surveydb.tables.points import Frame
 
 MAX_GRID_POINTS = 10_000  # Over eighty hours of standing.
 
 
 def read_point_list(path: Path, floor: int | None, building: str | None) -> list[Point]:
     """Read a table of points. Those that state no floor or building get the given one."""
-    from surveydb.pointlist import read_points
-    from surveydb.tables.points import Frame
-
     return read_points(path, Frame(floor=floor, building=building))
 
 

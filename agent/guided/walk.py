@@ -21,7 +21,7 @@ END, SET_OFF = "q", "s"
 
 @dataclass
 class Route:
-    """The waypoints planned ahead, which may be none, and the level of those typed on the way."""
+    """The waypoints planned ahead, which may be none, and the storey of those typed on the way."""
 
     points: list[Point]
     floor: int | None = None

@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 from contextlib import ExitStack
 
 from agent.radios.base import Notify, Radio
+from agent.radios.cards import Card
 from surveydb.errors import UserError
 
 
@@ -26,38 +27,36 @@ def open_radio(
 
     `monitor` listens to beacons instead of scanning, and with `disconnect` may take a card that
     is in use. `frequencies` limits it to some channels.
+
+    >>> with open_radio(["wlan0"]) as radio:  # doctest: +SKIP
+    ...     scans = list(radio.scans(samples=3))
     """
     require_linux()
-    from agent.radios import permissions
-    from agent.radios.borrowed import BorrowedScans
-    from agent.radios.cards import Card
+    # These load pyroute2, which is slow to import and is installed only on Linux.
+    from agent.radios import borrowed, live, memory, permissions, scanning, takeover
     from agent.radios.interfaces import choose_interfaces, device_id
-    from agent.radios.live import LiveRadio
-    from agent.radios.memory import load_memory, save_memory
     from agent.radios.monitor import MonitorCard
-    from agent.radios.scanning import ScanningCard
-    from agent.radios.takeover import check_not_taken, recovered_interfaces
 
-    present = recovered_interfaces()
+    present = takeover.recovered_interfaces()
     chosen = choose_interfaces(interfaces, present)
     for interface in chosen:
-        check_not_taken(interface, present)
+        takeover.check_not_taken(interface, present)
     device, skipped = device_id(chosen), Counter[str]()
     radio: Radio
     with ExitStack() as stack:
         if not monitor and not permissions.may_scan():
-            scanner = ScanningCard(chosen[0], skipped, frequencies, stack)
-            radio = BorrowedScans(scanner, device_id(chosen[:1]), skipped, notify)
+            scanner = scanning.ScanningCard(chosen[0], skipped, frequencies, stack)
+            radio = borrowed.BorrowedScans(scanner, device_id(chosen[:1]), skipped, notify)
         else:
             cards: list[Card] = [
                 MonitorCard(interface, skipped, frequencies, stack, disconnect)
                 if monitor
-                else ScanningCard(interface, skipped, frequencies, stack)
+                else scanning.ScanningCard(interface, skipped, frequencies, stack)
                 for interface in chosen
             ]
             key = f"{device}-{'monitor' if monitor else 'scan'}"
-            memory = load_memory(key)
-            stack.callback(save_memory, key, memory)
-            radio = LiveRadio(cards, device, skipped, notify, memory)
+            known = memory.load_memory(key)
+            stack.callback(memory.save_memory, key, known)
+            radio = live.LiveRadio(cards, device, skipped, notify, known)
         radio.resources.enter_context(stack.pop_all())
     return radio

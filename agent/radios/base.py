@@ -16,7 +16,15 @@ PATIENCE_S = 60.0
 """A run of a given length gives up after this long without a sample. An endless one never does."""
 
 
-class RadioError(UserError):
+class CardError(UserError):
+    """Something is wrong with a card. `agent doctor` shows the problem and its fix apart."""
+
+    def __init__(self, problem: str, fix: str = "") -> None:
+        super().__init__(f"{problem} {fix}".strip())
+        self.problem, self.fix = problem, fix
+
+
+class RadioError(CardError):
     """The radio cannot listen now. Once a run has started, it waits for this to pass."""
 
 
@@ -43,6 +51,9 @@ class Radio(ABC):
         """Make one visit: yield scans until either limit is reached, or for ever.
 
         With `sweep`, a visit does not end before it has listened on every channel.
+
+        >>> for scan in radio.scans(duration=10):  # doctest: +SKIP
+        ...     print(scan.readings)
         """
 
     def __enter__(self) -> Self:

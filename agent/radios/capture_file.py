@@ -29,7 +29,11 @@ MAX_FREQUENCIES = 256
 
 
 class CaptureFile(Radio):
-    """Makes one scan of each second of a pcap or pcapng file; ``-`` is standard input."""
+    """Makes one scan of each second of a pcap or pcapng file; ``-`` is standard input.
+
+    >>> with CaptureFile("lobby.pcapng") as radio:  # doctest: +SKIP
+    ...     scans = list(radio.scans())
+    """
 
     live = False
 

@@ -22,7 +22,9 @@ class Request:
 
 
 @dataclass
-class Heard:
+class Result:
+    """What a card heard for one request."""
+
     time: float
     """On the boot clock. The readings' ages count back from here."""
     readings: list[Reading]
@@ -32,7 +34,7 @@ class Heard:
     """The least time that the request needs, if it was carried out as asked."""
 
 
-def join(parts: Iterable[Heard]) -> Heard:
+def join(parts: Iterable[Result]) -> Result:
     """Make one result of several, with the newest reading of each access point."""
     ordered = sorted(parts, key=lambda part: part.time)
     time = ordered[-1].time
@@ -42,7 +44,7 @@ def join(parts: Iterable[Heard]) -> Heard:
             reading.age = round((reading.age or 0) + time - part.time, 3)
             newest[reading.bssid] = reading
     frequencies = set[int]().union(*(part.frequencies for part in ordered))
-    return Heard(time, list(newest.values())[:MAX_READINGS], frequencies)
+    return Result(time, list(newest.values())[:MAX_READINGS], frequencies)
 
 
 class Card(Protocol):
@@ -54,5 +56,5 @@ class Card(Protocol):
     def begin_visit(self) -> None:
         """Forget everything heard so far: it belongs to another place."""
 
-    def hear(self, request: Request, until: float) -> Heard:
+    def hear(self, request: Request, until: float) -> Result:
         """Visit the channels, using the time up to `until` if that helps. May raise RadioError."""

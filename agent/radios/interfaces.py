@@ -11,7 +11,7 @@ from typing import NamedTuple
 from pyroute2 import IPRoute
 from pyroute2.netlink.exceptions import NetlinkError
 
-from agent.radios.base import RadioError
+from agent.radios.base import CardError, RadioError
 from agent.radios.nl80211 import Attribute, Attributes, Command, Nl80211, attributes, number
 from surveydb.channels import band_of
 from surveydb.errors import UserError
@@ -22,8 +22,8 @@ BAND_FREQUENCIES = 1
 CHANNEL_MHZ, CHANNEL_DISABLED, CHANNEL_NO_IR, CHANNEL_RADAR = 1, 2, 3, 5
 
 NO_CARD = (
-    "there is no Wi-Fi interface. Plug in an adapter and check its driver and firmware (dmesg),"
-    " or read a capture with --from."
+    "there is no Wi-Fi interface.",
+    "Plug in an adapter and check its driver and firmware (dmesg), or read a capture with --from.",
 )
 
 
@@ -103,14 +103,14 @@ class Interface:
 
     def check_unblocked(self) -> None:
         if block := self.blocked():
-            raise RadioError(f"{self.name} is blocked by rfkill ({block[0]}). {block[1]}")
+            raise RadioError(f"{self.name} is blocked by rfkill ({block[0]}).", block[1])
 
     def check_can_scan(self) -> None:
         self.check_unblocked()
         if self.mode == MONITOR:
-            raise RadioError(f"{self.name} is in monitor mode and cannot scan. Add --monitor.")
+            raise RadioError(f"{self.name} is in monitor mode and cannot scan.", "Add --monitor.")
         if not self.up:
-            raise RadioError(f"{self.name} is down. Run: sudo ip link set {self.name} up")
+            raise RadioError(f"{self.name} is down.", f"Run: sudo ip link set {self.name} up")
 
     def change(self, **settings: str) -> None:
         """Do as ``ip link set`` does."""
@@ -157,7 +157,7 @@ def main_interfaces(interfaces: Sequence[Interface]) -> list[Interface]:
 def choose_interfaces(names: Sequence[str], present: Sequence[Interface]) -> list[Interface]:
     """The named interfaces, or the only card's."""
     if not present:
-        raise UserError(NO_CARD)
+        raise CardError(*NO_CARD)
     cards = main_interfaces(present)
     options = " or ".join(f"--iface {interface.name}" for interface in cards)
     if not names:
@@ -179,7 +179,7 @@ def find_again(lost: Interface) -> Interface:
     for interface in sorted(same_card, key=lambda i: i.name != lost.name):
         if interface.name == lost.name or interface.mode == lost.mode:
             return interface
-    raise RadioError(f"{lost.name} is gone. Plug the adapter in again.")
+    raise RadioError(f"{lost.name} is gone.", "Plug the adapter in again.")
 
 
 def device_id(interfaces: Sequence[Interface]) -> str:
@@ -198,6 +198,6 @@ def usable_channels(
         channels &= set(only)
     if not channels:
         raise RadioError(
-            f"{interface.name} may use none of the channels. `agent doctor` shows its bands."
+            f"{interface.name} may use none of the channels.", "`agent doctor` shows its bands."
         )
     return channels, probeable

@@ -2,12 +2,14 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from enum import Enum, auto
 
 from agent.clock import Clock
 from agent.radios.base import PATIENCE_S, Notify, Radio, RadioError
-from agent.radios.cards import Card, Heard, Request, join
+from agent.radios.cards import Card, Request, Result, join
 from agent.radios.memory import Memory
 from agent.radios.planning import Planner
 from surveydb.records import Scan, new_id
@@ -18,16 +20,55 @@ MOST_LISTENING_S, LEAST_LISTENING_S = 0.9, 0.5
 MARGIN_S = 0.05
 CATCH_UP_S = 2.0
 """The loop makes up for a delay this long. After a longer one it starts its schedule anew."""
-NOTICEABLE_CHANNELS = 16  # About two seconds.
+NOTICEABLE_CHANNELS = 16
+"""Sweeping this many takes about two seconds, which is long enough to tell the user."""
 SUSPENDED_S = 20.0
 """Listening that seems to take this long spanned a suspend, and so perhaps two places."""
 
 
-def make_scan(heard: Heard, device: str, clock: Clock) -> Scan:
-    wall = round(clock.wall() - (clock.now() - heard.time), 3)
-    frequencies = tuple(sorted(heard.frequencies))
+class State(Enum):
+    """The steps of one second, in order. Each says what happens if Ctrl-C cancels it.
+
+    Cancelling never costs a scan that was delivered. A request that a card has begun is left to
+    finish in the kernel, and the next visit ignores its result.
+    """
+
+    WAITING = auto()
+    """Until the next scan is due. The cards are idle, so cancelling loses nothing."""
+    LISTENING = auto()
+    """On this second's channels. Cancelling drops this second's readings."""
+    SEARCHING = auto()
+    """A visit's first scan knows of no channel in use, so it sweeps them all. Cancelling drops
+    the sweep's readings, but the channels that it found are remembered."""
+    COMPLETING = auto()
+    """The last scan at a point goes on over the channels that the visit has not covered, so that
+    the next floor's APs are not missed. Cancelling drops that scan."""
+    DELIVERING = auto()
+    """The caller has the scan, and the cards are idle. It cancels by asking for no more."""
+    DONE = auto()
+
+
+@dataclass
+class _Visit:
+    """One call of `scans`. Times are on the boot clock."""
+
+    samples: int | None
+    sweep: bool
+    start: float
+    end: float
+    due: float
+    """When this second's scan is to begin."""
+    first: bool = True
+    """No scan has been made yet."""
+    results: list[Result] = field(default_factory=list)
+    """Of this second. It is empty if every card failed."""
+
+
+def make_scan(result: Result, device: str, clock: Clock) -> Scan:
+    wall = round(clock.wall() - (clock.now() - result.time), 3)
+    frequencies = tuple(sorted(result.frequencies))
     return Scan(
-        heard.readings, new_id(), device, wall, clock.boot(), round(heard.time, 3), frequencies
+        result.readings, new_id(), device, wall, clock.boot(), round(result.time, 3), frequencies
     )
 
 
@@ -44,7 +85,7 @@ class LiveRadio(Radio):
         super().__init__(" and ".join(card.name for card in cards), device, skipped, notify)
         self._cards, self._clock, self._planner = cards, clock or Clock(), Planner(cards, memory)
         self._threads = ThreadPoolExecutor(len(cards))
-        self._chores_s = 0.0  # What our caller does with a scan.
+        self._chores_s = 0.0  # How long the caller usually keeps the loop in DELIVERING.
         self._trouble: RadioError | None = None
         self._told: set[str] = set()
         self._stuck_s = 0.0  # Time lost to trouble since the last progress.
@@ -58,59 +99,91 @@ class LiveRadio(Radio):
     def scans(
         self, samples: int | None = None, duration: float | None = None, *, sweep: bool = False
     ) -> Iterator[Scan]:
-        clock, planner = self._clock, self._planner
         for card in self._cards:
             card.begin_visit()
-        start = due = clock.now()
-        planner.begin_visit(due)
-        patient = not (samples or duration)
+        now = self._clock.now()
+        self._planner.begin_visit(now)
         self.samples, self.sweep_s, self._stuck_s = 0, 0.0, 0.0
-        end, first = due + (duration or math.inf), True
-        while self.samples != samples and due < end:
-            clock.sleep_until(due)
-            budget = min(max(self._free_s, LEAST_LISTENING_S), MOST_LISTENING_S)
-            until = due + min(self._free_s, MOST_LISTENING_S)
-            lost = first and not planner.in_use()
-            parts = [] if lost else self._hear(planner.plan(clock.now(), budget, until), until)
-            if lost or (first and parts and not any(part.readings for part in parts)):
-                self.notify("Looking for the channels in use.")
-                parts += self._sweep(patient)
-                self.sweep_s = max(clock.now() - due - LEAST_LISTENING_S, 0)
-                start, due, end = (moment + self.sweep_s for moment in (start, due, end))
-            due += PERIOD_S
-            if parts:
-                first, heard = False, join(parts)
-                if planner.count(heard):
-                    self.samples, self._stuck_s = self.samples + 1, 0.0
-                self.elapsed_s = max(due, heard.time) - start
-                if sweep and (self.samples == samples or max(due, heard.time) >= end):
-                    heard, end = self._closing_sweep(heard), -math.inf
-                handed_over = clock.now()
-                yield make_scan(heard, self.device, clock)
-                chores = min(clock.now() - handed_over, 2 * self._chores_s + 0.1)
-                self._chores_s += 0.2 * (chores - self._chores_s)
-            if samples:
-                self._check_patience()
-            if clock.now() > due + (CATCH_UP_S if parts else 0):
-                due = clock.now()
-        if first and self._trouble:
-            raise self._trouble
+        visit = _Visit(samples, sweep, now, now + (duration or math.inf), now)
+        state = State.WAITING
+        while state is not State.DONE:
+            match state:
+                case State.WAITING:
+                    state = self._wait(visit)
+                case State.LISTENING:
+                    state = self._listen(visit)
+                case State.SEARCHING:
+                    state = self._search(visit)
+                case State.COMPLETING:
+                    state = self._complete(visit)
+                case State.DELIVERING:
+                    state = yield from self._deliver(visit)
 
-    @property
-    def _free_s(self) -> float:
-        return PERIOD_S - MARGIN_S - self._chores_s
+    def _wait(self, visit: _Visit) -> State:
+        if self.samples == visit.samples or visit.due >= visit.end:
+            if visit.first and self._trouble:
+                raise self._trouble
+            return State.DONE
+        self._clock.sleep_until(visit.due)
+        visit.results = []
+        return State.SEARCHING if visit.first and not self._planner.in_use() else State.LISTENING
 
-    def _closing_sweep(self, last: Heard) -> Heard:
-        """Extend a visit's last scan, so that the next floor's access points are not missed."""
+    def _listen(self, visit: _Visit) -> State:
+        free = min(PERIOD_S - MARGIN_S - self._chores_s, MOST_LISTENING_S)
+        until = visit.due + free
+        requests = self._planner.plan(self._clock.now(), max(free, LEAST_LISTENING_S), until)
+        visit.results = self._hear(requests, until)
+        silent = visit.results and not any(result.readings for result in visit.results)
+        return State.SEARCHING if visit.first and silent else self._count(visit)
+
+    def _search(self, visit: _Visit) -> State:
+        self.notify("Looking for the channels in use.")
+        visit.results += self._sweep(patient=not visit.samples and visit.end == math.inf)
+        self.sweep_s = max(self._clock.now() - visit.due - LEAST_LISTENING_S, 0)
+        visit.start += self.sweep_s  # The sweep does not count towards the duration.
+        visit.due += self.sweep_s
+        visit.end += self.sweep_s
+        return self._count(visit)
+
+    def _count(self, visit: _Visit) -> State:
+        """Make one scan of this second's results, and count it towards the visit's limits."""
+        visit.due += PERIOD_S
+        if not visit.results:
+            return self._reschedule(visit, 0.0)
+        whole = join(visit.results)
+        visit.first, visit.results = False, [whole]
+        if self._planner.count(whole):
+            self.samples, self._stuck_s = self.samples + 1, 0.0
+        reached = max(visit.due, whole.time)
+        self.elapsed_s = reached - visit.start
+        last = self.samples == visit.samples or reached >= visit.end
+        return State.COMPLETING if last and visit.sweep else State.DELIVERING
+
+    def _complete(self, visit: _Visit) -> State:
         if len(self._planner.unvisited) > NOTICEABLE_CHANNELS:
             self.notify("Stay a moment for the remaining channels.")
-        whole = join([last, *self._sweep(patient=False)])
-        self.sweep_s += whole.time - last.time
-        return whole
+        whole = join([*visit.results, *self._sweep(patient=False)])
+        self.sweep_s += whole.time - visit.results[0].time
+        visit.results, visit.end = [whole], -math.inf
+        return State.DELIVERING
 
-    def _sweep(self, patient: bool) -> list[Heard]:
+    def _deliver(self, visit: _Visit) -> Generator[Scan, None, State]:
+        handed_over = self._clock.now()
+        yield make_scan(visit.results[0], self.device, self._clock)
+        took = min(self._clock.now() - handed_over, 2 * self._chores_s + 0.1)  # Caps one stall.
+        self._chores_s += 0.2 * (took - self._chores_s)
+        return self._reschedule(visit, CATCH_UP_S)
+
+    def _reschedule(self, visit: _Visit, catch_up_s: float) -> State:
+        if visit.samples:
+            self._check_patience()
+        if self._clock.now() > visit.due + catch_up_s:
+            visit.due = self._clock.now()
+        return State.WAITING
+
+    def _sweep(self, patient: bool) -> list[Result]:
         """Listen on every channel that this visit has not."""
-        parts: list[Heard] = []
+        parts: list[Result] = []
         while self._planner.unvisited:
             start = self._clock.now()
             parts += self._hear(self._planner.plan_sweep(MOST_LISTENING_S), start)
@@ -124,10 +197,10 @@ class LiveRadio(Radio):
         if self._stuck_s > PATIENCE_S:
             raise RadioError(f"gave up after {PATIENCE_S:g} s: {self._trouble}")
 
-    def _hear(self, requests: list[Request], until: float) -> list[Heard]:
+    def _hear(self, requests: list[Request], until: float) -> list[Result]:
         """Let all cards listen at once. One that fails is tried again the next time."""
 
-        def attempt(index: int) -> Heard | RadioError:
+        def attempt(index: int) -> Result | RadioError:
             try:
                 return self._cards[index].hear(requests[index], until)
             except RadioError as error:
@@ -139,7 +212,7 @@ class LiveRadio(Radio):
         if (took := self._clock.now() - start) > SUSPENDED_S:
             return []
         for index, result in zip(asked, results, strict=True):
-            if isinstance(result, Heard):
+            if not isinstance(result, RadioError):
                 self._planner.learn(index, requests[index], result)
                 parts.append(result)
                 continue

@@ -16,7 +16,7 @@ class Channel(msgspec.Struct):
     """One adapter keeps each channel, so that its levels stay comparable."""
     usefulness: float
     misses: int = 0
-    """Visits since anything was heard."""
+    """How many times in a row it was silent."""
     hidden: bool = False
     """Whether a hidden network is on it."""
 

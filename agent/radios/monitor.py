@@ -14,7 +14,7 @@ from agent.capture.beacons import BEACON, Beacons
 from agent.clock import now
 from agent.radios import permissions
 from agent.radios.base import RadioError
-from agent.radios.cards import Heard, Request
+from agent.radios.cards import Request, Result
 from agent.radios.interfaces import Interface, find_again, usable_channels
 from agent.radios.nl80211 import Attribute, Command, Nl80211, number
 from agent.radios.takeover import monitoring
@@ -40,8 +40,8 @@ BEACONS_ONLY = (
 
 def _capture_socket(name: str, resources: ExitStack) -> socket.socket:
     """Open scapy's capture socket. Its own `filter` option would need libpcap installed."""
-    logging.getLogger("scapy.runtime").setLevel(logging.ERROR)  # It need not know the link type.
-    from scapy.arch.linux import L2ListenSocket
+    logging.getLogger("scapy.runtime").setLevel(logging.ERROR)  # It warns of the link type.
+    from scapy.arch.linux import L2ListenSocket  # Late, as only monitor mode should load scapy.
     from scapy.interfaces import NetworkInterface
 
     interface = NetworkInterface(None, {"name": name, "network_name": name})
@@ -73,10 +73,8 @@ class MonitorCard:
                 f"the driver of {self.name} ({interface.driver}) has no monitor mode."
                 " Leave out --monitor, or use an adapter that has it."
             )
-        self.channels, self.probeable = (
-            usable_channels(interface, self._netlink, only)[0],
-            set[int](),
-        )
+        self.channels = usable_channels(interface, self._netlink, only)[0]
+        self.probeable: set[int] = set()  # A monitor sends nothing.
         self._beacons = Beacons(skipped, frozenset(self.channels))
         self._was_up = interface.up
         self._taken = resources.enter_context(ExitStack())
@@ -85,10 +83,10 @@ class MonitorCard:
     def begin_visit(self) -> None:
         """Each second starts with an empty buffer anyway."""
 
-    def hear(self, request: Request, until: float) -> Heard:
+    def hear(self, request: Request, until: float) -> Result:
         if self._socket is None:
             self._interface = find_again(self._interface)
-            with suppress(OSError):  # Unplugging and rfkill leave it down, which is not as it was.
+            with suppress(OSError):  # Unplugging and rfkill take the interface down.
                 if self._was_up:
                     self._interface.change(state="up")
             self._socket = self._take()
@@ -119,7 +117,7 @@ class MonitorCard:
             )
         return RadioError(f"monitor mode failed on {self.name}: {error.strerror or error}.")
 
-    def _hop(self, capture: socket.socket, frequencies: list[int], until: float) -> Heard:
+    def _hop(self, capture: socket.socket, frequencies: list[int], until: float) -> Result:
         with suppress(BlockingIOError):
             while capture.recv(1):  # These were heard before this scan.
                 pass
@@ -133,7 +131,7 @@ class MonitorCard:
                 extra += dwell - LEAST_DWELL_S
         time = now()
         readings = [r for r in self._beacons.take(time)[0] if r.frequency in listened]
-        return Heard(time, readings, listened, now() - start - extra)
+        return Result(time, readings, listened, now() - start - extra)
 
     def _tune(self, frequency: int) -> bool:
         try:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Container, Sequence
 
-from agent.radios.cards import Card, Heard, Request
+from agent.radios.cards import Card, Request, Result
 from agent.radios.memory import Channel, Memory
 from agent.radios.timing import Counts, Timing
 from surveydb.records import Reading
@@ -11,11 +11,11 @@ from surveydb.records import Reading
 ROTATION_S = 4
 """The collector completes a scan from this many seconds, so a longer rotation would be wasted."""
 QUIET_AFTER, FORGET_AFTER = 10, 150
-"""Visits without a reading, after which a channel leaves the rotation and then the memory."""
+"""How often a channel may be silent in a row, before it leaves the rotation and the memory."""
 REVISIT_QUIET_S, REVISIT_COMMON_S, REVISIT_S = 2, 15, 60
 """How often to try channels outside the rotation, as far as there is time."""
 SLIP_IN_EVERY = 4
-"""When there is no time, one of them is squeezed into every so many scans."""
+"""If there is no spare time, one of those channels is added to every fourth scan anyway."""
 COMMON = frozenset({2412, 2437, 2462, *range(5180, 5241, 20), *range(5745, 5806, 20)})
 USELESS_DBM = -95
 
@@ -53,6 +53,7 @@ class Planner:
     def plan(self, now: float, budget: float, spare_until: float) -> list[Request]:
         """One request a card. The rotation may take `budget` seconds; the rest must end in time."""
         self._rotation = self._fit_rotation(budget)
+        # Listening also finds hidden networks, but is slower. If it does not fit, only probe.
         hidden = {frequency for frequency in self._rotation if self._known[frequency].hidden}
         requests = self._empty()
         if self._fill(requests, self._rotation, budget, hidden):
@@ -66,6 +67,7 @@ class Planner:
         if self._since_slipped_in >= SLIP_IN_EVERY:
             self._since_slipped_in = 0
             request = requests[self._choose_card(requests, due[0])]
+            # It joins a list that is in use, since a second scan command would cost more time.
             (request.listen or request.probe or request.listen).append(due[0])
         return requests
 
@@ -75,7 +77,7 @@ class Planner:
         self._fill(requests, unvisited, budget, set(unvisited), give_up=True)
         return requests
 
-    def learn(self, card: int, request: Request, heard: Heard) -> None:
+    def learn(self, card: int, request: Request, heard: Result) -> None:
         if heard.took is not None:
             self._timings[card].learn(self._counts(card, request), heard.took)
         by_channel = defaultdict[int | None, list[Reading]](list)
@@ -85,7 +87,7 @@ class Planner:
             self._visited[frequency] = heard.time
             self._rate(frequency, by_channel[frequency])
 
-    def count(self, heard: Heard) -> bool:
+    def count(self, heard: Result) -> bool:
         """Note one scan, and return whether it ends a rotation."""
         again = self._done & heard.frequencies
         self._done |= heard.frequencies

@@ -8,18 +8,17 @@ from contextlib import ExitStack, closing, suppress
 from agent.capture.elements import parse_elements
 from agent.clock import now
 from agent.radios import permissions
-from agent.radios.base import RadioError
-from agent.radios.cards import Heard, Request
+from agent.radios.base import CardError, RadioError
+from agent.radios.cards import Request, Result
 from agent.radios.interfaces import Interface, find_again, usable_channels
 from agent.radios.nl80211 import Attribute, Attributes, Command, Nl80211, attributes, number
 from agent.readings import CUT_ELEMENT, NO_SIGNAL, Readings
-from surveydb.errors import UserError
 from surveydb.records import WEAKEST_DBM
 
 BSSID, FREQUENCY, ELEMENTS, SIGNAL_MBM, SIGNAL_UNSPEC, SEEN_MS_AGO = 1, 2, 6, 7, 8, 10
 LAST_SEEN_BOOTTIME = 15
 
-SCAN_TIMEOUT_S = 6.0  # Requests are planned to take one.
+SCAN_TIMEOUT_S = 6.0  # A request is planned to take one second.
 BUSY_WAIT_S = 1.0
 EVENT_DELAY_S = 1.0  # Another program's scan may have begun this long before we read of it.
 JIFFY_S = 0.01  # The step in which the kernel counts an entry's age.
@@ -41,7 +40,7 @@ class ScanningCard:
         self._netlink = resources.enter_context(closing(Nl80211()))
         self._events = resources.enter_context(closing(Nl80211("scan")))
         self.channels, self.probeable = usable_channels(interface, self._netlink, only)
-        self._was_off = False  # Unplugged or blocked, after which it comes back down.
+        self._was_off = False  # A card that was unplugged or blocked comes back in the down state.
         self._fresh_since = now()  # Anything older was stored already, or heard at another place.
         self._started: float | None = None  # Of the running scan, if we saw it begin.
 
@@ -49,18 +48,18 @@ class ScanningCard:
         self._drain()
         self._fresh_since, self._started = now(), None
 
-    def hear(self, request: Request, until: float) -> Heard:
+    def hear(self, request: Request, until: float) -> Result:
         try:
             return self._scan(request)
         except PermissionError:
-            raise UserError(
-                f"no permission to scan on {self.name}. Run: {permissions.with_sudo()}"
+            raise CardError(
+                f"no permission to scan on {self.name}.", f"Run: {permissions.with_sudo()}"
             ) from None
         except OSError as error:
             self._recover()
             raise RadioError(f"{self.name} could not scan: {error.strerror or error}.") from None
 
-    def overhear(self, timeout: float) -> Heard | None:
+    def overhear(self, timeout: float) -> Result | None:
         """Wait for the end of another program's scan, and return what is new in it."""
         deadline = now() + timeout
         while ended := self._next_end(deadline):
@@ -73,7 +72,7 @@ class ScanningCard:
                 return heard
         return None
 
-    def _scan(self, request: Request) -> Heard:
+    def _scan(self, request: Request) -> Result:
         self._drain()
         start, listened, finished = now(), set[int](), True
         for frequencies, ssids in ((request.probe, {"SCAN_SSIDS": [""]}), (request.listen, {})):
@@ -133,11 +132,11 @@ class ScanningCard:
         while self._next_end(0):
             self._fresh_since = now()
 
-    def _results(self, since: float, frequencies: set[int]) -> Heard:
+    def _results(self, since: float, frequencies: set[int]) -> Result:
         self._fresh_since = time = now()
         replies = self._netlink.dump(Command.GET_SCAN, IFINDEX=self._interface.index)
         self._keep_fresh((attributes(r[Attribute.BSS]) for r in replies), since, time, frequencies)
-        return Heard(time, self._readings.take(), frequencies)
+        return Result(time, self._readings.take(), frequencies)
 
     def _keep_fresh(
         self, entries: Iterable[Attributes], since: float, time: float, frequencies: set[int]
@@ -152,9 +151,10 @@ class ScanningCard:
                 continue
             dbm = number(entry.get(SIGNAL_MBM, b""), signed=True) / 100
             if SIGNAL_UNSPEC in entry:
-                raise UserError(
+                raise CardError(
                     f"the driver of {self.name} gives signal levels in no known unit, which "
-                    "cannot be mapped. Use another adapter."
+                    "cannot be mapped.",
+                    "Use another adapter.",
                 )
             if not WEAKEST_DBM <= dbm < 0:
                 self._skipped[NO_SIGNAL] += 1

@@ -70,8 +70,8 @@ def recovered_interfaces() -> list[Interface]:
 def check_not_taken(interface: Interface, present: Sequence[Interface]) -> None:
     if any(_is_ours(other) and other.phy == interface.phy for other in present):
         raise RadioError(
-            f"another agent is monitoring with {interface.name}. Stop it, or if it was killed,"
-            f" run: sudo {permissions.own_command()} doctor"
+            f"another agent is monitoring with {interface.name}.",
+            f"Stop it, or if it was killed, run: sudo {permissions.own_command()} doctor",
         )
 
 

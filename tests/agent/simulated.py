@@ -3,7 +3,7 @@
 from collections import Counter
 
 from agent.clock import Clock
-from agent.radios.cards import Heard
+from agent.radios.cards import Result
 from agent.radios.live import LiveRadio
 from agent.radios.memory import Memory
 from surveydb.records import Reading
@@ -69,7 +69,7 @@ class SimulatedCard:
             ]
         end = self.clock.time
         readings = [Reading(b, dbm, f, end - time, ssid) for b, dbm, f, time, ssid in found]
-        return Heard(end, readings, set(request.frequencies), end - start)
+        return Result(end, readings, set(request.frequencies), end - start)
 
 
 class SimulatedRadio(LiveRadio):

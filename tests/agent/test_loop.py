@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agent.radios.base import RadioError
-from agent.radios.cards import Heard, Request
+from agent.radios.cards import Request, Result
 from agent.radios.memory import Memory, load_memory, save_memory
 from agent.radios.planning import Planner
 from agent.radios.timing import Timing
@@ -138,7 +138,7 @@ def test_two_cards_share_the_channels_and_keep_their_share():
     cards[1].channels = set(HIGH_BAND)
     planner = Planner(cards, Memory())
     readings = [Reading(str(f), -50, f, 0, "net") for f in TWELVE_CHANNELS]
-    planner.learn(0, Request(), Heard(0, readings, set(TWELVE_CHANNELS)))
+    planner.learn(0, Request(), Result(0, readings, set(TWELVE_CHANNELS)))
     shares = [[set(request.probe) for request in planner.plan(t, 0.9, t + 0.9)] for t in (1, 2)]
     assert shares[0] == shares[1]
     assert [len(share) for share in shares[0]] == [6, 6]
