@@ -1,9 +1,9 @@
-"""Write results without risk to what is already on disk."""
+"""Write a file so that what is already on disk is never half replaced."""
 
 import os
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from os import PathLike
 from pathlib import Path
 from typing import BinaryIO
@@ -13,25 +13,31 @@ from surveydb.identify import is_database
 
 StrPath = str | PathLike[str]
 
+PRIVATE = 0o600
+"""Maps, fixes and reports tell where people were, so a new one is for its owner alone."""
 
-def check_output(output: StrPath, *inputs: StrPath | None) -> None:
-    """Refuse, before the work is done, an output that would destroy an input or a survey."""
+
+def check_replaceable(output: StrPath) -> None:
+    """Refuse a place where no file can go, a read-only file and a database."""
     path = Path(output)
     if not path.parent.is_dir():
         raise UserError(f"there is no folder {path.parent} for {path.name}. Create it first.")
     if path.is_dir():
         raise UserError(f"{path} is a folder. Name a file for the output.")
-    if not path.is_file():
-        return
-    if any(other and Path(other).exists() and path.samefile(other) for other in inputs):
-        raise UserError(f"{path} is also an input, and would be lost. Choose another output name.")
     if is_database(path):
         raise UserError(f"{path} is a database, and would be lost. Choose another output name.")
+    # Renaming needs no leave from the file itself, and root needs none from anybody.
+    if path.is_file() and not (path.stat().st_mode & 0o222 and os.access(path, os.W_OK)):
+        raise UserError(f"{path} is read-only. Choose another output name, or make it writable.")
 
 
 @contextmanager
 def replacing(output: StrPath) -> Iterator[BinaryIO]:
-    """Write a file that takes the place of `output` only once it is whole and on disk."""
+    """Write a file that takes the place of `output` only once it is whole and on disk.
+
+    A new file is private. One that is replaced keeps its owner and permissions.
+    """
+    check_replaceable(output)
     if Path(output).exists() and not Path(output).is_file():  # A device or a pipe.
         with Path(output).open("wb") as file:
             yield file
@@ -39,9 +45,9 @@ def replacing(output: StrPath) -> Iterator[BinaryIO]:
     path = Path(output).resolve()
     scratch = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.part")
     try:
-        with scratch.open("xb") as file:
+        with open(scratch, "xb", opener=lambda name, flags: os.open(name, flags, PRIVATE)) as file:
             if path.exists():
-                scratch.chmod(path.stat().st_mode)
+                _copy_access(path.stat(), scratch)
             yield file
             file.flush()
             os.fsync(file.fileno())
@@ -56,3 +62,10 @@ def replacing(output: StrPath) -> Iterator[BinaryIO]:
     finally:
         if scratch.exists():
             scratch.unlink()
+
+
+def _copy_access(old: os.stat_result, new: Path) -> None:
+    for owner in (old.st_uid, -1):  # Only root may give a file away, but others may set its group.
+        with suppress(OSError, AttributeError):
+            os.chown(new, owner, old.st_gid)
+    new.chmod(old.st_mode)

@@ -59,6 +59,7 @@ def settings_for(names: Sequence[str], changes: Sequence[str]) -> dict[str, dict
     """Share out `--set` among the algorithms named (all, if none is), by their proper names."""
     kinds = {kind.name: kind for kind in map(algorithms.find, names or algorithms.names())}
     chosen: dict[str, dict[str, str]] = {name: {} for name in kinds}
+    given: dict[tuple[str, str], str] = {}
     for change in changes:
         target, equals, value = (part.strip() for part in change.partition("="))
         if not equals:
@@ -70,6 +71,8 @@ def settings_for(names: Sequence[str], changes: Sequence[str]) -> dict[str, dict
         if not takers:
             offered = "; ".join(f"{name} has {', '.join(keys)}" for name, keys in fields.items())
             raise UserError(f"there is no setting {target}: {offered}.")
-        for name in takers:
-            chosen[name][key] = value
+        if given.setdefault((owner, key), value) != value:
+            raise UserError(f"--set gives {target} twice. To compare values, run once with each.")
+        for name in takers:  # One algorithm's own setting holds, in whichever order they come.
+            chosen[name][key] = given.get((name, key), value)
     return chosen

@@ -3,10 +3,10 @@ import click
 from collector.cli._input import ReadingCommand, input_options
 from collector.cli._maps import worker_options
 from collector.cli._terminal import progress_bar, say
-from collector.files import check_output
 from collector.fingerprints.screening import left_out, reconciled_devices
 from collector.formats import Options
 from collector.maps.radiomap import RadioMap
+from collector.outputs import check_output
 from collector.workers import Workers
 from surveydb.text import counted
 
@@ -26,7 +26,7 @@ def command(survey: str, output: str, jobs: int, scheduler: str | None, reading:
       collector build survey.db -o site.map
     """
 
-    check_output(output, survey)
+    check_output(output, survey, kind="map")
     with progress_bar() as progress:
         radio_map = RadioMap.build(survey, progress, reading, Workers(jobs, scheduler))
         radio_map.save(output)

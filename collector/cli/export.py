@@ -10,8 +10,9 @@ import click
 
 from collector.cli._input import ReadingCommand, input_options
 from collector.exports.survey import export
-from collector.files import check_output, replacing
+from collector.files import replacing
 from collector.formats import Options, open_source
+from collector.outputs import check_output
 from surveydb.errors import UserError
 
 FORMATS = ["wide", "csv", "long", "jsonl", "parquet", "geojson", "aps"]
@@ -59,7 +60,7 @@ def command(
         file = sys.stdout.buffer
         if output:
             inputs = [path for r in source.readers for path in (r.file.path, *r.companions())]
-            check_output(output, *inputs)
+            check_output(output, *inputs, kind="scans")
             file = stack.enter_context(replacing(output))
         if name.endswith(".gz"):
             file = cast(BinaryIO, stack.enter_context(gzip.GzipFile("", "wb", 6, file, mtime=0)))

@@ -18,10 +18,11 @@ from collector.cli._choice import (
 from collector.cli._input import ReadingCommand, input_options
 from collector.cli._maps import load_map, worker_options
 from collector.cli._terminal import cell, print_table, say
-from collector.files import check_output, replacing
+from collector.files import replacing
 from collector.formats import Options, open_source
 from collector.locating.files import Job
 from collector.locating.stream import Method
+from collector.outputs import check_output
 from collector.scans.joining import averaged, completed
 from collector.workers import ALONE, Workers
 from surveydb.errors import UserError
@@ -43,7 +44,9 @@ FORMATS = "table", "csv", "jsonl", "geojson", "parquet"
 @setting_options
 @tracking_options
 @click.option("--explain", is_flag=True, help="Show what each step kept for one scan.")
-@click.option("--scan", type=click.IntRange(1), default=1, metavar="N", help="The scan to explain.")
+@click.option(
+    "--scan", type=click.IntRange(1), metavar="N", help="The scan to explain.  [default: 1]"
+)
 @click.option(
     "--format", type=click.Choice(FORMATS), help="[default: by the ending of -o, or table]"
 )
@@ -60,7 +63,7 @@ def command(
     track: bool,
     smooth: bool,
     explain: bool,
-    scan: int,
+    scan: int | None,
     format: str | None,
     output: str | None,
     jobs: int,
@@ -83,19 +86,22 @@ def command(
     format = format or (ending if ending in FORMATS else "csv" if output else "table")
     job = Job(locator, format, Method(average, track, smooth), reading)
     workers = ALONE if source == "-" else Workers(jobs, scheduler)  # They would hold lines back.
+    if scan and not explain:
+        raise UserError("--scan chooses the scan to explain. Add --explain.")
     if explain and (output or track or smooth or format not in ("table", "jsonl")):
         raise UserError("--explain prints a table or jsonl for one scan: leave out -o and --track.")
     if output and (Path(output).is_dir() or (Path(source).is_dir() and not ending)):
         say(f"Saved {job.write_parts(source, output, workers):,} files in {output}.")
         return
+    if output:
+        check_output(output, map_path, source)
     chunks = open_source(source, reading).scans()
     if explain:
         records = chain.from_iterable(averaged(completed(chunks), average))
-        if (chosen := next(islice(records, scan - 1, None), None)) is None:
-            raise UserError(f"{source} has no scan {scan}. Choose another with --scan.")
+        if (chosen := next(islice(records, (scan or 1) - 1, None), None)) is None:
+            raise UserError(f"{source} has no scan {scan or 1}. Choose another with --scan.")
         _print_explanation(locator.explain(chosen), format)
     elif output:
-        check_output(output, map_path, source)
         with replacing(output) as file:
             job.write(chunks, file, workers)
     elif format == "parquet" and sys.stdout.isatty():
@@ -105,7 +111,6 @@ def command(
 
 
 def _print_explanation(steps: Mapping[str, Any], format: str) -> None:
-
     if format == "jsonl":
         click.echo(msgspec.json.encode(steps))
         return

@@ -5,8 +5,8 @@ import click
 from collector.cli._input import ReadingCommand, input_options
 from collector.cli._study import open_study, study_options
 from collector.cli._terminal import progress_bar, say
-from collector.files import check_output
 from collector.formats import Options
+from collector.outputs import check_output
 from collector.reports.figures import FIGURES, file_type, save_figure
 
 _LISTED = "\b\nFigures:\n" + "\n".join(f"  {name:<16}{k.about}" for name, k in FIGURES.items())

@@ -8,8 +8,8 @@ from collector.ageing import refresh
 from collector.cli._input import ReadingCommand, input_options
 from collector.cli._maps import load_map
 from collector.cli._terminal import print_table, progress_bar, say
-from collector.files import check_output
 from collector.formats import Options, open_source
+from collector.outputs import check_output
 
 
 @click.command("refresh", cls=ReadingCommand)
@@ -32,7 +32,7 @@ def command(
     """
 
     if output:
-        check_output(output, map_path, source)
+        check_output(output, map_path, source, kind="map")
     old = load_map(map_path, reading)
     with progress_bar() as progress:
         chunks = open_source(source, reading).scans()

@@ -6,8 +6,8 @@ import click
 from collector.cli._input import ReadingCommand, input_options
 from collector.cli._study import open_study, study_options
 from collector.cli._terminal import progress_bar, say
-from collector.files import check_output
 from collector.formats import Options
+from collector.outputs import check_output
 from collector.reports import verdict, write_report
 
 

@@ -1,10 +1,12 @@
 """Predict the error of a survey that has no test set, by locating each part on the rest."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from collector.arrays import Floats
+from collector.evaluation.scoring import Trial
 from collector.fingerprints.holdout import AREA_M, standing
 from collector.fingerprints.table import Fingerprints
 from collector.maps.fixes import Fixes
@@ -35,6 +37,10 @@ class CrossValidation:
         found = self.results.found
         judged = self.locator.calibration.judge(found, self.results.misfit)
         return Fixes(self.points.points, found.point, found.x, found.y, *judged)
+
+    @cached_property
+    def trial(self) -> Trial:
+        return Trial(self.truth, self.fixes, self.results.right)
 
     @property
     def errors(self) -> Floats:

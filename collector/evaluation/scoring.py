@@ -22,6 +22,8 @@ class Trial:
 
     truth: list[Point]
     fixes: Fixes
+    right: Floats | None = None
+    """`right_point`, where the points were held out of the map: see :class:`HeldOut`."""
 
     @cached_property
     def located(self) -> Bools:
@@ -54,9 +56,11 @@ class Trial:
         return np.where(self.located & np.array(stated, bool), true == chosen, np.nan)
 
     @cached_property
-    def right_point(self) -> Bools:
-        """Whether each fix names the true point or, if the map lacks that, the nearest to it."""
-        return named_rightly(self.fixes.points, self.fixes.point, self.truth)[0]
+    def right_point(self) -> Floats:
+        """1 where a fix names the true point or, if the map lacks that, the nearest to it."""
+        if self.right is not None:
+            return self.right
+        return named_rightly(self.fixes.points, self.fixes.point, self.truth)[0].astype(np.float64)
 
     def metrics(self) -> dict[str, float | None]:
         """Metres and shares over the located scans; None for what the data cannot tell."""

@@ -69,9 +69,8 @@ def cross_scores(
 
 def _cross_score(locators: list[Locator], index: int) -> dict[str, Any]:
     result = cross_validate(locators[index])
-    score: dict[str, Any] = Trial(result.truth, result.fixes).metrics()
+    score: dict[str, Any] = result.trial.metrics()
     score |= {
-        "point_accuracy": result.accuracy,
         "expected_error": result.expected_error,
         "held_out": result.held_out,
         "caveat": result.caveat,

@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import BinaryIO
 
 from collector import jit
-from collector.files import StrPath, check_output, replacing
+from collector.files import StrPath, replacing
 from collector.formats import Options, open_source
 from collector.locating.stream import SINGLY, Method, locate_stream
 from collector.locating.writers import write_fixes
 from collector.maps.locator import Locator
+from collector.outputs import check_output, holds_fixes
 from collector.scans.table import Scans
 from collector.workers import ALONE, Workers
 from surveydb.errors import UserError
@@ -62,21 +63,22 @@ class Job:
         if target.is_relative_to(source) or source.is_relative_to(target):
             raise UserError(f"{output} and {folder} overlap. Choose another folder for the output.")
         suffix = ".txt" if self.format == "table" else f".{self.format}"
-        names = sorted(path.relative_to(source) for path in source.rglob("*") if path.is_file())
-        parts = [
-            (source / name, target / (str(name).removesuffix(suffix) + suffix))
-            for name in names
-            if not any(step.startswith((".", "_")) for step in name.parts)  # Such as _SUCCESS.
-        ]
-        if not parts:
-            raise UserError(f"there are no files in {folder}.")
+        names = [path.relative_to(source) for path in open_source(source, self.reading).parts()]
+        outputs = [target / (str(name).removesuffix(suffix) + suffix) for name in names]
+        if len(set(outputs)) < len(outputs):
+            raise UserError(f"two names in {folder} differ only by {suffix}. Rename one of them.")
+        # Nobody named these files, so only earlier results are replaced.
+        for path in filter(Path.exists, outputs):
+            check_output(path)
+            if not holds_fixes(path):
+                raise UserError(f"{path} would be lost. Choose another folder for the output.")
+        parts = zip((source / name for name in names), outputs, strict=True)
         return sum(workers.map(_write_part, self, parts))
 
 
 def _write_part(job: Job, part: tuple[Path, Path]) -> int:
     path, output = part
     output.parent.mkdir(parents=True, exist_ok=True)
-    check_output(output)
     with replacing(output) as file:
         job.write(open_source(path, job.reading).scans(), file)
     return 1

@@ -20,7 +20,7 @@ import click
 import segno
 import uvicorn
 
-from collector.files import check_output
+from collector.outputs import check_output
 from collector.server.app import make_app
 from collector.server.connections import MAX_CONNECTIONS, LimitedProtocol
 from collector.server.credentials import INVITATION_S, OWNER, Credentials
@@ -55,7 +55,7 @@ class Settings:
         if self.survey:
             if path.resolve() == self.survey.resolve():
                 raise UserError(f"{path} cannot be the survey. To serve a map alone, use --map.")
-            check_output(path, self.survey)
+            check_output(path, self.survey, kind="map")
         return path
 
 

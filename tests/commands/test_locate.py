@@ -2,6 +2,8 @@ import csv
 import io
 import json
 import subprocess
+from functools import partial
+from itertools import permutations
 
 import pyarrow.parquet
 import pytest
@@ -154,3 +156,26 @@ def test_a_mistake_gets_one_line(collector, site, monkeypatch, line, message):
     result = collector(*line.split(), status=2 if "xml" in line else 1)
     assert (result.stdout, len(result.stderr.splitlines())) == ("", 1)
     assert message in result.stderr
+
+
+def test_a_setting_given_twice_is_refused_unless_one_is_for_a_named_algorithm(collector, site):
+    run = partial(collector, "evaluate", site / "site.map", site / "test.db", "--json")
+    assert "k twice" in run("-a", "nn", "--set", "k=1", "--set", "k=5", status=1).stderr
+    for changes in permutations(["--set=nn.k=2", "--set=k=5"]):
+        scores = json.loads(run("-a", "nn", "-a", "knn", *changes).stdout)
+        assert [row["settings"]["k"] for row in scores.values()] == [2, 5]
+
+
+def test_the_table_shows_device_and_time_once_there_are_several(collector, site):
+    def header(*scans):
+        result = collector("locate", site / "site.map", "-", input=b"".join(map(dump_scan, scans)))
+        return [line for line in result.stdout.splitlines() if "radius" in line][-1].split()[:2]
+
+    cart, tablet = (scan({"a": -50}, device=name, time=1.8e9) for name in ("cart", "tablet"))
+    assert header(cart) == ["x", "y"]
+    assert header(cart, tablet) == ["device", "time"]
+
+
+def test_the_options_for_reading_have_their_own_section_of_the_help(collector):
+    general, reading = collector("locate", "--help").stdout.rsplit(":\n", 1)
+    assert "--units" in reading and "--units" not in general

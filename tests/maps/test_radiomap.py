@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from collector import RadioMap, UserError
-from collector.files import check_output, replacing
+from collector.files import replacing
+from collector.outputs import check_output
 from collector.scans.table import Scans
 from surveydb.records import Point
 from surveydb.survey import Survey

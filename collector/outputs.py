@@ -1,0 +1,67 @@
+"""Refuse, before the work is done, an output that would destroy something."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal
+
+from collector.files import StrPath, check_replaceable
+from collector.formats import open_source
+from collector.maps.mapfile import is_map
+from surveydb.errors import UserError
+
+_GLANCE = 2**16
+"""The bytes at each end of a file in which its columns' names are looked for."""
+
+
+def check_output(
+    output: StrPath, *inputs: StrPath | None, kind: Literal["map", "scans", "other"] = "other"
+) -> None:
+    """An output never replaces an input, a survey or a read-only file. It replaces a map, or a file
+    of scans, only if it is of that `kind` itself. An input may be a folder, or "-"."""
+    path = Path(output)
+    if path.is_file() and any(os.path.samestat(path.stat(), each) for each in _read_files(inputs)):
+        raise UserError(f"{path} is also an input, and would be lost. Choose another output name.")
+    check_replaceable(path)
+    if not path.is_file():
+        return
+    if is_map(path):
+        if kind != "map":
+            raise UserError(f"{path} is a map, and would be lost. Choose another output name.")
+    elif kind != "scans" and not holds_fixes(path) and _holds_scans(path):
+        raise UserError(f"{path} holds scans, which would be lost. Choose another output name.")
+
+
+def holds_fixes(path: Path) -> bool:
+    """Whether a file is one that `locate` wrote, in any format."""
+    if path.stat().st_size == 0:
+        return True
+    with path.open("rb") as file:
+        ends = file.read(_GLANCE)
+        file.seek(max(path.stat().st_size - _GLANCE, 0))
+        ends += file.read()
+    return all(column in ends for column in (b"probability", b"radius", b"status"))
+
+
+def _holds_scans(path: Path) -> bool:
+    try:
+        return any(len(chunk.ap) for chunk in open_source(path).scans())
+    except UserError:
+        return False
+
+
+def _read_files(inputs: tuple[StrPath | None, ...]) -> Iterator[os.stat_result]:
+    """Each file that reading these inputs opens: those in a folder, and companions too."""
+    for path in map(Path, filter(None, inputs)):
+        files = [path]
+        if str(path) == "-":
+            with suppress(OSError, ValueError):  # It may be no file at all.
+                yield os.fstat(sys.stdin.fileno())
+        elif path.is_dir() or (path.is_file() and not is_map(path)):  # Looking would drain a pipe.
+            try:
+                files += open_source(path).files()
+            except UserError:  # It needs options to be read, so any file in it may count.
+                files += path.rglob("*")
+        yield from (file.stat() for file in files if file.is_file())
