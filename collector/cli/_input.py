@@ -115,7 +115,6 @@ def input_options(command: F) -> F:
 
     @functools.wraps(command)
     def with_reading(*args: Any, **given: Any) -> Any:
-
         values = {key: given.pop(f"input_{key}") for key in map(_key, _OPTIONS)}
         try:
             values["columns"] = _columns(values.pop("column"))

@@ -1,9 +1,4 @@
-"""Read scans from survey files, tables and other tools' data, each recognised by its content.
-
->>> from collector.formats import Options, open_source
->>> for chunk in open_source("survey.csv", Options(floor=2)).scans():
-...     print(len(chunk))
-"""
+"""Read scans from survey files, tables and other tools' data, each recognised by its content."""
 
 from collector.formats.options import Options
 from collector.formats.source import Source, open_source

@@ -9,6 +9,7 @@ from pathlib import Path
 from collector.formats.files import InputFile
 from collector.formats.options import Options
 from collector.scans.table import Scans
+from surveydb.motion import Samples
 from surveydb.records import Scan
 from surveydb.site import Site
 
@@ -55,6 +56,10 @@ class Reader(ABC):
 
     def site(self) -> Site:
         return Site()
+
+    def samples(self) -> Iterator[Samples]:
+        """What the device's motion sensors felt."""
+        return iter(())
 
     def parts(self) -> list[Path]:
         """The files that hold its scans: its own, and any that it has joined."""

@@ -7,6 +7,11 @@ from surveydb.tables.points import Frame
 
 
 class Options(Frame, kw_only=True):
+    """The options for reading files, named as on the command line.
+
+    >>> source = open_source("scans.csv", Options(units="ft", ignore=("time",)))
+    """
+
     columns: dict[str, str] = field(default_factory=dict)
     """The column's name for a role of :data:`surveydb.tables.columns.ROLES`."""
     ignore: tuple[str, ...] = ()

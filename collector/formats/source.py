@@ -30,7 +30,7 @@ from collector.formats.uminho import Uminho
 from collector.formats.whereami import Whereami
 from collector.formats.wigle import Wigle
 from collector.scans.table import Scans
-from surveydb.errors import UserError
+from surveydb.errors import FileError, UserError
 from surveydb.identify import is_database
 from surveydb.records import MAX_READINGS, Point, Scan, Waypoint
 from surveydb.site import Plan, Site
@@ -214,7 +214,7 @@ def _naming(name: str) -> Iterator[None]:
     """Say which file a failure is about."""
     try:
         yield
+    except FileError:
+        raise
     except UserError as error:
-        if str(error).startswith(f"{name} "):
-            raise
         raise UserError(f"{name}: {error}") from None

@@ -1,4 +1,9 @@
-"""A table's rows in bulk, in the two forms that suit wide and long tables."""
+"""A table's rows in bulk, in the two forms that suit wide and long tables.
+
+Each form has its own way to split plain text. NumPy reads a wide table three times as fast as
+Arrow, and Arrow a long one three times as fast as NumPy. Text that is not plain goes row by row
+through `split_rows`, which takes over five times as long as either.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
@@ -67,10 +72,7 @@ class Sparse(Block):
 
     @classmethod
     def of_text(cls, text: str, separator: str, width: int, before: int) -> Self | None:
-        """From whole lines; None unless each has `width` cells with no quotes and no padding.
-
-        This makes no object for an empty cell, which is several times quicker than `csv`.
-        """
+        """From whole lines; None unless each has `width` cells with no quotes and no padding."""
         if '"' in text or (" " in text and f"{separator} " in text):
             return None
         data = np.frombuffer(text.encode(errors="surrogateescape"), np.uint8)
