@@ -6,6 +6,9 @@ from typing import Any
 
 import click
 
+from surveydb.channels import band_of, frequency_of
+from surveydb.records import MAX_TEXT
+
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 DEFAULT_DB = Path("survey.db")
@@ -16,16 +19,12 @@ FILE = click.Path(dir_okay=False, path_type=Path)
 
 def name(_context: object, _option: object, text: str | None) -> str | None:
     """Check a name that goes into the survey."""
-    from surveydb.records import MAX_TEXT
-
     if text is not None and not (0 < len(text.strip()) <= MAX_TEXT and text.isprintable()):
         raise click.BadParameter(f"give 1 to {MAX_TEXT} printable characters.")
     return text and text.strip()
 
 
 def _frequencies(_context: object, _option: object, text: str | None) -> set[int]:
-    from surveydb.channels import band_of, frequency_of
-
     found = set()
     for part in text.replace(",", " ").split() if text else ():
         number = int(part) if part.isdecimal() and len(part) < 5 else 0
@@ -47,7 +46,7 @@ def _together(*options: Decorator) -> Decorator:
 db = click.option(
     "--db", type=FILE, metavar="FILE", help=f"The survey file.  [default: {DEFAULT_DB}]"
 )
-level = _together(
+storey = _together(
     click.option("--floor", type=FLOOR, metavar="N", help="The floor; B1 is -1."),
     click.option("--building", callback=name, help="The building's name."),
 )

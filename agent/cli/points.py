@@ -110,7 +110,7 @@ def _cell(value: object) -> str:
 @click.option("--to-floor", type=_options.FLOOR, metavar="N", help="Its new floor.")
 @click.option("--to-building", callback=_options.name, help="Its new building.")
 @click.option("--to-zone", callback=_options.name, help="Its new room.")
-@_options.level
+@_options.storey
 @_options.db
 def move(
     point: str,
@@ -135,7 +135,7 @@ def move(
 @command.command(context_settings=NEGATIVE_NUMBERS)
 @click.argument("point")
 @click.argument("name", callback=_options.name)
-@_options.level
+@_options.storey
 @_options.db
 def rename(point: str, name: str, floor: int | None, building: str | None, db: Path | None) -> None:
     """Give POINT a new NAME."""
@@ -148,7 +148,7 @@ def rename(point: str, name: str, floor: int | None, building: str | None, db: P
 @command.command(context_settings=NEGATIVE_NUMBERS)
 @click.argument("point")
 @click.option("--walk", is_flag=True, help="POINT is the id of a walk, as the list shows it.")
-@_options.level
+@_options.storey
 @_options.db
 def drop(point: str, walk: bool, floor: int | None, building: str | None, db: Path | None) -> None:
     """Leave POINT out of the survey. Its scans stay, unlabelled."""

@@ -23,7 +23,7 @@ MAX_DURATION_S = 1e9
 @click.option(
     "--point", metavar="PLACE", help="Where you are: 12.5,3 or kitchen or kitchen=12.5,3."
 )
-@_options.level
+@_options.storey
 @click.option("--zone", callback=_options.name, help="The room that the point lies in.")
 @click.option(
     "--walk",

@@ -20,7 +20,7 @@ from surveydb.records import Point
 @click.argument("points", type=_options.FILE, required=False)
 @click.option("--grid", metavar="WxD", help="Instead of POINTS, cover this many metres from 0,0.")
 @click.option("--step", default=2.0, metavar="METRES", help="The grid's spacing.")
-@_options.level
+@_options.storey
 @click.option(
     "--samples",
     type=click.IntRange(min=1),

@@ -1,10 +1,10 @@
 // What the page knows, and what follows from it. Change it with `update`, which redraws.
 
-import { levelName } from "./ui/words.js";
+import { storeyName } from "./ui/words.js";
 
 export const state = {
   site: null, // As /api/site gives it.
-  level: { floor: null, building: null },
+  storey: { floor: null, building: null },
   tab: null,
   online: true,
   devices: [],
@@ -16,7 +16,7 @@ export const state = {
   device: null, // The one that surveys.
   walking: false,
   samples: 30,
-  visit: null, // The latest stay or walk: {id, sent, progress, deadline}.
+  visit: null, // The latest visit: {id, sent, progress, deadline}.
   selected: null, // The key of a point, or the id of a walk.
 
   layer: "none",
@@ -27,7 +27,7 @@ export const state = {
 };
 
 /** These outlive a reload: phones discard pages whenever they like. */
-const KEPT = ["level", "tab", "device", "walking", "samples", "visit"];
+const KEPT = ["storey", "tab", "device", "walking", "samples", "visit"];
 Object.assign(state, JSON.parse(localStorage["wifiloc-page"] ?? "{}"));
 
 const watchers = [];
@@ -60,25 +60,25 @@ export function remembered(work) {
   };
 }
 
-export const levelOf = ({ floor = null, building = null }) => ({ floor, building });
+export const storeyOf = ({ floor = null, building = null }) => ({ floor, building });
 
 export const isHere = ({ floor = null, building = null }) =>
-  floor === state.level.floor && building === state.level.building;
+  floor === state.storey.floor && building === state.storey.building;
 
-const levelsOf = remembered(({ plans, rooms, points, walks }) => {
+const storeysOf = remembered(({ plans, rooms, points, walks }) => {
   const places = [
     plans,
     rooms,
     points.map(({ point }) => point),
     ...walks.map((walk) => walk.waypoints),
   ];
-  const distinct = new Map(places.flat().map((place) => [levelName(place), levelOf(place)]));
+  const distinct = new Map(places.flat().map((place) => [storeyName(place), storeyOf(place)]));
   return [...distinct.values()].sort(
     (a, b) => (a.building ?? "").localeCompare(b.building ?? "") || a.floor - b.floor,
   );
 });
 
-export const levels = () => levelsOf(state.site);
+export const storeys = () => storeysOf(state.site);
 
 const contentsOf = remembered((site) => {
   const all = site.points
@@ -100,13 +100,13 @@ const contentsOf = remembered((site) => {
   return { plan, rooms, points, walks, drawable, named: all.filter((point) => point.x == null) };
 });
 
-/** What is on the level that is shown. `named` are the points without coordinates. */
-export const here = () => contentsOf(state.site, state.level.floor, state.level.building);
+/** What is on the storey that is shown. `named` are the points without coordinates. */
+export const here = () => contentsOf(state.site, state.storey.floor, state.storey.building);
 
 const stillWanted = remembered((advice, { points }) => {
   const isSurveyed = ({ x, y }) => points.some((point) => point.x === x && point.y === y);
   return advice?.suggestions.filter(({ point }) => isHere(point) && !isSurveyed(point)) ?? [];
 });
 
-/** Where the last map would like points on this level, less those surveyed since. */
+/** Where the last map would like points on this storey, less those surveyed since. */
 export const suggestions = () => stillWanted(state.advice, here());

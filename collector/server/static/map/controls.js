@@ -1,18 +1,18 @@
 // What floats over the map: the floor, the zoom, the legend, and word of a lost connection.
 
 import { waiting } from "../net/outbox.js";
-import { here, isHere, levels, state, update } from "../state.js";
+import { here, isHere, storeys, state, update } from "../state.js";
 import { h } from "../ui/dom.js";
 import { iconButton, select } from "../ui/widgets.js";
-import { count, levelName } from "../ui/words.js";
+import { count, storeyName } from "../ui/words.js";
 import { legend } from "./heat.js";
 import { fit, zoom } from "./view.js";
 
 /** With no floor to draw, the map's place shows the `room` that a device is in, or a welcome. */
 export function controls(layer, room) {
-  const choices = levels().map((level, at) => [at, levelName(level)]);
+  const choices = storeys().map((storey, at) => [at, storeyName(storey)]);
   const choose = (at) =>
-    update({ level: levels()[at], selected: null, followed: null, tool: null, ap: null });
+    update({ storey: storeys()[at], selected: null, followed: null, tool: null, ap: null });
   const unsent = waiting().length;
   const blank = !here().drawable && !state.draft;
   return [
@@ -22,7 +22,7 @@ export function controls(layer, room) {
         "div",
         choices.length > 1 &&
           !state.draft &&
-          select("Floor", choices, levels().findIndex(isHere), choose),
+          select("Floor", choices, storeys().findIndex(isHere), choose),
       ),
       !blank &&
         h(

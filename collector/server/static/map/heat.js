@@ -36,9 +36,9 @@ const load = remembered(async (name, ap, floor, building, built) => {
 
 /** The chosen layer, if any: `loading`, with a `problem`, or with a `bitmap`. */
 export function heat() {
-  const { layer, ap, level, site, online } = state;
+  const { layer, ap, storey, site, online } = state;
   if (layer === "none" || !site.map.ready) return undefined;
-  load(layer, layer === "signal" ? ap : null, level.floor, level.building, site.map.built, online);
+  load(layer, layer === "signal" ? ap : null, storey.floor, storey.building, site.map.built, online);
   return loaded;
 }
 

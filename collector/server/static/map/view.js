@@ -1,6 +1,6 @@
 // The two canvases: the ground, drawn only when it changes, and the open tab's marks above it.
 
-import { here, isHere, levelOf, remembered, state, update } from "../state.js";
+import { here, isHere, storeyOf, remembered, state, update } from "../state.js";
 import { bounds, camera, diagonal } from "./camera.js";
 import { listen } from "./gestures.js";
 import { corners, dark, drawGround, drawPlan } from "./ground.js";
@@ -17,18 +17,18 @@ let fitted = true; // Until the user pans or zooms, the whole floor stays in sig
 export function showScene(next) {
   scene = next;
   fitNewFloor(
-    state.level.building,
+    state.storey.building,
     state.draft,
     here().plan?.width,
     here().plan?.left,
     here().drawable,
   );
-  if (!here().plan) fitNewLevel(state.level.floor);
+  if (!here().plan) fitNewStorey(state.storey.floor);
   redraw();
 }
 
 const fitNewFloor = remembered(() => fit());
-const fitNewLevel = remembered(() => fit());
+const fitNewStorey = remembered(() => fit());
 
 export function fit() {
   const { plan, points, rooms, walks } = here();
@@ -50,7 +50,7 @@ export function zoom(factor) {
 
 /** Bring a place into sight, on its floor. */
 export function reveal(place) {
-  if (!isHere(place)) update({ level: levelOf(place) });
+  if (!isHere(place)) update({ storey: storeyOf(place) });
   else if (place.x != null && !camera.sees(camera.toScreen(place), -20))
     moved(Object.assign(camera, { x: place.x, y: place.y }));
 }

@@ -1,6 +1,6 @@
 // The page's copy of the site, and of what is worked out from its map.
 
-import { isHere, levels, remembered, state, update } from "../state.js";
+import { isHere, storeys, remembered, state, update } from "../state.js";
 import { call, get } from "./api.js";
 
 const REST_SHARE = 4; // After a fetch, rest this many times as long: every saved scan is a change.
@@ -41,7 +41,7 @@ async function load() {
   restedAt = performance.now() + REST_SHARE * (performance.now() - started);
   if (state.site?.map !== map) site.map = state.site.map; // News that came meanwhile is no older.
   update({ site });
-  if (!levels().some(isHere)) update({ level: levels()[0] ?? { floor: null, building: null } });
+  if (!storeys().some(isHere)) update({ storey: storeys()[0] ?? { floor: null, building: null } });
   mapChanged(state.site.map);
 }
 

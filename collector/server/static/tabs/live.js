@@ -5,7 +5,7 @@ import { reveal } from "../map/view.js";
 import { state, update } from "../state.js";
 import { h } from "../ui/dom.js";
 import { button, heading, item, list, row, select, stats } from "../ui/widgets.js";
-import { duration, levelName, metres, percent } from "../ui/words.js";
+import { duration, storeyName, metres, percent } from "../ui/words.js";
 import { health, noDevice } from "./devices.js";
 import { explain } from "./explain.js";
 import { noMap } from "./map.js";
@@ -144,7 +144,7 @@ function headline(track) {
     return warn("its scan fits the map badly. If it stays so, survey there.");
   return heading(
     place(fix),
-    [track.device, fix?.floor != null && levelName(fix)].filter(Boolean).join(" · "),
+    [track.device, fix?.floor != null && storeyName(fix)].filter(Boolean).join(" · "),
   );
 }
 
@@ -159,7 +159,7 @@ function figures(fix) {
 
 function summary(fix) {
   if (!fix || fix.status === "unknown") return place(fix);
-  return [place(fix), fix.floor != null && levelName(fix), trust(fix)].filter(Boolean).join(" · ");
+  return [place(fix), fix.floor != null && storeyName(fix), trust(fix)].filter(Boolean).join(" · ");
 }
 
 const comparison = (track) =>

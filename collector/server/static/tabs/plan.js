@@ -5,17 +5,17 @@ import { decode } from "../map/pictures.js";
 import { endTool, startTool } from "../map/tool.js";
 import { Unreachable, address } from "../net/api.js";
 import { edit } from "../net/site.js";
-import { here, levelOf, levels, state, update } from "../state.js";
+import { here, storeyOf, storeys, state, update } from "../state.js";
 import { ask, metresField, show, toast } from "../ui/dialogs.js";
 import { h } from "../ui/dom.js";
 import { button, heading, iconButton, item, list, row } from "../ui/widgets.js";
-import { levelName, metres } from "../ui/words.js";
+import { storeyName, metres } from "../ui/words.js";
 import { tieToEarth, untie } from "./earth.js";
 import { drawRoom, removeRoom } from "./rooms.js";
 
 const DRAFT_WIDTH_M = 30; // Any width will do until the scale is known.
 
-const planAt = (level, box) => address("/api/plans", { ...level, ...box });
+const planAt = (storey, box) => address("/api/plans", { ...storey, ...box });
 const tile = (label, symbol, action) => button(label, action, { kind: "tile", symbol });
 
 export const planTab = {
@@ -32,7 +32,7 @@ export const planTab = {
         ),
         h(
           ".foot",
-          sources(levels().length > 0),
+          sources(storeys().length > 0),
           !drawable && button("Survey rooms by name instead", () => update({ tab: "survey" })),
         ),
       ];
@@ -43,7 +43,7 @@ export const planTab = {
       ` · at ${georeference.latitude.toFixed(5)}, ${georeference.longitude.toFixed(5)}`;
     return [
       heading(
-        levelName(plan),
+        storeyName(plan),
         `${metres(plan.width)} × ${metres(plan.height)}${tied || ""}`,
         null,
         iconButton("bin", "Remove this plan", removePlan),
@@ -72,7 +72,7 @@ export const planTab = {
   },
 };
 
-/** The ways to start a plan, for the level that is shown or for a new one. */
+/** The ways to start a plan, for the storey that is shown or for a new one. */
 function sources(forHere, chosen = () => {}) {
   return row(
     button("Picture", () => (chosen(), choosePicture(forHere)), {
@@ -94,13 +94,13 @@ function addFloor() {
   );
 }
 
-function levelFields(forHere) {
+function storeyFields(forHere) {
   if (forHere) return [];
-  const { floor, building } = state.level;
+  const { floor, building } = state.storey;
   const above =
     Math.max(
       floor ?? -1,
-      ...levels().map((level) => (level.building === building ? (level.floor ?? -1) : -1)),
+      ...storeys().map((storey) => (storey.building === building ? (storey.floor ?? -1) : -1)),
     ) + 1;
   return [
     {
@@ -121,20 +121,20 @@ function levelFields(forHere) {
 }
 
 async function savePlan(forHere, answers, box, file) {
-  const level = forHere ? state.level : levelOf(answers);
-  if (!forHere && state.site.plans.some((plan) => levelName(plan) === levelName(level))) {
-    throw new Error(`${levelName(level)} has a plan already. Choose another floor.`);
+  const storey = forHere ? state.storey : storeyOf(answers);
+  if (!forHere && state.site.plans.some((plan) => storeyName(plan) === storeyName(storey))) {
+    throw new Error(`${storeyName(storey)} has a plan already. Choose another floor.`);
   }
-  await edit("PUT", planAt(level, box), file);
+  await edit("PUT", planAt(storey, box), file);
   endTool();
-  update({ level, tab: "survey" });
+  update({ storey, tab: "survey" });
 }
 
 function blankGrid(forHere) {
   const fields = [
     metresField("width", "Width in metres", 30),
     metresField("height", "Depth in metres", 20),
-    ...levelFields(forHere),
+    ...storeyFields(forHere),
   ];
   ask({ title: "Blank grid", fields }, ({ width, height, ...answers }) =>
     savePlan(forHere, answers, { width, height }),
@@ -149,7 +149,7 @@ function choosePicture(forHere) {
     if (!sizes) return;
     if (!forHere || !here().plan) return scalePicture(forHere, file, sizes);
     try {
-      await edit("PUT", planAt(state.level), file);
+      await edit("PUT", planAt(state.storey), file);
       toast("The new picture covers the same metres as the old plan.");
     } catch (error) {
       if (error instanceof Unreachable) throw error;
@@ -190,7 +190,7 @@ function scalePicture(forHere, file, sizes) {
     height: (DRAFT_WIDTH_M * sizes[0].height) / sizes[0].width,
   };
   update({ draft: { sizes, box } });
-  measure(levelFields(forHere), (factor, answers) =>
+  measure(storeyFields(forHere), (factor, answers) =>
     savePlan(forHere, answers, scaled(box, factor), file),
   );
 }
@@ -208,7 +208,7 @@ function carryFields() {
 }
 
 async function reframe(box, carry = true) {
-  await edit("PATCH", planAt(state.level), { ...box, carry });
+  await edit("PATCH", planAt(state.storey), { ...box, carry });
   endTool();
 }
 
@@ -252,5 +252,5 @@ function removePlan() {
     action: "Remove",
     kind: "danger",
   };
-  ask(question, () => edit("DELETE", planAt(state.level)));
+  ask(question, () => edit("DELETE", planAt(state.storey)));
 }

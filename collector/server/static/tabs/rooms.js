@@ -34,7 +34,7 @@ export function drawRoom() {
             throw new Error("This floor has a room of that name. Choose another.");
           await edit("PUT", "/api/rooms", {
             name,
-            ...state.level,
+            ...state.storey,
             outline: outline(places).map(({ x, y }) => [x, y]),
           });
           endTool();

@@ -62,7 +62,7 @@ export const surveyTab = {
     );
     const known = meant?.key && meant;
     const { x, y } = meant ?? toCentimetres(at);
-    const start = () => startStay(known?.point ?? { x, y, ...state.level });
+    const start = () => startStay(known?.point ?? { x, y, ...state.storey });
     if (walk && surveyor()) addWaypoint(toCentimetres(at));
     else if (isRunning()) toast("Still scanning the last point.", ["Start here now", start]);
     else if (known || selectedPoint() || selectedWalk()) update({ selected: known?.key });
@@ -222,7 +222,7 @@ function ready() {
       { title: "Where are you?", fields: [nameField("Name of the room")], action: "Scan" },
       ({ name }) =>
         startStay(
-          here().named.find((point) => point.name === name)?.point ?? { name, ...state.level },
+          here().named.find((point) => point.name === name)?.point ?? { name, ...state.storey },
         ),
     );
   const modes = [

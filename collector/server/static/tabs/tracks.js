@@ -1,6 +1,6 @@
 // Where each device is and has been, by each algorithm that is being listened to.
 
-import { isHere, levelOf } from "../state.js";
+import { isHere, storeyOf } from "../state.js";
 import { camera } from "../map/camera.js";
 
 const TRAIL_FIXES = 30;
@@ -26,7 +26,7 @@ export function record({ fixes: news, replay }) {
 
 export const isFresh = (track) => Date.now() - track.at < FRESH_MS;
 
-export const isPlaced = (fix) => fix?.x != null && isHere(levelOf(fix));
+export const isPlaced = (fix) => fix?.x != null && isHere(storeyOf(fix));
 
 /** Draw a trail and its dot, gliding from the fix before. Returns true while it moves. */
 export function drawTrack(pen, trail, { colour, label, fresh, detailed, size = detailed ? 8 : 4 }) {

@@ -55,7 +55,7 @@ export function startStay(point) {
 }
 
 export function addWaypoint({ x, y }) {
-  const waypoint = () => ({ monotonic: now(), x, y, ...state.level });
+  const waypoint = () => ({ monotonic: now(), x, y, ...state.storey });
   if (!isRunning()) begin({ waypoints: [] });
   amend({ waypoints: [...state.visit.sent.waypoints, waypoint()] });
 }

@@ -14,7 +14,7 @@ export function duration(seconds) {
 
 export const pointName = (point) => point.name ?? `${point.x.toFixed(1)}, ${point.y.toFixed(1)}`;
 
-export const levelName = ({ floor, building }) =>
+export const storeyName = ({ floor, building }) =>
   [building, floor != null && `Floor ${floor}`].filter(Boolean).join(" · ") || "One floor";
 
 export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
