@@ -5,6 +5,9 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn
+
 from agent.radios.base import Radio
 from agent.recording import Recording
 from surveydb.records import Scan
@@ -42,16 +45,13 @@ def start_upload(
     """Upload until `stack` closes. Returns the listeners that a recording needs for it."""
     if url is None or survey is None:
         return []
-    from agent.upload import uploading
+    from agent.upload import uploading  # Loading requests would delay every first scan.
 
     return [stack.enter_context(uploading(url, survey.file.path, radio.device, say))]
 
 
 @contextmanager
 def _progress(recording: Recording, samples: int | None) -> Iterator[Callable[[Scan], None]]:
-    from rich.console import Console
-    from rich.progress import BarColumn, Progress, TextColumn
-
     columns = BarColumn(), TextColumn("{task.description}", markup=False)
     with Progress(
         *columns,

@@ -7,6 +7,10 @@ from pathlib import Path
 import click
 
 from agent.cli import _options
+from agent.cli._session import say
+from agent.upload.link import Link, Unreachable, pauses
+from agent.upload.outbox import Outbox
+from surveydb.survey import Survey
 from surveydb.text import counted
 
 
@@ -27,11 +31,6 @@ def command(url: str, db: Path | None, wait: float, again: bool) -> None:
     \b
     COLLECTOR_TOKEN=... agent upload http://laptop:8000
     """
-    from agent.cli._session import say
-    from agent.upload.link import Link, Unreachable, pauses
-    from agent.upload.outbox import Outbox
-    from surveydb.survey import Survey
-
     with closing(Link(url)) as link, Survey(db or _options.DEFAULT_DB, "write") as survey:
         outbox = Outbox(survey, link, say, again=again)
         answered, waits = time.monotonic(), pauses()

@@ -7,6 +7,7 @@ import click
 from collector.cli._serving import FILE, age, tokens_option
 from collector.cli._terminal import progress_bar
 from collector.server.running import Server, Settings
+from surveydb.delivery import TOKEN_VARIABLE
 
 
 @click.command("serve")
@@ -41,8 +42,7 @@ def command(**options: Any) -> None:
       collector serve survey.db --host 0.0.0.0
       collector serve --map site.map
     """
-
-    settings = Settings(token=os.environ.get("COLLECTOR_TOKEN"), **options)
+    settings = Settings(token=os.environ.get(TOKEN_VARIABLE), **options)
     with ExitStack() as stack:
         with progress_bar() as progress:
             progress("Starting (the first time compiles the search)", 0.5)

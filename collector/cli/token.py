@@ -1,13 +1,13 @@
 import os
 import time
 from pathlib import Path
-from typing import Any
 
 import click
 
 from collector.cli._serving import tokens_option
 from collector.cli._terminal import print_table, say
-from collector.server.credentials import Credentials
+from collector.server.credentials import Credentials, Kind
+from surveydb.delivery import TOKEN_VARIABLE
 from surveydb.errors import UserError
 
 _USES = {
@@ -16,11 +16,6 @@ _USES = {
     "find3": "Use it as the family name in a FIND3 client.",
     "geolocate": "In geoclue.conf, under [wifi], set url=URL/v1/geolocate?key=SECRET.",
 }
-
-
-def _open(tokens: Path | None, token: str | None = None) -> Credentials:
-
-    return Credentials(tokens, token)
 
 
 @click.group("token")
@@ -43,9 +38,9 @@ def command() -> None:
     help="A device uploads and locates; a surveyor also sends the points of its scans.",
 )
 @tokens_option
-def add(name: str, kind: Any, tokens: Path | None) -> None:
+def add(name: str, kind: Kind, tokens: Path | None) -> None:
     """Print a new secret. It is not shown again."""
-    click.echo(_open(tokens).add(name, kind))
+    click.echo(Credentials(tokens).add(name, kind))
     say(_USES[kind])
 
 
@@ -53,7 +48,7 @@ def add(name: str, kind: Any, tokens: Path | None) -> None:
 @tokens_option
 def list_(tokens: Path | None) -> None:
     """List the tokens, without their secrets."""
-    if not (devices := _open(tokens).devices()):
+    if not (devices := Credentials(tokens).devices()):
         return say("There are no device tokens. Make one: collector token add NAME")
     rows = [(d.name, d.kind, time.strftime("%F %R", time.localtime(d.made))) for d in devices]
     return print_table(["name", "kind", "made"], rows)
@@ -64,7 +59,7 @@ def list_(tokens: Path | None) -> None:
 @tokens_option
 def revoke(name: str, tokens: Path | None) -> None:
     """Shut a device out. Its scans stay."""
-    _open(tokens).revoke(name)
+    Credentials(tokens).revoke(name)
     say(f"Revoked {name}.")
 
 
@@ -73,7 +68,7 @@ def revoke(name: str, tokens: Path | None) -> None:
 @tokens_option
 def show(renew: bool, tokens: Path | None) -> None:
     """Print the owner's token, which opens everything."""
-    given = os.environ.get("COLLECTOR_TOKEN")
+    given = os.environ.get(TOKEN_VARIABLE)
     if given and renew:
         raise UserError("the token comes from COLLECTOR_TOKEN. Change it there, or unset that.")
-    click.echo(_open(tokens, given).token(renew=renew))
+    click.echo(Credentials(tokens, given).token(renew=renew))

@@ -1,7 +1,7 @@
 """Put the routes together as an ASGI application."""
 
 from collections.abc import Awaitable, Callable
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 from starlette.requests import HTTPConnection, Request
@@ -26,11 +26,6 @@ _HEADERS = [
 
 async def description(call: Call) -> dict[str, Any]:
     """This description."""
-    return _described()
-
-
-@cache
-def _described() -> dict[str, Any]:
     return openapi.describe(ENDPOINTS)
 
 

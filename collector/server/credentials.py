@@ -56,7 +56,7 @@ def _digest(secret: str) -> str:
 
 
 class Credentials:
-    """Follows its file, so that a revoked secret stops working at once.
+    """The secrets in a file, which is read again when it changes. So revoking works at once.
 
     `token` takes the place of the stored owner's token, which is otherwise made on first use.
     """
@@ -132,7 +132,7 @@ class Credentials:
         self._write(_Stored(stored.token, kept))
 
     def invite(self) -> str:
-        """A code that signs one browser in soon, and is worthless in a log after that."""
+        """Make a code that signs one browser in. It expires, so it may safely stand in a log."""
         code = secrets.token_hex(16)
         self._invitations[_digest(code)] = time.monotonic() + INVITATION_S
         return code

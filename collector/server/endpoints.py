@@ -14,7 +14,7 @@ from starlette.requests import ClientDisconnect, HTTPConnection, Request
 from starlette.responses import Response
 
 from collector.server.credentials import Credential
-from collector.server.replies import Refusal, json_response, problem
+from collector.server.replies import Refusal, json_response, problem, status_of
 from collector.server.service import Service
 from surveydb.errors import UserError
 
@@ -24,6 +24,8 @@ ANYONE = ()
 """For the health check, and for protocols that carry a secret in their own way."""
 
 MAX_BODY_BYTES = 2**21
+MAX_OPEN_BYTES = 2**19
+"""The limit is lower where a body is read before its secret can be checked."""
 NO_TOKEN = "this needs a valid token. Send `Authorization: Bearer TOKEN`; see `collector token`."
 
 
@@ -73,7 +75,7 @@ class Endpoint:
             call = Call(service, request, self._credential(service, request))
             result = await self.handler(call, **await self._arguments(request))
         except UserError as error:
-            return self.refuse(getattr(error, "status", 400), str(error))
+            return self.refuse(status_of(error), str(error))
         if isinstance(result, Response):
             return result
         return Response(status_code=204) if result is None else json_response(result, self.status)
@@ -104,13 +106,14 @@ class Endpoint:
     async def _body(self, request: Request) -> bytes:
         body = bytearray()
         try:
-            if int(request.headers.get("content-length", 0)) <= self.max_bytes:
-                async for chunk in request.stream():
-                    body += chunk
-                    if len(body) > self.max_bytes:
-                        break
-                else:
-                    return bytes(body)
+            self._check_size(int(request.headers.get("content-length", 0)))
+            async for chunk in request.stream():
+                body += chunk
+                self._check_size(len(body))
         except ClientDisconnect:
             raise Refusal(400, "the request was cut off. Send it again.") from None
-        raise Refusal(413, f"the body is over the limit of {self.max_bytes:,} bytes. Send less.")
+        return bytes(body)
+
+    def _check_size(self, size: int) -> None:
+        if size > (limit := self.max_bytes):
+            raise Refusal(413, f"the body is over the limit of {limit:,} bytes. Send less.")

@@ -12,10 +12,10 @@ from collector.server.maps import Maps
 from collector.tracking import Tracker
 
 MAX_BEHIND = 5000
-"""Scans kept for a follower that is slow to read. It loses the oldest, and holds nobody up."""
+"""A follower that falls this many scans behind loses the oldest, so it holds nobody up."""
 REPLAYED_DEVICES = 200
 PAUSE_S = 0.1
-"""Between two batches, so that many devices cost few messages."""
+"""The pause between two batches. With it, many devices cost few messages."""
 
 
 @dataclass
@@ -34,7 +34,7 @@ class Batch:
 
 @dataclass(eq=False)
 class Follower:
-    """Has tracks of its own, so that only what somebody watches is computed."""
+    """One watcher of devices. It has its own tracks, so only what is watched is computed."""
 
     algorithms: Sequence[str]
     track: bool = True

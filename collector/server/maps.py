@@ -23,7 +23,7 @@ from surveydb.errors import UserError
 from surveydb.records import Reading, Scan
 
 INLINE_SCANS = 64
-"""Up to this many are located sooner than a thread could be woken."""
+"""This many scans are located on the event loop, as waking a thread would take longer."""
 FIRST_MAP_PATIENCE_S = 60.0
 
 
@@ -41,7 +41,7 @@ class MapState(Struct):
 
 
 def _warmed(radio_map: RadioMap, algorithm: str) -> Locator:
-    """The locator, once it has compiled and indexed all that its first scan needs."""
+    """Fit the algorithm if need be, and locate one scan so that the next ones are quick."""
     locator = radio_map.locator(algorithm)
     locator.locate(Scans.of([Scan([Reading(radio_map.fingerprints.aps.ids[0], -60)])]))
     return locator

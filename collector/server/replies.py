@@ -18,6 +18,10 @@ class Refusal(UserError):
         self.status = status
 
 
+def status_of(error: UserError) -> int:
+    return error.status if isinstance(error, Refusal) else 400
+
+
 class Problem(msgspec.Struct):
     error: str
     """The cause, then the next step."""

@@ -30,6 +30,15 @@ from surveydb.errors import UserError
 from surveydb.records import Scan
 from surveydb.text import printable
 
+if sys.platform == "win32":
+    from asyncio import run
+else:
+    import resource
+
+    from uvloop import run
+if sys.platform == "linux":
+    from pyroute2 import IPRoute
+
 KEEP_ALIVE_S = 60
 SHORT_TOKEN = 16
 
@@ -87,12 +96,7 @@ class Server:
     def _run(self) -> None:
         try:
             with self._socket:
-                if sys.platform == "win32":
-                    asyncio.run(self._serve())
-                else:
-                    import uvloop
-
-                    uvloop.run(self._serve())
+                run(self._serve())
         except Exception as error:
             if self._started.done():
                 raise
@@ -107,7 +111,7 @@ class Server:
             self.service = Service(settings.survey, self._map, self.credentials, settings.keep_s)
             await stack.enter_async_context(self.service.running())
             if settings.mqtt:
-                from collector.server.mqtt import publishing
+                from collector.server.mqtt import publishing  # Its library is optional.
 
                 await stack.enter_async_context(publishing(self.service, settings.mqtt))
             config = uvicorn.Config(
@@ -203,8 +207,6 @@ def _own_address() -> str:
     with suppress(OSError):
         if sys.platform != "linux":
             return socket.gethostbyname(socket.gethostname())
-        from pyroute2 import IPRoute
-
         with IPRoute() as kernel:
             default = [route.get("oif") for route in kernel.get_default_routes(socket.AF_INET)]
             addresses = [own for own in kernel.get_addr(socket.AF_INET) if own["scope"] == 0]
@@ -230,8 +232,6 @@ def _check_certificate(settings: Settings) -> None:
 def _allow_many_files() -> None:
     """The usual limit of 1,024 open files is fewer than the connections."""
     if sys.platform != "win32":
-        import resource
-
         soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
         wanted = 2 * MAX_CONNECTIONS if hard < 0 else min(2 * MAX_CONNECTIONS, hard)
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))

@@ -4,7 +4,7 @@ They cannot send a header, so the family name is the secret. A family sees only 
 """
 
 import time
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 from msgspec import Meta, Struct, field
 from starlette.responses import PlainTextResponse, Response
@@ -15,7 +15,7 @@ from collector.formats.find3 import Find3Scan, to_scan
 from collector.maps.fixes import Fix
 from collector.server.credentials import Credential
 from collector.server.devices import Heard
-from collector.server.endpoints import ANYONE, Call, Endpoint
+from collector.server.endpoints import ANYONE, MAX_OPEN_BYTES, Call, Endpoint
 from collector.server.following import Follower
 from collector.server.replies import Refusal, json_response, json_text, sentence
 from collector.server.service import Service
@@ -24,14 +24,12 @@ from surveydb.delivery import Upload
 from surveydb.errors import UserError
 from surveydb.records import MAX_READINGS, Scan, Seconds
 
-MAX_BYTES = 2**19
-"""Small, since a body is read before its secret can be checked."""
 KIND = "find3"
 
 Reply = dict[str, Any]
 
 
-class _Level(Struct):
+class _Reading(Struct):
     mac: str
     rssi: float
 
@@ -43,12 +41,12 @@ class FindScan(Struct):
     username: str
     location: str | None = None
     timestamp: Seconds | None = None
-    levels: Annotated[tuple[_Level, ...], Meta(max_length=MAX_READINGS)] = field(
+    readings: Annotated[tuple[_Reading, ...], Meta(max_length=MAX_READINGS)] = field(
         default=(), name="wifi-fingerprint"
     )
 
     def as_find3(self, location: str | None) -> Find3Scan:
-        wifi: dict[str, object] = {level.mac: level.rssi for level in self.levels}
+        wifi: dict[str, object] = {reading.mac: reading.rssi for reading in self.readings}
         return Find3Scan({"wifi": wifi}, self.timestamp, self.group, self.username, location)
 
 
@@ -90,23 +88,23 @@ async def _take(call: Call, body: Find3Scan) -> Fix | None:
     return answer.fixes[0]
 
 
-def _guesses(fix: Fix | None) -> list[dict[str, Any]]:
+class _Guess(NamedTuple):
+    location: str | None = "?"
+    probability: float | None = 1.0
+
+
+def _guess(fix: Fix | None) -> _Guess:
     if fix is None or fix.status == "unknown":
-        return [{"location": "?", "probability": 1.0}]
-    return [{"location": fix.zone or fix.point, "probability": fix.probability}]
+        return _Guess()
+    return _Guess(fix.zone or fix.point, fix.probability)
 
 
 def _analysis(fix: Fix | None) -> dict[str, Any]:
-    guesses = _guesses(fix)
-    place = guesses[0]["location"]
+    place, chance = guess = _guess(fix)
     return {
-        "guesses": guesses,
+        "guesses": [guess._asdict()],
         "predictions": [
-            {
-                "name": algorithms.DEFAULT,
-                "locations": ["0"],
-                "probabilities": [guesses[0]["probability"]],
-            }
+            {"name": algorithms.DEFAULT, "locations": ["0"], "probabilities": [chance]}
         ],
         "location_names": {"0": place},
         "is_unknown": place == "?",
@@ -177,14 +175,14 @@ async def find3_location(call: Call, family: str, device: str) -> Reply:
 async def find3_location_basic(call: Call, family: str, device: str) -> Reply:
     """FIND3: a device's place, in short."""
     heard, fix = _latest(call.service, family, device)
-    place, chance = _guesses(fix)[0].values()
+    place, chance = _guess(fix)
     seen, gps = round(time.time() - heard.seen), _gps(call.service, fix)
     return _reply("ok", data={"loc": place, "prob": chance, "seen": seen, "gps": gps})
 
 
 async def find3_view(call: Call, family: str, device: str) -> Response:
     """FIND3: the page that the Android app links to, as a line of text that reloads itself."""
-    place, chance = _guesses(_latest(call.service, family, device)[1])[0].values()
+    place, chance = _guess(_latest(call.service, family, device)[1])
     return PlainTextResponse(f"{place} ({chance:.0%})\n", headers={"Refresh": "2"})
 
 
@@ -210,7 +208,7 @@ async def find3_now(call: Call) -> Response:
 
 
 async def follow(service: Service, socket: WebSocket) -> None:
-    """The Android app's only feedback: a frame for each scan."""
+    """Send a WebSocket frame for each scan. The Android app has no other feedback."""
     family, name = (
         socket.query_params.get(key, "").strip().lower() for key in ("family", "device")
     )
@@ -227,15 +225,15 @@ async def follow(service: Service, socket: WebSocket) -> None:
         async with service.following(Follower([algorithms.DEFAULT], True, wanted)) as batches:
             async for batch in batches:
                 for heard, fix in batch.latest(algorithms.DEFAULT):
-                    sensors, guesses = _sensors(service, family, heard.scan, fix), _guesses(fix)
-                    frame = {"sensors": sensors, "guesses": guesses, "time": sensors["t"]}
-                    await socket.send_text(json_text(frame | {"location": guesses[0]["location"]}))
+                    sensors, guess = _sensors(service, family, heard.scan, fix), _guess(fix)
+                    frame = {"sensors": sensors, "guesses": [guess._asdict()], "time": sensors["t"]}
+                    await socket.send_text(json_text(frame | {"location": guess.location}))
 
     return await push(service, socket, family, send)
 
 
 endpoints = [
-    Endpoint(method, path, handler, ANYONE, max_bytes=MAX_BYTES, refuse=_refuse)
+    Endpoint(method, path, handler, ANYONE, max_bytes=MAX_OPEN_BYTES, refuse=_refuse)
     for method, path, handler in (
         ("POST", "/data", find3_data),
         ("POST", "/classify", find3_classify),

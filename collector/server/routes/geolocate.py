@@ -5,8 +5,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 from starlette.responses import Response
 
-from collector.scans.table import Scans
-from collector.server.endpoints import ANYONE, Call, Endpoint
+from collector.server.endpoints import ANYONE, MAX_OPEN_BYTES, Call, Endpoint
 from collector.server.replies import Refusal, json_response, sentence
 from surveydb.jsonform import tidy
 from surveydb.records import MAX_READINGS, WEAKEST_DBM, Reading, Scan, Text
@@ -15,7 +14,6 @@ FEWEST_APS = 2
 """The protocol's rule, so that nobody can look up where one AP is."""
 TO_95_PERCENT = 1.3
 """From the 90% radius, for errors with an exponential tail: ln 20 / ln 10."""
-MAX_BYTES = 2**19
 
 _REASONS = {
     401: (400, "usageLimits", "keyInvalid"),
@@ -67,7 +65,7 @@ async def geolocate(call: Call, query: Key, body: Networks) -> Found:
     levels = ((ap.mac_address, ap.signal_strength or 0) for ap in body.wifi_access_points)
     scan = tidy(Scan([Reading(ap, dbm) for ap, dbm in levels if WEAKEST_DBM <= dbm < 0]))
     known = locator.algorithm.points.aps.index
-    fix = locator.locate(Scans.of([scan]))[0]
+    fix = await service.maps.locate_one(scan)
     enough = sum(known[reading.bssid] >= 0 for reading in scan.readings) >= FEWEST_APS
     # The protocol has no way to say "uncertain".
     if not enough or fix.status != "ok" or fix.x is None or fix.y is None or fix.radius is None:
@@ -76,5 +74,5 @@ async def geolocate(call: Call, query: Key, body: Networks) -> Found:
 
 
 endpoints = [
-    Endpoint("POST", "/v1/geolocate", geolocate, ANYONE, max_bytes=MAX_BYTES, refuse=_refuse)
+    Endpoint("POST", "/v1/geolocate", geolocate, ANYONE, max_bytes=MAX_OPEN_BYTES, refuse=_refuse)
 ]

@@ -8,7 +8,7 @@ from starlette.websockets import WebSocket
 from collector import algorithms
 from collector.server.endpoints import OWNER_ONLY, bearer
 from collector.server.following import Batch, Follower
-from collector.server.replies import json_text, problem, sentence
+from collector.server.replies import json_text, problem, sentence, status_of
 from collector.server.service import Service
 from collector.server.sockets import admit, push
 from surveydb.errors import UserError
@@ -40,7 +40,7 @@ async def live(service: Service, socket: WebSocket) -> None:
         wanted = (query.get("algorithms") or algorithms.DEFAULT).split(",")
         names = list({algorithms.find(name).name: None for name in wanted})
     except UserError as error:
-        return await socket.send_denial_response(problem(getattr(error, "status", 400), str(error)))
+        return await socket.send_denial_response(problem(status_of(error), str(error)))
     await socket.accept(PROTOCOL if PROTOCOL in offered else None)
     only = query.get("device")
     track = query.get("track", "").lower() not in ("false", "0")

@@ -38,7 +38,14 @@ const load = remembered(async (name, ap, floor, building, built) => {
 export function heat() {
   const { layer, ap, storey, site, online } = state;
   if (layer === "none" || !site.map.ready) return undefined;
-  load(layer, layer === "signal" ? ap : null, storey.floor, storey.building, site.map.built, online);
+  load(
+    layer,
+    layer === "signal" ? ap : null,
+    storey.floor,
+    storey.building,
+    site.map.built,
+    online,
+  );
   return loaded;
 }
 
