@@ -13,7 +13,7 @@ from benchmarks.common import baselines, build, geometric_mean, load, mean_error
 from collector.evaluation.scoring import Trial
 from collector.maps.radiomap import RadioMap
 from collector.scans.table import Scans
-from collector.simulation.testbeds import Bed, sap_bed, wsknn_bed
+from tests.testbeds import Bed, sap_bed, wsknn_bed
 
 Changes = dict[str, Any]
 Cases = list[tuple[RadioMap, Scans]]

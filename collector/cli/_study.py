@@ -28,7 +28,6 @@ def open_study(
     changes: tuple[str, ...],
     average: int,
 ) -> Study:
-
     settings = settings_for(names, changes)
     radio_map = load_or_build(subject, reading, progress)
     scans = open_source(test, reading).scans() if test else None

@@ -24,7 +24,7 @@ def command(out: Path, serve: bool) -> None:
         radio_map = demo.build(progress)
         trials = {} if serve else demo.compare(radio_map, progress)
     if serve:
-        from collector.server.demo import serve_demo
+        from collector.server.demo import serve_demo  # The server is slow to import.
 
         serve_demo(demo.survey, demo.map, demo.building)
         return

@@ -1,12 +1,11 @@
-from typing import Any
-
 import click
 import msgspec
 
 from collector.cli._input import ReadingCommand, input_options
 from collector.cli._terminal import print_table
 from collector.formats import Options
-from collector.reports.summary import Summary, summarise
+from collector.reports.summary import summarise
+from collector.reports.words import Row, filled
 from surveydb.text import printable
 
 MOST_FLOORS = 40
@@ -32,30 +31,15 @@ def command(subject: str, aps: bool, as_json: bool, reading: Options) -> None:
     click.secho(printable(f"{subject}: {summary.kind}"), bold=True)
     for name, text in summary.facts().items():
         click.echo(f"  {name:<9}{printable(text)}")
-    _print_floors(summary)
-    if aps:
-        rows = [msgspec.structs.astuple(ap) for ap in summary.aps]
-        _print_filled(["AP", "SSID", "MHz", "scans", "strongest dBm"], rows)
+    _print([floor.row() for floor in summary.floors[:MOST_FLOORS]])
+    if len(summary.floors) > MOST_FLOORS:
+        click.echo(f"  and {len(summary.floors) - MOST_FLOORS:,} more (--json lists all)")
+    _print([ap.row() for ap in summary.aps] if aps else [])
     if summary.notes:
         click.echo("\n".join(["", *map(printable, summary.notes)]))
 
 
-def _print_floors(summary: Summary) -> None:
-    rows = [
-        (
-            *(at.building, at.floor, at.points, at.scans, at.aps, at.width, at.depth),
-            *(at.rooms or None, "yes" if at.plan else None),
-        )
-        for at in summary.floors[:MOST_FLOORS]
-    ]
-    header = ["building", "floor", "points", "scans", "APs", "width m", "depth m", "rooms", "plan"]
-    _print_filled(header, rows)
-    if len(summary.floors) > MOST_FLOORS:
-        click.echo(f"  and {len(summary.floors) - MOST_FLOORS:,} more (--json lists all)")
-
-
-def _print_filled(header: list[str], rows: list[Any]) -> None:
-    """Print the columns that hold anything."""
-    if kept := [at for at in range(len(header)) if any(row[at] is not None for row in rows)]:
+def _print(rows: list[Row]) -> None:
+    if rows:
         click.echo()
-        print_table([header[at] for at in kept], ([row[at] for at in kept] for row in rows), "  ")
+        print_table(*filled(rows), "  ")

@@ -14,7 +14,7 @@ from surveydb.site import Site
 
 
 @dataclass(slots=True)
-class _Heard:
+class _Totals:
     scans: int = 0
     readings: int = 0
     strongest: float = -np.inf
@@ -22,14 +22,14 @@ class _Heard:
 
 def points(chunks: Iterable[Scans], site: Site, local: bool) -> Iterator[bytes]:
     tie = None if local else geojson.require(site.georeference, "--local for plain metres")
-    heard: dict[Point, _Heard] = {}
+    totals: dict[Point, _Totals] = {}
     for chunk in completed(chunks):
         strongest = np.full(len(chunk), -np.inf)
         np.maximum.at(strongest, rows_of(chunk.starts), chunk.rssi)
         counts = np.diff(chunk.starts).tolist()
         for head, count, level in zip(chunk.heads, counts, strongest.tolist(), strict=True):
             if head.point:
-                here = heard.setdefault(head.point, _Heard())
+                here = totals.setdefault(head.point, _Totals())
                 here.scans, here.readings = here.scans + 1, here.readings + count
                 here.strongest = max(here.strongest, level)
     rows = (
@@ -44,6 +44,6 @@ def points(chunks: Iterable[Scans], site: Site, local: bool) -> Iterator[bytes]:
             "aps_per_scan": round(here.readings / here.scans, 1),
             "strongest_rssi": here.strongest if here.readings else None,
         }
-        for point, here in heard.items()
+        for point, here in totals.items()
     )
     return geojson.features(rows, tie)

@@ -157,7 +157,7 @@ def long(chunks: Iterable[Scans]) -> Iterator[bytes]:
 
 def write_parquet(file: BinaryIO, chunks: Iterable[Scans]) -> None:
     """A long table."""
-    import pyarrow as pa
+    import pyarrow as pa  # It is slow to import, and only this format needs it.
     from pyarrow.parquet import ParquetWriter
 
     schema = pa.schema((OF_SCAN | OF_READING).items())

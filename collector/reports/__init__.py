@@ -1,9 +1,4 @@
-"""Summaries, figures and the HTML report.
-
->>> from collector.reports import Study, save_figure, write_report
->>> write_report(radio_map, "report.html")
->>> save_figure(Study(radio_map), "coverage", "coverage.png", floor=2)
-"""
+"""Summaries, figures and the HTML report."""
 
 from typing import TYPE_CHECKING
 

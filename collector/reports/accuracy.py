@@ -4,18 +4,17 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from collector import algorithms
 from collector.evaluation.scoring import Trial
 from collector.fingerprints.holdout import shrink
-from collector.fingerprints.table import Storey
 from collector.maps.calibration import COVERAGE
-from collector.reports.drawing import BLUE, GREY, INK, SERIES, NothingToDraw, chart, label
+from collector.reports import drawing
+from collector.reports.drawing import BLUE, GREY, INK, NothingToDraw, chart, grid_chart, label
 from collector.reports.study import Confusion, Study
-from collector.reports.words import capital, floor_name
+from collector.reports.words import capital, storey_name
 
 MOST_PLACES = 30
 """Rows of a confusion matrix. Of more places, those most often mistaken are shown."""
@@ -77,18 +76,16 @@ def probability(study: Study) -> Figure:
 
 
 def floors(study: Study) -> Figure:
-    def name(storey: Storey) -> str:
-        both = storey.building and storey.floor is not None
-        return (
-            f"{label(storey.building, 16)} / {storey.floor}"
-            if both
-            else capital(floor_name(storey))
-        )
-
-    confusion = study.floor_confusion
+    confusion = study.storey_confusion
     buildings = any(storey.building for storey in confusion.places)
     what = "building / floor" if buildings else "floor"
-    return _matrix(confusion, [label(name(storey)) for storey in confusion.places], what)
+    names = [
+        f"{label(at.building, 16)} / {at.floor}"
+        if at.building and at.floor is not None
+        else label(capital(storey_name(at)))
+        for at in confusion.places
+    ]
+    return _matrix(confusion, names, what)
 
 
 def rooms(study: Study) -> Figure:
@@ -124,29 +121,14 @@ def _matrix(confusion: Confusion, names: list[str], what: str) -> Figure:
     return figure
 
 
-def grid_chart(rows: list[str], columns: list[str], cell: float) -> tuple[Figure, Axes]:
-    """Axes with a square of `cell` inches for each named row and column."""
-    left, below = (0.35 + 0.06 * max(map(len, names)) for names in (rows, columns))
-    slanted = below - 0.35 > cell
-    below = 0.75 * below + 0.2 if slanted else 0.42
-    left = max(left, below - 0.3)
-    width, height = cell * len(columns), cell * len(rows)
-    figure = Figure((left + max(width + 0.1, 1.7), below + height + 0.05))
-    wide, high = figure.get_size_inches()
-    axes = figure.add_axes((left / wide, below / high, width / wide, height / high), frame_on=False)
-    slant: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
-    axes.set_xticks(np.arange(len(columns)) + 0.5, columns, **(slant if slanted else {}))
-    axes.set_yticks(np.arange(len(rows)) + 0.5, rows)
-    axes.tick_params(length=0, labelcolor=INK)
-    axes.set(xlim=(0, len(columns)), ylim=(len(rows), 0))
-    return figure, axes
-
-
 def _series(study: Study) -> Iterator[tuple[Trial, dict[str, Any]]]:
     """An algorithm keeps its colour from figure to figure, and can be told apart in grey."""
     for name in study.names:
         at = [*algorithms.names(), name].index(name)
-        style = {"color": SERIES[at % len(SERIES)], "ls": ("-", "--", "-.", ":")[at % 4]}
+        style = {
+            "color": drawing.SERIES[at % len(drawing.SERIES)],
+            "ls": ("-", "--", "-.", ":")[at % 4],
+        }
         first = {"lw": 1.9, "zorder": 3, "ls": "-"} if name == study.name else {}
         yield study.trial(name), {"label": label(name)} | style | first
 

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import matplotlib
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
@@ -79,6 +80,24 @@ def chart(x: str, y: str) -> tuple[Figure, Axes]:
     figure = Figure((COLUMN_IN, 2.7))
     axes = figure.add_axes((0.15, 0.15, 0.82, 0.81), xlabel=x, ylabel=y)
     axes.grid()
+    return figure, axes
+
+
+def grid_chart(rows: list[str], columns: list[str], cell: float) -> tuple[Figure, Axes]:
+    """Axes with a square of `cell` inches for each named row and column."""
+    left, below = (0.35 + 0.06 * max(map(len, names)) for names in (rows, columns))
+    slanted = below - 0.35 > cell
+    below = 0.75 * below + 0.2 if slanted else 0.42
+    left = max(left, below - 0.3)
+    width, height = cell * len(columns), cell * len(rows)
+    figure = Figure((left + max(width + 0.1, 1.7), below + height + 0.05))
+    wide, high = figure.get_size_inches()
+    axes = figure.add_axes((left / wide, below / high, width / wide, height / high), frame_on=False)
+    slant: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+    axes.set_xticks(np.arange(len(columns)) + 0.5, columns, **(slant if slanted else {}))
+    axes.set_yticks(np.arange(len(rows)) + 0.5, rows)
+    axes.tick_params(length=0, labelcolor=INK)
+    axes.set(xlim=(0, len(columns)), ylim=(len(rows), 0))
     return figure, axes
 
 

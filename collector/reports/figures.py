@@ -1,61 +1,61 @@
 """The figures by name."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
+
+from matplotlib.figure import Figure
 
 from collector.files import StrPath, replacing
+from collector.fingerprints.table import Storey
+from collector.reports import accuracy, plans, signals, steps
+from collector.reports.drawing import NothingToDraw, encode, styled
+from collector.reports.study import Study
+from collector.reports.words import listed, storey_name
 from surveydb.errors import UserError
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-    from collector.fingerprints.table import Storey
-    from collector.reports.study import Study
-
-MOST_FLOORS = 20
-"""Panels in one figure. Of more floors, the largest are drawn."""
-FILE_TYPES = "png", "svg", "pdf"
+MOST_STOREYS = 20
+"""Panels in one figure. Of more storeys, the largest are drawn."""
 
 
 class Kind(NamedTuple):
-    function: str
+    function: Callable[..., Figure]
     about: str
     options: tuple[str, ...] = ()
 
 
 _ON_PLANS = "floor", "building"
 FIGURES = {
-    "points": Kind("plans:points", "Surveyed points and AP positions", _ON_PLANS),
-    "signal": Kind("plans:signal", "A heatmap for each AP", (*_ON_PLANS, "ap")),
-    "coverage": Kind("plans:coverage", "How many radios are heard well", _ON_PLANS),
-    "expected-error": Kind("plans:expected_error", "Held-out error over the floor", _ON_PLANS),
-    "errors": Kind("plans:errors", "Arrows from true places to their fixes", _ON_PLANS),
-    "cdf": Kind("accuracy:cdf", "The error distribution of each algorithm"),
-    "radius": Kind("accuracy:radius", "Errors against the stated radius"),
-    "probability": Kind("accuracy:probability", "Right names against the stated probability"),
-    "floors": Kind("accuracy:floors", "Floor confusion"),
-    "rooms": Kind("accuracy:rooms", "Confusion of named points"),
-    "fingerprints": Kind("signals:fingerprints", "Each AP's signal in each named room"),
-    "similarity": Kind("signals:similarity", "AP-set similarity, over time and between places"),
-    "wknn-sap": Kind("steps:wknn_sap", "One scan's neighbours, clusters and delegate", ("scan",)),
-    "wsknn": Kind("steps:wsknn", "One scan's start, objective and search path", ("scan",)),
-    "wsknn-curves": Kind("steps:curves", "The fitted curves behind that objective", ("scan",)),
+    "points": Kind(plans.points, "Surveyed points and AP positions", _ON_PLANS),
+    "signal": Kind(plans.signal, "The signal of single APs", (*_ON_PLANS, "ap")),
+    "coverage": Kind(plans.coverage, "How many radios are heard well", _ON_PLANS),
+    "expected-error": Kind(plans.expected_error, "The error to expect", _ON_PLANS),
+    "errors": Kind(plans.errors, "Where the errors are", _ON_PLANS),
+    "cdf": Kind(accuracy.cdf, "How large each algorithm's errors are"),
+    "radius": Kind(accuracy.radius, "How well the radius holds"),
+    "probability": Kind(accuracy.probability, "How well the probability holds"),
+    "floors": Kind(accuracy.floors, "Which floors are mistaken"),
+    "rooms": Kind(accuracy.rooms, "Which rooms are mistaken"),
+    "fingerprints": Kind(signals.fingerprints, "What each room hears"),
+    "similarity": Kind(signals.similarity, "How alike the sets of heard APs are"),
+    "wknn-sap": Kind(steps.wknn_sap, "WKNN-SAP's steps for one scan", ("scan",)),
+    "wsknn": Kind(steps.wsknn, "WSKNN's steps for one scan", ("scan",)),
+    "wsknn-curves": Kind(steps.curves, "WSKNN's curves for that scan", ("scan",)),
 }
 
 
 def draw(
-    study: "Study",
+    study: Study,
     name: str,
     floor: int | None = None,
     building: str | None = None,
     ap: Sequence[str] = (),
     scan: int | None = None,
-) -> "Figure":
-    """One of FIGURES. `ap` holds ids or SSIDs, and `scan` counts a test's scans from 1."""
-    from collector.reports.drawing import styled
+) -> Figure:
+    """One of FIGURES. `ap` holds ids or SSIDs, and `scan` counts a test's scans from 1.
 
+    >>> figure = draw(Study(RadioMap.load("site.map")), "coverage", floor=1)
+    """
     if (kind := FIGURES.get(name)) is None:
         raise UserError(f"there is no figure {name!r}. Choose from {', '.join(FIGURES)}.")
     given = {"floor": floor, "building": building, "ap": ap or None, "scan": scan}
@@ -63,19 +63,17 @@ def draw(
         if value is not None and option not in kind.options:
             takers = ", ".join(other for other in FIGURES if option in FIGURES[other].options)
             raise UserError(f"{name} takes no --{option}. That is for: {takers}.")
-    arguments: list[Any] = (
-        [_floors(study, name, floor, building)] if "floor" in kind.options else []
-    )
-    arguments += [given[option] for option in ("ap", "scan") if option in kind.options]
+    storeys = [_storeys(study, name, floor, building)] if "floor" in kind.options else []
+    others = [given[option] for option in ("ap", "scan") if option in kind.options]
     with styled():
-        figure: Figure = resolve_name(f"collector.reports.{kind.function}")(study, *arguments)
-    return figure
+        return kind.function(study, *storeys, *others)
 
 
-def save_figure(study: "Study", name: str, path: StrPath, dpi: int = 300, **options: Any) -> None:
-    """Draw a figure into a PNG, SVG or PDF file. The options are those of :func:`draw`."""
-    from collector.reports.drawing import encode
+def save_figure(study: Study, name: str, path: StrPath, dpi: int = 300, **options: Any) -> None:
+    """Draw a figure into a PNG, SVG or PDF file. The options are those of :func:`draw`.
 
+    >>> save_figure(Study(RadioMap.load("site.map")), "points", "points.svg", floor=2)
+    """
     kind = file_type(path)
     data = encode(draw(study, name, **options), kind, dpi)
     with replacing(path) as file:
@@ -83,23 +81,20 @@ def save_figure(study: "Study", name: str, path: StrPath, dpi: int = 300, **opti
 
 
 def file_type(path: StrPath) -> str:
-    if (kind := Path(path).suffix[1:].lower()) not in FILE_TYPES:
+    if (kind := Path(path).suffix[1:].lower()) not in ("png", "svg", "pdf"):
         raise UserError(f"{path} is no name for a figure. End it in .png, .svg or .pdf.")
     return kind
 
 
-def _floors(study: "Study", name: str, floor: int | None, building: str | None) -> "list[Storey]":
-    from collector.reports.drawing import NothingToDraw
-    from collector.reports.words import floor_name, listed
-
-    if not study.floors:
+def _storeys(study: Study, name: str, floor: int | None, building: str | None) -> list[Storey]:
+    if not study.storeys:
         raise NothingToDraw("this map has names but no coordinates. Try `rooms` or `fingerprints`.")
     chosen = [
-        at for at in study.floors if floor in (None, at.floor) and building in (None, at.building)
+        s for s in study.storeys if floor in (None, s.floor) and building in (None, s.building)
     ]
     if not chosen:
-        known = listed([floor_name(at) or "one floor with no number" for at in study.floors], 15)
+        known = listed([storey_name(at) or "one floor with no number" for at in study.storeys], 15)
         raise UserError(f"the map has no such floor. It has: {known}.")
     contents = study.scans_on if name == "errors" else study.rows
-    largest = sorted(chosen, key=lambda storey: -len(contents(storey)))[:MOST_FLOORS]
+    largest = sorted(chosen, key=lambda storey: -len(contents(storey)))[:MOST_STOREYS]
     return [storey for storey in chosen if storey in largest]

@@ -1,6 +1,7 @@
 """A floor plan's lines, made ready to lie over colours."""
 
 import io
+from functools import lru_cache
 
 from PIL import Image, ImageOps, ImageStat
 
@@ -8,6 +9,7 @@ MOST_PIXELS = 2000
 DARKEST = 0.6
 
 
+@lru_cache(maxsize=20)  # Every figure of a report draws the same plans.
 def ink_of(picture: bytes) -> Image.Image | None:
     """How opaque each pixel is to be. None if Pillow cannot read the picture."""
     try:
@@ -21,4 +23,4 @@ def ink_of(picture: bytes) -> Image.Image | None:
     light.paste(grey.getchannel("L"), mask=grey.getchannel("A"))
     blueprint = ImageStat.Stat(light).median[0] < 100  # Light lines on a dark ground.
     ink = ImageOps.autocontrast(light) if blueprint else ImageOps.invert(light)
-    return ink.point(lambda level: round(level * DARKEST))
+    return ink.point(lambda shade: round(shade * DARKEST))

@@ -18,7 +18,7 @@ from collector.maps import surfaces
 from collector.reports.drawing import BLUE, INK, ORANGE, RED, NothingToDraw, label
 from collector.reports.sheet import SURVEYED, Sheet, bounds, key
 from collector.reports.study import Study
-from collector.reports.words import capital, floor_name, metres
+from collector.reports.words import capital, metres, storey_name
 from surveydb.errors import UserError
 from surveydb.records import Point
 from surveydb.text import counted
@@ -40,15 +40,15 @@ _GIVEN = key("AP, as given", "^", "white", mec=INK, mew=0.7)
 _ESTIMATED = key("AP, estimated", "^", ORANGE, mec=INK, mew=0.4)
 
 
-def points(study: Study, floors: Sequence[Storey]) -> Figure:
+def points(study: Study, storeys: Sequence[Storey]) -> Figure:
     aps, known = study.map.training.ap_positions, study.points
-    on = [np.flatnonzero(aps.storey == known.storeys.index(storey)) for storey in floors]
+    on = [np.flatnonzero(aps.storey == known.storeys.index(storey)) for storey in storeys]
     given = [aps.xy[here[aps.given[here]]] for here in on]
-    titles = [_title(storey, counted(len(study.rows(storey)), "point")) for storey in floors]
-    boxes = [bounds(study, *each) for each in zip(floors, given, strict=True)]
-    sheet = Sheet(study, floors, titles, boxes)
+    titles = [_title(storey, counted(len(study.rows(storey)), "point")) for storey in storeys]
+    boxes = [bounds(study, *each) for each in zip(storeys, given, strict=True)]
+    sheet = Sheet(study, storeys, titles, boxes)
     loudness = _loudness(study)
-    for axes, storey, here, stated in zip(sheet.panels, floors, on, given, strict=True):
+    for axes, storey, here, stated in zip(sheet.panels, storeys, on, given, strict=True):
         rows = _some(study.rows(storey), MOST_DOTS)
         size = sheet.dot_size(len(rows))
         sheet.mark(axes, known.xy[rows], key("surveyed point", "o", BLUE, mew=0), size)
@@ -84,18 +84,16 @@ def _names(axes: Axes, study: Study, storey: Storey) -> None:
         )
 
 
-def signal(study: Study, floors: Sequence[Storey], aps: Sequence[str] | None = None) -> Figure:
+def signal(study: Study, storeys: Sequence[Storey], aps: Sequence[str] | None = None) -> Figure:
     """Each AP on the floor that hears it best."""
     known, positions = study.points.aps, study.map.training.ap_positions
-    chosen = _named_aps(study, floors, aps) if aps else _telling_aps(study, floors)
+    chosen = _named_aps(study, storeys, aps) if aps else _telling_aps(study, storeys)
     if not chosen:
         raise NothingToDraw("no AP was heard on this floor.")
     titles = []
     for storey, ap in chosen:
-        name = label(known.ids[ap], 24) + (
-            f"  {label(known.ssids[ap], 16)}" * bool(known.ssids[ap])
-        )
-        where = label(capital(floor_name(storey))) if len(study.floors) > 1 else ""
+        name = f"{label(known.ids[ap], 24)}  {label(known.ssids[ap] or '', 16)}".rstrip()
+        where = label(capital(storey_name(storey))) if len(study.storeys) > 1 else ""
         titles.append(f"{name}\n{where}".strip())
     sheet = Sheet(study, [storey for storey, _ in chosen], titles)
     grids = [
@@ -108,13 +106,13 @@ def signal(study: Study, floors: Sequence[Storey], aps: Sequence[str] | None = N
     return sheet.finished()
 
 
-def _telling_aps(study: Study, floors: Sequence[Storey]) -> list[tuple[Storey, int]]:
+def _telling_aps(study: Study, storeys: Sequence[Storey]) -> list[tuple[Storey, int]]:
     """Loud APs that lie far from each other, with the floors taking turns."""
     points, positions = study.points, study.map.training.ap_positions
-    count = max(SIGNAL_PANELS, len(floors))
+    count = max(SIGNAL_PANELS, len(storeys))
     loud = _loudness(study)
     picks = []
-    for storey in floors:
+    for storey in storeys:
         number = points.storeys.index(storey)
         here = np.flatnonzero(positions.storey == number)
         if not len(here):
@@ -128,11 +126,11 @@ def _telling_aps(study: Study, floors: Sequence[Storey]) -> list[tuple[Storey, i
             chosen.append((storey, int(here[best])))
         picks.append(chosen)
     turns = [pick for pick in chain.from_iterable(zip_longest(*picks)) if pick]
-    return sorted(turns[:count], key=lambda pick: floors.index(pick[0]))
+    return sorted(turns[:count], key=lambda pick: storeys.index(pick[0]))
 
 
 def _named_aps(
-    study: Study, floors: Sequence[Storey], names: Sequence[str]
+    study: Study, storeys: Sequence[Storey], names: Sequence[str]
 ) -> list[tuple[Storey, int]]:
     points, chosen = study.points, []
     for name in names:
@@ -145,15 +143,15 @@ def _named_aps(
             entries = points.ap == ap
             loudest = np.full(len(points.storeys), -np.inf)
             np.maximum.at(loudest, points.storey[points.row[entries]], points.mean[entries])
-            chosen.append((max(floors, key=lambda at: loudest[points.storeys.index(at)]), ap))
+            chosen.append((max(storeys, key=lambda at: loudest[points.storeys.index(at)]), ap))
     return chosen
 
 
-def coverage(study: Study, floors: Sequence[Storey]) -> Figure:
-    sheet = Sheet(study, floors)
+def coverage(study: Study, storeys: Sequence[Storey]) -> Figure:
+    sheet = Sheet(study, storeys)
     radios = surfaces.usable_radios(study.points)
     grids = [
-        surfaces.surface(study.points, at.floor, at.building, radios, sheet.cells) for at in floors
+        surfaces.surface(study.points, at.floor, at.building, radios, sheet.cells) for at in storeys
     ]
     high = max(_scale(grids, _COVERAGE, 0.02, 0.0).get_clim()[1], 8)
     title = f"Radios heard at −{-surfaces.USABLE_DBM:g} dBm or more"
@@ -161,20 +159,20 @@ def coverage(study: Study, floors: Sequence[Storey]) -> Figure:
     return sheet.finished()
 
 
-def expected_error(study: Study, floors: Sequence[Storey]) -> Figure:
+def expected_error(study: Study, storeys: Sequence[Storey]) -> Figure:
     if study.large:
         raise NothingToDraw("the map is too large to hold out every point. Try `errors`.")
     errors = study.validation.point_errors
-    sheet = Sheet(study, floors)
+    sheet = Sheet(study, storeys)
     grids = [
         surfaces.expected_error(study.points, at.floor, at.building, errors, sheet.cells)
-        for at in floors
+        for at in storeys
     ]
     # A site that is evenly good should not look alarming.
     scale = _scale(grids, _ERROR, 0.02, 1.5 * (study.validation.expected_error or 1.0))
     sheet.paint(grids, scale, f"Held-out error of {study.name} (m)")
     mark = key("survey here next", "o", "white", mec=INK, mew=0.7, ms=8)
-    for axes, storey in zip(sheet.panels, floors, strict=True):
+    for axes, storey in zip(sheet.panels, storeys, strict=True):
         for number, suggestion in enumerate(study.suggestions, 1):
             place = _places_on([suggestion.point], storey)
             sheet.mark(axes, place, mark)
@@ -183,10 +181,10 @@ def expected_error(study: Study, floors: Sequence[Storey]) -> Figure:
     return sheet.finished()
 
 
-def errors(study: Study, floors: Sequence[Storey]) -> Figure:
+def errors(study: Study, storeys: Sequence[Storey]) -> Figure:
     """One arrow for each true place, to the fix of one of its scans."""
     trial, scans = study.trial(), {}
-    for storey in floors:
+    for storey in storeys:
         here = study.scans_on(storey)
         if len(here := here[np.isfinite(trial.errors[here])]):
             scans[storey] = here
@@ -214,7 +212,7 @@ def errors(study: Study, floors: Sequence[Storey]) -> Figure:
 
 
 def _title(storey: Storey, fact: str) -> str:
-    name = label(capital(floor_name(storey)))
+    name = label(capital(storey_name(storey)))
     return capital(f"{name}\n{fact}".strip())
 
 
@@ -232,7 +230,7 @@ def _scale(
     spared: float,
     least_range: float,
 ) -> ScalarMappable:
-    """Over the values, but for a share at each end that would stretch it."""
+    """A colour scale over the values, leaving out the share `spared` at each end."""
     values = [grid.values[np.isfinite(grid.values)] for grid in grids if grid] or [np.zeros(1)]
     low, high = np.quantile(np.concatenate(values), (spared, 1 - spared))
     return ScalarMappable(Normalize(low, max(high, low + least_range)), colours)

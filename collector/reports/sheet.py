@@ -19,8 +19,9 @@ from collector.arrays import Array, Floats
 from collector.fingerprints.table import Storey
 from collector.maps.surfaces import CELLS, LEAST_REACH_M, Surface
 from collector.reports.drawing import GREY, INK, PAGE_IN, PALE, label, rounded
+from collector.reports.ink import ink_of
 from collector.reports.study import Study
-from collector.reports.words import capital, floor_name
+from collector.reports.words import capital, storey_name
 from surveydb.site import Plan
 
 Box = tuple[float, float, float, float]
@@ -36,36 +37,36 @@ PLAN_DPI, CELLS_PER_IN = 220, 70
 
 
 class Sheet:
-    """One panel for each of `floors`. `boxes` are what they show, by default the whole floor.
+    """One panel for each of `storeys`. `boxes` are what they show, by default the whole floor.
     With `columns`, they are close-ups that fill the page's width."""
 
     def __init__(
         self,
         study: Study,
-        floors: Sequence[Storey],
+        storeys: Sequence[Storey],
         titles: Sequence[str] | None = None,
         boxes: Sequence[Box] | None = None,
         columns: int | None = None,
     ) -> None:
-        self.study, self._floors = study, floors
-        titles = titles or [label(capital(floor_name(storey)), 36) for storey in floors]
-        boxes = boxes or [bounds(study, storey) for storey in floors]
-        ticked = len(floors) <= MOST_TICKED and not columns
+        self.study, self._storeys = study, storeys
+        titles = titles or [label(capital(storey_name(storey)), 36) for storey in storeys]
+        boxes = boxes or [bounds(study, storey) for storey in storeys]
+        ticked = len(storeys) <= MOST_TICKED and not columns
         left, under = (0.42, 0.34) if ticked else (0.0, 0.14)
         shapes = [(top - bottom) / (right - x) for x, right, bottom, top in boxes]
         self.shape = shape = float(np.clip(np.median(shapes), 0.12, 2.5))
-        columns, self.inches = _grid(len(floors), shape, left + GAP_IN, columns)
+        columns, self.inches = _grid(len(storeys), shape, left + GAP_IN, columns)
         self.cells = min(round(CELLS_PER_IN * self.inches), CELLS)
         if self.inches > 3:
             titles = [title.replace("\n", " · ") for title in titles]
         over = LINE_IN * max(len(title.splitlines()) for title in titles) + 0.06
         step_x, step_y = self.inches + left + GAP_IN, self.inches * shape + over + under
         width = max(columns * step_x, LEAST_WIDTH_IN)
-        height = math.ceil(len(floors) / columns) * step_y + KEY_IN
+        height = math.ceil(len(storeys) / columns) * step_y + KEY_IN
         self.figure = Figure((width, height))
         self.panels: list[Axes] = []
         self._legend: dict[object, Artist] = {}
-        for at, (storey, title, box) in enumerate(zip(floors, titles, boxes, strict=True)):
+        for at, (storey, title, box) in enumerate(zip(storeys, titles, boxes, strict=True)):
             row, column = divmod(at, columns)
             x, y = column * step_x + left + 0.02, height - (row + 1) * step_y + under
             place = x / width, y / height, self.inches / width, self.inches * shape / height
@@ -84,7 +85,7 @@ class Sheet:
             x, right, y, top = _extent(plan)
             zoom = plan.width / np.ptp(axes.get_xlim())
             pixels = zoom * self.inches * PLAN_DPI
-            if plan.image and (ink := self.study.ink(plan.image)):
+            if plan.image and (ink := ink_of(plan.image)):
                 ink = ink.reduce(int(np.clip(ink.width / pixels, 1, ink.width)))
                 lines = Image.new("RGBA", ink.size, INK)
                 lines.putalpha(ink)
@@ -97,7 +98,7 @@ class Sheet:
 
     def paint(self, surfaces: Sequence[Surface | None], scale: ScalarMappable, title: str) -> None:
         """Colour each panel, and put the scale under them."""
-        for axes, storey, surface in zip(self.panels, self._floors, surfaces, strict=True):
+        for axes, storey, surface in zip(self.panels, self._storeys, surfaces, strict=True):
             if surface is not None:
                 colours = scale.to_rgba(surface.values, bytes=True)
                 picture = _picture(axes, colours, surface, zorder=1)
@@ -151,10 +152,9 @@ def bounds(study: Study, storey: Storey, *more: Floats) -> Box:
     points = study.points
     alike = np.array([at.metric and at.building == storey.building for at in points.storeys])
     xy = points.xy[alike[points.storey]]
-    box = around(np.vstack([xy, *more]), min(max(points.spacing, LEAST_REACH_M), 3.0))
     if plan := study.map.site.plan(storey.floor, storey.building):
-        box = around(np.vstack([xy, *more, _corners(plan)]), 0.0)
-    return box
+        return around(np.vstack([xy, *more, _corners(plan)]), 0.0)
+    return around(np.vstack([xy, *more]), min(max(points.spacing, LEAST_REACH_M), 3.0))
 
 
 def around(xy: Floats, margin: float) -> Box:
@@ -177,11 +177,8 @@ def _grid(count: int, shape: float, margin: float, columns: int | None) -> tuple
 def stretched(box: Box, shape: float) -> Box:
     """Widen or heighten a box until a metre is as long across as up."""
     left, right, bottom, top = box
-    x, y, half = (
-        (left + right) / 2,
-        (bottom + top) / 2,
-        max(right - left, (top - bottom) / shape) / 2,
-    )
+    x, y = (left + right) / 2, (bottom + top) / 2
+    half = max(right - left, (top - bottom) / shape) / 2
     return x - half, x + half, y - half * shape, y + half * shape
 
 
@@ -215,13 +212,5 @@ def _scale_bar(axes: Axes, box: Box) -> None:
     frame = [left, right, right, left, left], [bottom, bottom, top, top, bottom]
     axes.add_line(Line2D(*frame, color=PALE, lw=0.6, clip_on=False))
     axes.add_line(Line2D([left, left + length], [bottom] * 2, color=INK, lw=1.3, clip_on=False))
-    axes.annotate(
-        f"{length:g} m",
-        (0, 0),
-        (0, -2),
-        "axes fraction",
-        "offset points",
-        va="top",
-        size=5.5,
-        color=GREY,
-    )
+    style: dict[str, Any] = {"va": "top", "size": 5.5, "color": GREY}
+    axes.annotate(f"{length:g} m", (0, 0), (0, -2), "axes fraction", "offset points", **style)

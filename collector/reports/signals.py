@@ -9,8 +9,7 @@ from scipy.sparse import csr_array
 
 from collector.arrays import Floats, Ints, rows_of
 from collector.fingerprints.training import Training
-from collector.reports.accuracy import grid_chart
-from collector.reports.drawing import BLUE, INK, ORANGE, NothingToDraw, chart, label
+from collector.reports.drawing import BLUE, INK, ORANGE, NothingToDraw, chart, grid_chart, label
 from collector.reports.study import Study
 
 PAIRS, SPOT_M = 6000, 2.0

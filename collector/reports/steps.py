@@ -14,19 +14,8 @@ from collector.algorithms.refitting import refits
 from collector.arrays import Floats
 from collector.fingerprints.queries import Queries
 from collector.fingerprints.table import Storey
-from collector.reports.drawing import (
-    BLUE,
-    GREEN,
-    GREY,
-    INK,
-    ORANGE,
-    PAGE_IN,
-    RED,
-    SERIES,
-    NothingToDraw,
-    label,
-    rounded,
-)
+from collector.reports import drawing
+from collector.reports.drawing import BLUE, GREEN, GREY, INK, ORANGE, RED, NothingToDraw, label
 from collector.reports.sheet import SURVEYED, Sheet, around, key, stretched
 from collector.reports.study import Study
 from collector.reports.words import metres
@@ -67,7 +56,7 @@ def _example(
     if scan is not None and not 1 <= scan <= len(trial.truth):
         raise UserError(f"TEST has no scan {scan}. Choose from 1 to {len(trial.truth):,}.")
     fold = study.map.training.folds[0] if study.test is None else None
-    errors = trial.errors[: len(fold.truth)] if fold else trial.errors  # Its scans come first.
+    errors = trial.errors[: len(fold.truth)] if fold else trial.errors  # The first fold's.
     chosen = np.flatnonzero(np.isfinite(errors))
     chosen = chosen if scan is None else chosen[chosen == scan - 1]
     if not len(chosen):
@@ -140,7 +129,7 @@ def wknn_sap(study: Study, scan: int | None = None) -> Figure:
     sheet.mark(first, clustered, key("neighbour", "o", BLUE, mew=0))
     sheet.mark(first, isolated, key("isolated", "x", ORANGE, ms=5.5, mew=1.4))
     member = key("delegate cluster", "o", GREEN, mew=0)
-    others = cycle(zip(SERIES[3:], "sD^v<>", strict=True))
+    others = cycle(zip(drawing.SERIES[3:], "sD^v<>", strict=True))
     for each, (colour, marker) in zip(np.unique(number), others, strict=False):
         look = member if each == delegate else key("other cluster", marker, colour, mew=0, ms=4)
         places = clustered[number == each]
@@ -165,11 +154,9 @@ def wsknn(study: Study, scan: int | None = None) -> Figure:
     square = rough + np.array([[-0.5], [0.5]]) * settings.square_m
     subarea = np.reshape(steps["subarea"]["box"], (2, 2))
     searched = path[0] + np.array([[-1], [1]]) * settings.reach_m if settings.reach_m else subarea
+    start = f"(a) {counted(len(neighbours), 'neighbour')}, {len(selected)} selected"
     panels = {
-        f"(a) {counted(len(neighbours), 'neighbour')}, {len(selected)} selected": [
-            square,
-            selected,
-        ],
+        start: [square, selected],
         f"(b) The search on {counted(len(steps['ranges']), 'AP')}, {example.outcome}": [searched],
     }
     sheet = _close_ups(study, example, panels)
@@ -199,10 +186,10 @@ def _objective(axes: Axes, example: Example) -> None:
     """Darker is lower. The shades are by rank, which brings out the valley."""
     xs, ys = np.linspace(*axes.get_xlim(), 80), np.linspace(*axes.get_ylim(), 60)
     values = example.algorithm.surface(example.query, xs, ys)
-    storeys = np.unique(np.quantile(values, np.linspace(0, 1, 11) ** 2))
-    if len(storeys) > 1:
-        shades = [(BLUE, alpha) for alpha in np.linspace(0.6, 0.02, len(storeys) - 1)]
-        axes.contourf(xs, ys, values, storeys, colors=shades, zorder=1)
+    contours = np.unique(np.quantile(values, np.linspace(0, 1, 11) ** 2))
+    if len(contours) > 1:
+        shades = [(BLUE, alpha) for alpha in np.linspace(0.6, 0.02, len(contours) - 1)]
+        axes.contourf(xs, ys, values, contours, colors=shades, zorder=1)
 
 
 def curves(study: Study, scan: int | None = None) -> Figure:
@@ -218,7 +205,7 @@ def curves(study: Study, scan: int | None = None) -> Figure:
     by_ap = {curve["bssid"]: curve for curve in fitted}
     rows = 1 + (len(heard) > 3)
     columns, height = -(-len(heard) // rows), 1.35 * rows + 0.55
-    figure = Figure((PAGE_IN, height))
+    figure = Figure((drawing.PAGE_IN, height))
     margins = {"left": 0.07, "right": 0.98, "bottom": 0.68 / height, "top": 1 - 0.2 / height}
     grid = figure.add_gridspec(rows, columns, hspace=0.5, wspace=0.2, **margins)
     for at, term in enumerate(heard):
@@ -232,6 +219,6 @@ def curves(study: Study, scan: int | None = None) -> Figure:
         axes.set(ylabel="Distance (m)" * (at % columns == 0))
         axes.set(xlabel="Signal (dBm)" * (at + columns >= len(heard)))
         for axis in (axes.xaxis, axes.yaxis):
-            axis.set_major_locator(rounded(4))
+            axis.set_major_locator(drawing.rounded(4))
     figure.legend(handles=list(axes.lines), loc="lower left", ncols=3)
     return figure

@@ -1,7 +1,7 @@
 """A map and the evidence on how well it works. Each part is worked out when first needed."""
 
 from collections.abc import Callable, Iterable, Mapping
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,9 +17,8 @@ from collector.locating.stream import Method
 from collector.maps.heldout import HeldOut
 from collector.maps.locator import Locator
 from collector.maps.radiomap import RadioMap
-from collector.reports.ink import ink_of
 from collector.reports.intervals import Bootstrap, Interval
-from collector.reports.words import floor_of, floor_order
+from collector.reports.words import storey_of, storey_order
 from collector.scans.table import Scans
 from surveydb.errors import UserError
 
@@ -48,7 +47,11 @@ class Confusion(NamedTuple):
 
 class Study:
     """`settings` names the algorithms to compare, by default all, each with its changes; the first
-    is the one described. Without a `test`, they are scored on held-out parts of the survey."""
+    is the one described. Without a `test`, they are scored on held-out parts of the survey.
+
+    >>> study = Study(RadioMap.load("site.map"), open_source("test.csv").scans(), {"wknn": {}})
+    >>> mean, (low, high) = study.scores["wknn"]["mean"]
+    """
 
     def __init__(
         self,
@@ -66,15 +69,14 @@ class Study:
         self.name = self.names[0]
         self._settings, self._preset = settings or {}, preset
         self._trials: dict[str, Trial] = {}
-        self.ink = cache(ink_of)
 
     def locator(self, name: str) -> Locator:
         return self.map.locator(name, self._preset, **self._settings.get(name, {}))
 
     @cached_property
-    def floors(self) -> list[Storey]:
+    def storeys(self) -> list[Storey]:
         """Those that have coordinates, and so can be drawn."""
-        return sorted((storey for storey in self.points.storeys if storey.metric), key=floor_order)
+        return sorted((storey for storey in self.points.storeys if storey.metric), key=storey_order)
 
     def rows(self, storey: Storey) -> Ints:
         return np.flatnonzero(self.points.storey == self.points.storeys.index(storey))
@@ -118,7 +120,7 @@ class Study:
                 self._trials |= evaluate(self.map, self.test, {name: locator}, Method(self.average))
             else:
                 result = self.validation if name == self.name else self._held_out(name)
-                self._trials[name] = Trial(result.truth, result.fixes)
+                self._trials[name] = result.trial
         return self._trials[name]
 
     @cached_property
@@ -150,35 +152,48 @@ class Study:
         metrics = trial.metrics().items()
         return {key: Score(v, intervals.get(key)) for key, v in metrics if v is not None}
 
+    @cached_property
+    def telling(self) -> set[str]:
+        """The metrics that are worth showing for this site."""
+        storeys, rows = self.storey_confusion.places, self.scores.values()
+        only_if = {
+            "floor_accuracy": len({storey.floor for storey in storeys}) > 1,
+            "building_accuracy": len({storey.building for storey in storeys}) > 1,
+            "radius_coverage": self.test is not None,  # It was calibrated on the held-out scans.
+            "point_accuracy": bool(self.room_confusion.places),
+            "located": any(row["located"].value < row["scans"].value for row in rows),
+        }
+        return {key for row in rows for key in row if only_if.get(key, True)}
+
     def losses(self, name: str) -> Floats:
         """For each scan, metres; on names alone, 1 for a wrong name."""
         trial = self.trial(name)
         return trial.errors if self.metric else 1.0 - trial.right_point
 
     @cached_property
-    def true_floor(self) -> list[Storey]:
+    def true_storey(self) -> list[Storey]:
         """For each scan. What a test set leaves unsaid is taken from the fix."""
-        floors = []
+        storeys = []
         for true, found in zip(self.trial().truth, self.trial().chosen, strict=True):
             floor = found.floor if true.floor is None else true.floor
-            floors.append(Storey(true.building or found.building, floor, True))
-        return floors
+            storeys.append(Storey(true.building or found.building, floor, True))
+        return storeys
 
     def scans_on(self, storey: Storey) -> Ints:
         """The scans of the trials that were taken on a floor."""
-        number, storeys = self._true_floors
+        number, storeys = self._true_storeys
         return np.flatnonzero(number == (storeys.index(storey) if storey in storeys else -1))
 
     @cached_property
-    def _true_floors(self) -> tuple[Ints, list[Storey]]:
-        return numbered(self.true_floor)
+    def _true_storeys(self) -> tuple[Ints, list[Storey]]:
+        return numbered(self.true_storey)
 
     @cached_property
-    def floor_confusion(self) -> Confusion:
-        """Its places are Levels."""
-        scans = zip(self.true_floor, self.trial().chosen, self.trial().located, strict=True)
-        pairs = [(true, floor_of(chosen)) for true, chosen, located in scans if located]
-        return _confusion(pairs, floor_order)
+    def storey_confusion(self) -> Confusion:
+        """Its places are storeys."""
+        scans = zip(self.true_storey, self.trial().chosen, self.trial().located, strict=True)
+        pairs = [(true, storey_of(chosen)) for true, chosen, located in scans if located]
+        return _confusion(pairs, storey_order)
 
     @cached_property
     def room_confusion(self) -> Confusion:
@@ -186,13 +201,13 @@ class Study:
         a test set can tell whether it gets its name."""
         trial = self.trial()
         names = {point.name for point in self.points.points if point.name and self.test}
-        scans = zip(self.true_floor, trial.truth, trial.chosen, trial.located, strict=True)
+        scans = zip(self.true_storey, trial.truth, trial.chosen, trial.located, strict=True)
         pairs = [
-            ((floor, true.label), (floor_of(chosen), chosen.label))
-            for floor, true, chosen, located in scans
+            ((storey, true.label), (storey_of(chosen), chosen.label))
+            for storey, true, chosen, located in scans
             if located and (true.x is None or true.name in names)
         ]
-        return _confusion(pairs, lambda room: (floor_order(room[0]), room[1]))
+        return _confusion(pairs, lambda room: (storey_order(room[0]), room[1]))
 
 
 def _confusion(pairs: list[tuple[Any, Any]], order: Callable[[Any], Any]) -> Confusion:

@@ -3,23 +3,25 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import astuple
 
-from collector.arrays import numbered
+import collector
+from collector.arrays import Ints, numbered
 from collector.files import StrPath
+from collector.fingerprints import screening
 from collector.fingerprints.table import Storey
+from collector.formats import Options, open_source
 from collector.maps.mapfile import is_map
-from collector.reports.words import floor_of, floor_order, listed
+from collector.reports.words import Row, listed, storey_of, storey_order
 from collector.scans.table import Scans
+from surveydb.channels import band_of
 from surveydb.records import Point
 from surveydb.site import Site
 from surveydb.text import counted
-
-if TYPE_CHECKING:
-    from collector.maps.radiomap import RadioMap
 
 LAST_TIME = 2**35
 """Later Unix times, like those before 1970, are not dates."""
@@ -37,6 +39,11 @@ class FloorSummary(Struct):
     plan: bool
     rooms: int
 
+    def row(self) -> Row:
+        titles = "building", "floor", "points", "scans", "APs", "width m", "depth m"
+        row: Row = dict(zip(titles, astuple(self), strict=False))
+        return row | {"rooms": self.rooms or None, "plan": "yes" if self.plan else None}
+
 
 class ApSummary(Struct):
     id: str
@@ -46,10 +53,14 @@ class ApSummary(Struct):
     strongest: float
     """In dBm; on a map, the highest of the points' means."""
 
+    def row(self) -> Row:
+        titles = "AP", "SSID", "MHz", "scans", "strongest dBm"
+        return dict(zip(titles, astuple(self), strict=True))
+
 
 class Summary(Struct, kw_only=True):
     kind: str
-    """ "map", or the formats of a survey."""
+    """The word "map", or the formats of a survey."""
     scans: int
     labelled: int
     readings: int
@@ -69,12 +80,11 @@ class Summary(Struct, kw_only=True):
 
     def facts(self) -> dict[str, str]:
         """The totals in words."""
-        unlabelled = f", {self.scans - self.labelled:,} with no place" * (
-            self.labelled < self.scans
-        )
+        rest = self.scans - self.labelled
+        unlabelled = f", {rest:,} with no place" if rest else ""
         each = f", {self.readings / max(self.scans, 1):.1f} APs in each"
-        bands = Counter(_band(ap.frequency) for ap in self.aps if ap.frequency)
-        by_band = ", ".join(f"{count:,} on {band} GHz" for band, count in sorted(bands.items()))
+        bands = Counter(filter(None, (band_of(ap.frequency or 0) for ap in self.aps)))
+        by_band = ", ".join(f"{count:,} on {band}" for band, count in sorted(bands.items()))
         devices = [f"{name} ({counted(n, 'scan')})" for name, n in self.devices.items() if name]
         facts = {
             "Scans": f"{self.scans:,}{unlabelled}{each}",
@@ -90,14 +100,14 @@ class Summary(Struct, kw_only=True):
         return {name: text for name, text in facts.items() if text}
 
 
-def summarise(path: StrPath, reading: Any = None) -> Summary:
-    """Of a map file, a survey file, or anything that can be imported with these options."""
+def summarise(path: StrPath, reading: Options | None = None) -> Summary:
+    """Of a map file, a survey file, or anything that can be imported with these options.
+
+    >>> [floor.floor for floor in summarise("survey.db").floors]
+    [1, 2]
+    """
     if is_map(path):
-        from collector.maps.radiomap import RadioMap
-
-        return of_map(RadioMap.load(path))
-    from collector.formats import open_source
-
+        return of_map(collector.RadioMap.load(path))  # Only now are the algorithms imported.
     source = open_source(path, reading)
     kind = ", ".join(dict.fromkeys(reader.name for reader in source.readers))
     summary = of_scans(source.scans(), source.site(), kind)
@@ -106,18 +116,13 @@ def summarise(path: StrPath, reading: Any = None) -> Summary:
     return summary
 
 
-def of_map(radio_map: "RadioMap") -> Summary:
-    from collector.fingerprints.screening import notes
-
+def of_map(radio_map: "collector.RadioMap") -> Summary:
     training, points = radio_map.training, radio_map.fingerprints
     aps, scans = points.aps, points.scans.astype(int)
     heard, strongest = np.bincount(points.ap, points.heard, len(aps)), np.full(len(aps), np.nan)
     np.fmax.at(strongest, points.ap, points.mean.astype(float))
-    on_storey = np.zeros((len(points.storeys), len(aps)), bool)
-    on_storey[points.storey[points.row], points.ap] = True
-    ids: dict[Storey, set[int]] = defaultdict(set)
-    for storey, row in zip(points.storeys, on_storey, strict=True):
-        ids[storey._replace(metric=True)].update(np.flatnonzero(row).tolist())
+    ids: dict[Storey | None, set[str]] = defaultdict(set)
+    _note_aps(ids, points.points, points.starts, points.ap, aps.ids)
     by_device = np.bincount(training.device, training.observations.scans).astype(int).tolist()
     columns = aps.frequency.tolist(), heard.astype(int).tolist(), strongest.round(1).tolist()
     return _summary(
@@ -132,7 +137,7 @@ def of_map(radio_map: "RadioMap") -> Summary:
         Counter(dict(zip(training.devices, by_device, strict=True))),
         kind="map",
         spacing=points.spacing if np.isfinite(points.xy[:, 0]).sum() > 1 else None,
-        notes=notes(training),
+        notes=screening.notes(training),
     )
 
 
@@ -142,7 +147,7 @@ def of_scans(chunks: Iterable[Scans], site: Site, kind: str = "scans") -> Summar
     devices: Counter[str | None] = Counter()
     silent: Counter[Point | None] = Counter()
     aps: dict[str, ApSummary] = {}
-    ids: dict[Storey, set[str]] = defaultdict(set)
+    ids: dict[Storey | None, set[str]] = defaultdict(set)
     visits: set[str | None] = set()
     times: list[float] = []
     for chunk in chunks:
@@ -154,12 +159,7 @@ def of_scans(chunks: Iterable[Scans], site: Site, kind: str = "scans") -> Summar
         if dated := [head.time for head in heads if head.time and 0 < head.time < LAST_TIME]:
             times += [min(dated), max(dated)]
         _count_aps(chunk, aps)
-        storey, storeys = numbered(floor_of(head.point) if head.point else None for head in heads)
-        on_storey = np.zeros((len(storeys), len(chunk.aps)), bool)
-        on_storey[storey.repeat(sizes), chunk.ap] = True
-        for place, row in zip(storeys, on_storey, strict=True):
-            if place:
-                ids[place].update(chunk.aps[at] for at in np.flatnonzero(row).tolist())
+        _note_aps(ids, (head.point for head in heads), chunk.starts, chunk.ap, chunk.aps)
     notes = [f"{counted(silent.total(), 'scan')} heard nothing."] if silent else []
     if deaf := [point for point, count in silent.items() if point and count == points[point]]:
         notes.append(f"Nothing at all was heard at: {listed(deaf)}.")
@@ -168,6 +168,20 @@ def of_scans(chunks: Iterable[Scans], site: Site, kind: str = "scans") -> Summar
     start, end = (_date(pick(times)) if times else None for pick in (min, max))
     facts = {"kind": kind, "visits": len(visits), "start": start, "end": end, "notes": notes}
     return _summary(points, ids, site, list(aps.values()), devices, **facts)
+
+
+def _note_aps(
+    ids: Mapping[Storey | None, set[str]],
+    points: Iterable[Point | None],
+    starts: Ints,
+    ap: Ints,
+    names: list[str],
+) -> None:
+    """Add the APs of ragged rows to the set of the storey that each row's point is on."""
+    storey, storeys = numbered(storey_of(point) if point else None for point in points)
+    pairs = storey.repeat(np.diff(starts)).astype(np.int64) * len(names) + ap
+    for pair in np.flatnonzero(np.bincount(pairs)).tolist():
+        ids[storeys[pair // len(names)]].add(names[pair % len(names)])
 
 
 def _count_aps(chunk: Scans, aps: dict[str, ApSummary]) -> None:
@@ -185,7 +199,7 @@ def _count_aps(chunk: Scans, aps: dict[str, ApSummary]) -> None:
 
 def _summary(
     points: Counter[Point],
-    ids: Mapping[Storey, set[Any]],
+    ids: Mapping[Storey | None, set[str]],
     site: Site,
     aps: list[ApSummary],
     devices: Counter[str | None],
@@ -193,9 +207,9 @@ def _summary(
 ) -> Summary:
     on: dict[Storey, list[Point]] = defaultdict(list)
     for point in points:
-        on[floor_of(point)].append(point)
+        on[storey_of(point)].append(point)
     floors = []
-    for storey in sorted(on, key=floor_order):
+    for storey in sorted(on, key=storey_order):
         here = on[storey]
         xy = [(point.x, point.y) for point in here if point.x is not None]
         width, depth = np.ptp(np.array(xy), axis=0).round(2).tolist() if xy else (None, None)
@@ -216,10 +230,6 @@ def _summary(
         aps=sorted(aps, key=lambda ap: -ap.scans),
         **facts,
     )
-
-
-def _band(megahertz: int) -> str:
-    return "2.4" if megahertz < 3000 else "5" if megahertz < 5925 else "6"
 
 
 def _date(seconds: float) -> str:

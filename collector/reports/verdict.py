@@ -11,7 +11,7 @@ from collector.maps.calibration import COVERAGE
 from collector.maps.surfaces import USABLE_DBM, usable_radios
 from collector.reports.intervals import LEAST_PLACES, Bootstrap
 from collector.reports.study import Confusion, Score, Study
-from collector.reports.words import capital, floor_name, listed, metres, percent
+from collector.reports.words import capital, listed, metres, percent, storey_name
 from surveydb.text import counted
 
 FEW_PLACES = 20
@@ -47,36 +47,13 @@ def accuracy(study: Study) -> list[str]:
         said = [f"{percent(score['point_accuracy'])} of scans are put in the right room."]
     if study.metric and len((rooms := study.room_confusion).true):
         said.append(f"At named points, {percent(rooms.right)} get the right name.")
-    if len(study.floor_confusion.places) > 1:
-        said.append(f"The floor is right {percent(study.floor_confusion.right)} of the time.")
+    if len(study.storey_confusion.places) > 1:
+        said.append(f"The floor is right {percent(study.storey_confusion.right)} of the time.")
     if study.metric:
         held = f" In the test it held {percent(score['radius_coverage'])}."
         said.append(
             f"Each fix states a radius, {metres(score['mean_radius'])} on average, that is meant "
             f"to hold the truth {COVERAGE:.0%} of the time." + held * (study.test is not None)
-        )
-    return said
-
-
-def basis(study: Study) -> list[str]:
-    """Sentences on where the figures come from."""
-    if not study.scored:
-        return []
-    scans = f"{counted(len(study.trial().truth), 'scan')} at "
-    scans += counted(study.bootstrap.places, "place")
-    if study.test is not None:
-        each = f"the mean of up to {study.average} scans" if study.average > 1 else "one scan"
-        return [f"Measured with {study.name} on a test set of {scans}, with {each} for each fix."]
-    result = study.validation
-    said = [
-        f"There is no test set, so {scans} of the survey itself were located with {study.name}, "
-        f"holding out {result.held_out}. It was tuned on the same splits."
-    ]
-    expected = result.expected_error
-    if expected and metres(expected) != metres(float(np.nanmean(result.errors))):
-        said.append(
-            "A held-out point leaves a gap that real scans do not meet: expect a mean error of "
-            f"about {metres(expected)} while the site stays as surveyed."
         )
     return said
 
@@ -129,19 +106,18 @@ def _labels(study: Study) -> Iterator[Weakness]:
 def _commonest(confusion: Confusion) -> tuple[Any, Any, float]:
     """The most frequent mistake, and its share of the scans taken at that place."""
     places, true, chosen = confusion
-    wrong = Counter(
-        zip(true[true != chosen].tolist(), chosen[true != chosen].tolist(), strict=True)
-    )
-    (taken, put), count = wrong.most_common(1)[0]
+    wrong = true != chosen
+    (taken, put), count = Counter(zip(true[wrong], chosen[wrong], strict=True)).most_common(1)[0]
     return places[taken], places[put], count / (true == taken).sum()
 
 
 def _floors(study: Study) -> Iterator[Weakness]:
-    if (right := study.floor_confusion.right) < GOOD_FLOORS:
-        taken, put, share = _commonest(study.floor_confusion)
+    if (right := study.storey_confusion.right) < GOOD_FLOORS:
+        taken, put, share = _commonest(study.storey_confusion)
         yield Weakness(
             f"{percent(1 - right)} of fixes are on the wrong floor. Most often, "
-            f"{floor_name(taken)} is taken for {floor_name(put)} ({percent(share)} of its scans).",
+            f"{storey_name(taken)} is taken for {storey_name(put)} "
+            f"({percent(share)} of its scans).",
             "Survey both floors alike, most of all by stairs and open wells. For a moving "
             "device, `locate --track` steadies the floor.",
         )
@@ -160,7 +136,7 @@ def _rooms(study: Study) -> Iterator[Weakness]:
 def _worst_floors(study: Study) -> Iterator[Weakness]:
     errors, means = study.trial().errors, {}
     usual = study.scores[study.name].get("mean", Score(np.inf)).value
-    for storey in study.floors:
+    for storey in study.storeys:
         scans = study.scans_on(storey)
         scans = scans[np.isfinite(errors[scans])]
         if len(scans) >= FEW_PLACES and errors[scans].mean() > WORSE_TIMES * usual:
@@ -168,7 +144,7 @@ def _worst_floors(study: Study) -> Iterator[Weakness]:
             if interval and interval[0] > usual:
                 means[storey] = float(errors[scans].mean())
     if worst := sorted(means, key=means.__getitem__, reverse=True):
-        shown = listed([f"{metres(means[storey])} on {floor_name(storey)}" for storey in worst])
+        shown = listed([f"{metres(means[storey])} on {storey_name(storey)}" for storey in worst])
         yield Weakness(
             f"The mean error is {metres(usual)} overall, but {shown}.", "Add points there first."
         )
@@ -197,7 +173,7 @@ def _coverage(study: Study) -> Iterator[Weakness]:
     thin, well = radios < FEW_RADIOS, f"at −{-USABLE_DBM:g} dBm or more"
     if thin.mean() >= NOTABLE_SHARE:
         storey = points.storeys[np.bincount(points.storey[thin]).argmax()]
-        where = f", most of all on {floor_name(storey)}" * (len(study.floors) > 1)
+        where = f", most of all on {storey_name(storey)}" * (len(study.storeys) > 1)
         what = f"{percent(thin.mean())} of the points hear fewer than {FEW_RADIOS} radios {well}"
         what += where
     elif np.median(radios) < 2 * FEW_RADIOS and study.metric:

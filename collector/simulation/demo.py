@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from collector import reports
 from collector.evaluation.scoring import Trial
+from collector.formats import open_source
 from collector.maps.radiomap import RadioMap
 from collector.progress import Progress, quietly
 from collector.simulation.office import office, office_site
@@ -41,11 +43,6 @@ class Demo:
 
     def compare(self, radio_map: RadioMap, progress: Progress = quietly) -> dict[str, Trial]:
         """Score every algorithm on the test scans, and write the report."""
-        from collector.formats import open_source
-        from collector.reports import write_report
-
         test = list(open_source(self.test).scans())
-        study = write_report(
-            radio_map, self.report, test=test, title="A simulated office", progress=progress
-        )
+        study = reports.write_report(radio_map, self.report, test, "A simulated office", progress)
         return {name: study.trial(name) for name in study.names}

@@ -12,10 +12,10 @@ from collector.algorithms import search
 from collector.algorithms.sap import geometry, steps
 from collector.algorithms.sap.similarity import Signals, similarities
 from collector.scans.table import Scans
-from collector.simulation.testbeds import sap_bed
 from surveydb.errors import UserError
 from surveydb.records import Point
 from tests.sites import scan, small_map
+from tests.testbeds import sap_bed
 
 
 def line(*xs):

@@ -14,10 +14,10 @@ from collector.algorithms.distances import Distance, DistanceSettings
 from collector.algorithms.wsknn import descent
 from collector.fingerprints.queries import Queries
 from collector.scans.table import Scans
-from collector.simulation.testbeds import wsknn_bed
 from surveydb.records import Point
 from surveydb.site import Site
 from tests.sites import scan, small_map
+from tests.testbeds import wsknn_bed
 
 APS = {"a": (-3, -2), "b": (14, -1), "c": (12, 13), "d": (-2, 11)}
 GIVEN = Site(ap_positions={ap: Point(None, *xy) for ap, xy in APS.items()})

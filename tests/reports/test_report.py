@@ -32,7 +32,7 @@ def test_a_report_has_every_figure_and_the_scores_of_evaluate(office_map, office
     assert f"within {study.trial().metrics()['median']:.1f} m of the truth" in page
     for name in study.names:
         mean = study.trial(name).metrics()["mean"]
-        assert re.search(rf">{name}</td><td><\w+>{mean:.2f}<small>[\d.]+–[\d.]+<", page)
+        assert re.search(rf">{name}</td><td class=\"\w*\">{mean:.2f}<small>[\d.]+–[\d.]+<", page)
     assert set(re.findall(r'(?:src|href)="(#|\w+:)', page)) == {"#", "data:"}
     assert len(page) < 1_500_000
 
