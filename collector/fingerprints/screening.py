@@ -1,6 +1,5 @@
 """Leave out the APs that are no evidence of place, and say what the build made of the survey."""
 
-import re
 from collections import Counter
 
 import numpy as np
@@ -12,15 +11,9 @@ from collector.fingerprints.devices import offsets
 from collector.fingerprints.radios import shared_weights
 from collector.fingerprints.table import Fingerprints
 from collector.fingerprints.training import Training
+from collector.scans.hotspots import HOTSPOT_NAME
 from surveydb.text import counted, printable
 
-HOTSPOT_NAME = re.compile(
-    r"iphone|ipad\b|androidap|androidshare|mobile ?hotspot|\bmifi|\bjetpack\b|'s phone\b"
-    r"|^(samsung )?galaxy[ _-]?([asmz] ?\d|note|z |tab)|^pixel[ _-]?\d|^redmi (note )?\d|^oneplus"
-    r"|^moto [ge]\b|^oppo |^xperia|^poco [a-z]\d|^huawei (p|mate ?|nova ?)\d",
-    re.IGNORECASE,
-)
-"""The names that phones and pocket routers give themselves."""
 LOUD_DBM, LOUD_RANGE_DB = -55.0, 10.0
 """An AP is close by where it is within this range of its loudest, if that is at least this loud."""
 LEAST_POINTS = 5
