@@ -6,6 +6,7 @@ so small that it is done before Numba would have loaded.
 """
 
 import functools
+import gc
 import os
 import sys
 import tempfile
@@ -24,9 +25,15 @@ P = ParamSpec("P")
 R = TypeVar("R")
 F = TypeVar("F", bound=Callable[..., Any])
 
-_OPTIONS = {"error_model": "numpy", "fastmath": {"reassoc", "nsz", "arcp", "contract"}}
+_OPTIONS = {
+    "error_model": "numpy",
+    "fastmath": {"reassoc", "nsz", "arcp", "contract"},
+    "forceinline": True,  # Otherwise a call could bind to a copy that rounds differently.
+    "no_cfunc_wrapper": True,
+}
 _CONSTANTS = int, float, tuple, np.generic, np.ndarray
 _interpreting = ContextVar("interpreting", default=False)
+_kernels: list[Callable[..., Any]] = []
 _new_helpers: list[Callable[..., Any]] = []
 """Those that Numba has not been told of yet."""
 
@@ -44,36 +51,69 @@ def helper(function: F) -> F:
 
 def kernel(function: Callable[P, R]) -> Callable[P, R]:
     """Compile a function that Python calls. It releases the GIL, and may call only helpers."""
-    compiled = functools.cache(lambda: _compile(function))
+    _kernels.append(function)
+    compiled: Callable[P, R] | None = None
 
     @functools.wraps(function)
     def call(*args: P.args, **kwargs: P.kwargs) -> R:
+        nonlocal compiled
         if _interpreting.get():
             with np.errstate(all="ignore"):
                 return function(*args, **kwargs)
-        return compiled()(*args, **kwargs)
+        compiled = compiled or _compile(function, args)
+        return compiled(*args, **kwargs)
 
     return call
 
 
-def _compile(function: F) -> F:
+def awaits_compiling(package: str) -> bool:
+    """Whether the cache lacks a kernel that this package has defined, and could take it."""
+    return any(_missing_entry(each) for each in _kernels if each.__module__.startswith(package))
+
+
+def _compile(function: F, arguments: tuple[object, ...]) -> F:
+    """Processes that need the same kernel at once take turns, so that only one compiles it."""
+    dispatcher = _dispatcher(function)
+    if entry := _missing_entry(function):
+        from filelock import FileLock
+
+        with FileLock(f"{entry}.lock"):
+            collecting = gc.isenabled()
+            gc.disable()  # Searching the compiler's many objects takes a tenth of the time.
+            try:
+                dispatcher.compile(tuple(map(dispatcher.typeof_pyval, arguments)))
+            finally:
+                if collecting:
+                    gc.enable()
+    return cast(F, dispatcher)
+
+
+def _missing_entry(function: Callable[..., Any]) -> Path | None:
+    """How the name of a kernel's file in the cache would begin, unless there is such a file."""
+    if (folder := _dispatcher(function).stats.cache_path) is None:
+        return None
+    name = f"{function.__module__.rpartition('.')[2]}.{function.__qualname__}"
+    return None if any(Path(folder).glob(f"{name}-*.nbc")) else Path(folder, name)
+
+
+@functools.cache
+def _dispatcher(function: Callable[..., Any]) -> Any:
     import numba.extending  # Loading it takes longer than a small job does.
 
     while _new_helpers:
-        # Without inlining, a call could bind to a copy that rounds differently.
-        numba.extending.register_jitable(forceinline=True, **_OPTIONS)(_new_helpers.pop())
+        numba.extending.register_jitable(**_OPTIONS)(_new_helpers.pop())
     # Numba's cache watches only the kernel's own file, so the rest goes into the entry's name.
-    function.__qualname__ += f"_{_digest(sys.modules[function.__module__]):x}"
-    compiled = numba.njit(function, nogil=True, **_OPTIONS)
+    function.__qualname__ = f"{function.__name__}_{_digest(sys.modules[function.__module__]):x}"
+    dispatcher = numba.njit(function, nogil=True, **_OPTIONS)
     try:
-        compiled.enable_caching()  # Beside the source, or else in the user's cache folder.
+        dispatcher.enable_caching()  # Beside the source, or else in the user's cache folder.
     except RuntimeError:
         if folder := _private_folder():
             numba.config.CACHE_DIR = str(folder)
-            compiled.enable_caching()
+            dispatcher.enable_caching()
         else:
             warnings.warn("No folder can keep compiled code. Set NUMBA_CACHE_DIR.", stacklevel=1)
-    return cast(F, compiled)
+    return dispatcher
 
 
 def _digest(module: ModuleType) -> int:

@@ -11,7 +11,8 @@ if TYPE_CHECKING:
 A = TypeVar("A", bound="type[Algorithm[Any]]")
 
 DEFAULT = "blend"
-PREPARED = DEFAULT, "wknn-sap", "wsknn"
+PAPERS = "wknn-sap", "wsknn"
+PREPARED = DEFAULT, *PAPERS
 """A build fits these. The others are fitted when they are first asked for."""
 
 _registry: "dict[str, str | type[Algorithm[Any]]]" = {
@@ -32,7 +33,12 @@ def names() -> list[str]:
 
 
 def register(algorithm: A) -> A:
-    """Add an algorithm under its `name`. Use it as a class decorator."""
+    """Add an algorithm under its `name`. It also works as a class decorator.
+
+    >>> from collector.algorithms.neighbours import Weighted
+    >>> register(Weighted).name in names()
+    True
+    """
     _registry[algorithm.name] = algorithm
     return algorithm
 

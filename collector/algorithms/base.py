@@ -37,6 +37,18 @@ class Votes(NamedTuple):
 
 
 class Algorithm(ABC, Generic[S]):
+    """Puts weights on a survey's points for each scan. Only `locate` has to be written.
+
+    >>> import numpy as np
+    >>> class FirstPoint(Algorithm[Settings]):
+    ...     name, defaults = "first", Settings()
+    ...     def locate(self, queries):
+    ...         return Votes(np.zeros((len(queries), 1), np.int32), np.ones((len(queries), 1)))
+    >>> algorithm = FirstPoint(RadioMap.load("site.map").training, FirstPoint.defaults)
+
+    :func:`collector.algorithms.register` then lets a map use it by name.
+    """
+
     name: ClassVar[str]
     defaults: S
     paper: ClassVar[Mapping[str, Any]] = {}
@@ -50,6 +62,13 @@ class Algorithm(ABC, Generic[S]):
         self.points = training.fingerprints
         self.settings = settings
         self.state = self.fit() if state is None else state
+
+    @classmethod
+    def preset(cls, name: str | None) -> Mapping[str, Any]:
+        """The settings that a preset changes."""
+        if name not in (None, "paper"):
+            raise UserError(f"there is no preset {name!r}. The only one is 'paper'.")
+        return cls.paper if name else {}
 
     @classmethod
     def configured(cls, changes: Mapping[str, Any]) -> S:

@@ -1,7 +1,13 @@
-"""Turn votes into a storey, a position and a named point, the same way for every algorithm."""
+"""Turn votes into a storey, a position and a named point, the same way for every algorithm.
+
+The storey with the most weight wins. With the weights wᵢ of its points pᵢ scaled to add up to 1:
+
+    position   p = Σ wᵢ pᵢ, unless the algorithm gave its own
+    spread     √(Σ wᵢ ‖pᵢ − p‖²)
+"""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -36,6 +42,7 @@ def tally(points: Fingerprints, votes: Votes) -> Tally:
 
 
 _NO_POSITIONS = np.empty((0, 2))
+ANY_STOREY: Any = np.int32(-1)
 
 
 @helper
@@ -44,7 +51,8 @@ def heaviest_group(
 ) -> tuple[int, float]:
     """The heaviest row of the group with the most weight, and that group's weight.
 
-    Only rows on storey `only` count, unless it is -1. `sums` is scratch, with room for each group.
+    Only rows on storey `only` count, unless it is ANY_STOREY.
+    `sums` is scratch, with room for each group.
     """
     for row in rows:
         if row >= 0:
@@ -75,7 +83,7 @@ def _tally(
     sums = np.empty(len(storey))
     for scan in range(len(rows)):
         mine, weight = rows[scan], weights[scan]
-        top, storey_weight = heaviest_group(mine, weight, storey, storey, -1, sums)
+        top, storey_weight = heaviest_group(mine, weight, storey, storey, ANY_STOREY, sums)
         out_point[scan] = top
         if top < 0:
             for column in range(len(out)):

@@ -1,4 +1,4 @@
-"""Our algorithms as scikit-learn estimators, and yours beside ours. See ``docs/research.md``."""
+"""Our algorithms as scikit-learn estimators, and yours beside ours."""
 
 from collector.estimators.ours import PlaceClassifier, PositionRegressor
 from collector.estimators.yours import plug_in, register_estimator

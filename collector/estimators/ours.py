@@ -54,9 +54,7 @@ class _Estimator(ABC):
         changes = {k: v.item() if isinstance(v, np.generic) else v for k, v in self._params.items()}
         kind, preset = algorithms.find(changes.pop("algorithm")), changes.pop("preset")
         self._missing = changes.pop("missing")
-        if preset not in (None, "paper"):
-            raise UserError(f"there is no preset {preset!r}. The only one is 'paper'.")
-        changes = {**(kind.paper if preset else {}), **changes}
+        changes = {**kind.preset(preset), **changes}
         table, points = _table(X), self._points(np.asarray(y))
         if len(points) != len(table):
             raise UserError(
@@ -104,7 +102,12 @@ class _Estimator(ABC):
 
 
 class PositionRegressor(_Estimator):
-    """y has the columns x and y in metres, then optionally the floor, then a building's number."""
+    """y has the columns x and y in metres, then optionally the floor, then a building's number.
+
+    >>> X, y = [[-40, -70], [-55, -55], [-70, -40]], [[0, 0], [5, 0], [10, 0]]
+    >>> PositionRegressor("nn").fit(X, y).predict([[-68, -42]]).tolist()
+    [[10.0, 0.0]]
+    """
 
     def _points(self, y: Array) -> list[Point]:
         y = y.astype(np.float64) if y.ndim == 2 else np.empty((0, 0))
@@ -145,7 +148,12 @@ class PositionRegressor(_Estimator):
 
 
 class PlaceClassifier(_Estimator):
-    """y has a label for each scan, such as the name of its room."""
+    """y has a label for each scan, such as the name of its room.
+
+    >>> model = PlaceClassifier().fit([[-40, -70], [-70, -40]], ["hall", "kitchen"])
+    >>> model.predict([[-68, -42]]).tolist()
+    ['kitchen']
+    """
 
     def _points(self, y: Array) -> list[Point]:
         if y.ndim != 1:

@@ -40,7 +40,12 @@ def plug_in(spec: str) -> str:
 
 
 def register_estimator(name: str, estimator: Any) -> None:
-    """Add a scikit-learn style regressor or classifier, unfitted, as the algorithm `name`."""
+    """Add a scikit-learn style regressor or classifier, unfitted, as the algorithm `name`.
+
+    >>> from sklearn.ensemble import RandomForestRegressor
+    >>> register_estimator("forest", RandomForestRegressor(10))
+    >>> fix = RadioMap.load("site.map").locate({"02:00:00:00:00:01": -61}, "forest")
+    """
     if not hasattr(estimator, "fit") or not hasattr(estimator, "predict"):
         raise UserError(f"{name} is neither an Algorithm nor an estimator with fit and predict.")
     _register(adapted(name, estimator))

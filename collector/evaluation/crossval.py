@@ -99,7 +99,14 @@ class CrossValidation:
 
 
 def cross_validate(locator: Locator) -> CrossValidation:
-    """The settings were tuned and the radius calibrated on these same folds."""
+    """Locate each part of a map's survey on the rest.
+
+    The settings were tuned and the radius was calibrated on these same parts.
+
+    >>> result = cross_validate(RadioMap.load("site.map").locator())
+    >>> result.expected_error < 3
+    True
+    """
     if not (folds := locator.algorithm.training.folds):
         raise UserError(
             "the survey is too small to cross-validate: nothing is left once a point is held "

@@ -27,7 +27,13 @@ def evaluate(
     method: Method = SINGLY,
     workers: Workers = ALONE,
 ) -> dict[str, Trial]:
-    """Locate the scans with each of `locators`, and keep those whose place is known."""
+    """Locate the scans with each of `locators`, and keep those whose place is known.
+
+    >>> site = RadioMap.load("site.map")
+    >>> trials = evaluate(site, open_source("test.csv").scans(), {"ours": site.locator()})
+    >>> trials["ours"].metrics()["scans"]
+    120
+    """
     seen = own = 0
 
     def counted() -> Iterable[Scans]:

@@ -14,8 +14,8 @@ STANDING_SCANS, AREA_M = 3, 4.0
 """All visits to one point are held out together. With fewer scans than this the surveyor was on
 the move, and one device's visits within a square of this side are held out together."""
 GAP_SHARE = 0.5
-"""See :func:`shrink`. Thinned surveys give about 0.9. It is kept lower because real scans are also
-taken on another day, which no split of one survey shows."""
+"""See :func:`shrink`. Thinned surveys suggest 0.9. It is kept lower because real scans are
+also taken on another day, which no split of one survey shows."""
 
 
 def shrink(points: Fingerprints, error: float, own_error: float = 0.0) -> float:

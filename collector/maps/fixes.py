@@ -18,7 +18,12 @@ OK, UNCERTAIN, UNKNOWN = range(3)
 
 
 class Fix(Struct, gc=False):
-    """The answer for one scan. Metres are None on a survey of names alone."""
+    """The answer for one scan. Metres are None on a survey of names alone.
+
+    >>> fix = RadioMap.load("site.map").locate({"02:00:00:00:00:01": -61})
+    >>> fix.floor, fix.radius > 0
+    (1, True)
+    """
 
     x: float | None = None
     y: float | None = None
@@ -37,7 +42,12 @@ class Fix(Struct, gc=False):
 
 @dataclass(eq=False, repr=False)
 class Fixes(Sequence[Fix]):
-    """A sequence of fixes, kept as columns. Numbers that a fix lacks are NaN."""
+    """A sequence of fixes, kept as columns. Numbers that a fix lacks are NaN.
+
+    >>> fixes = RadioMap.load("site.map").locate_many(next(open_source("scans.csv").scans()))
+    >>> len(fixes), fixes.x.shape, fixes[0].status
+    (3, (3,), 'ok')
+    """
 
     points: list[Point]
     point: Ints

@@ -1,7 +1,14 @@
 """How badly a scan fits the map where an algorithm put it, whatever the device's gain.
 
-0 is a perfect match. Three things raise it: levels unlike those of the chosen points; loud APs that
-the survey never came near, as on a floor that it left out; and mostly APs that it never heard.
+0 is a perfect match. With the device's offset taken off, let a be the scan's levels and b those of
+the heaviest votes, both on the scale exp(dBm / FOLD_DB). Then
+
+    unlike    D = 1 − 2 Σ min(a, b) / (Σ a + Σ b) + PER_STRAY_DB · (rms difference in dB)
+    remote    R = Σ a · max(NEAR_DBM − the AP's loudest level in the survey, 0) / Σ a
+    strange   S = max(the share of its APs that the survey never heard − USUAL_STRANGERS, 0)
+    misfit    n / (n + FEW) · (D + PER_REMOTE_DB · R) + PER_STRANGE · S · C / (C + known radios)
+
+where n counts the radios heard, and C is CONVINCING. R is high on a floor that the survey left out.
 """
 
 import math
@@ -98,11 +105,14 @@ def _misfit(
             heard[a, 0], heard[a, 1], heard[a, 2] = 1, min(rssi[entry], LOUDEST_DBM), 0
         for slot in range(len(left)):
             left[slot] = weights[scan, slot]
-        top = rows[scan, left.argmax()]
         mass = expected = louder = squares = common = 0.0
-        for _ in range(COMPARED):
-            slot = int(left.argmax())
+        top = 0
+        for rank in range(COMPARED):
+            slot = 0
+            for other in range(len(left)):
+                slot = other if left[other] > left[slot] else slot
             row, vote, left[slot] = rows[scan, slot], left[slot], 0
+            top = top if rank else row
             if vote <= 0:
                 break
             mass += vote
@@ -115,6 +125,7 @@ def _misfit(
                 louder += weight * (heard[a, 1] - row_mean[at])
                 squares += weight * (heard[a, 1] - row_mean[at]) ** 2
                 common += weight
+        # The offset is the mean difference in level, drawn a little towards 0.
         offset = louder / (common + 0.1 * mass) if mass > 0 else 0.0
         radios = own = overlap = remote = 0.0
         new = strangers[scan]
@@ -130,7 +141,7 @@ def _misfit(
                 own += weight * level
                 overlap += weight * min(level, heard[a, 2])
                 remote += weight * level * max(NEAR_DBM - peak[a], 0.0)
-        if mass > 0:
+        if mass > 0:  # D, n / (n + FEW) and S
             unlike = 1 - 2 * overlap / (own + expected + TINY)
             unlike += PER_STRAY_DB * math.sqrt(abs(squares - offset * louder) / (common + mass))
             telling = (radios + new) / (radios + new + FEW)

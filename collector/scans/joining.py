@@ -17,10 +17,10 @@ from surveydb.walks import position_at
 WINDOW_S = 4.0
 """How far back a scan is completed from."""
 CACHED_S = 10.0
-"""How long a reading in a system's cache counts. Each sweep misses many APs, and up to this age
-knowing of them gains more than their lag costs."""
+"""How long a reading in a system's cache counts. Each sweep misses many APs, so an old reading
+helps more than it misleads, up to this age."""
 SHADOW_S = 1.0
-"""A phone's user hides the APs behind them, which moves a fix forwards by this long a walk."""
+"""A phone's user hides the APs behind them, which moves a fix ahead by this long a walk."""
 _JITTER_S = 0.25
 """Keeps the scan of four seconds ago inside the window when ticks come a little late."""
 MAX_RECENT = 32
@@ -95,7 +95,10 @@ class Completer:
 
 
 def completed(chunks: Iterable[Scans]) -> Iterator[Scans]:
-    """Run a stream of scans through one :class:`Completer`."""
+    """Run a stream of scans through one :class:`Completer`.
+
+    >>> chunks = completed(open_source("walk.db").scans())
+    """
     complete = Completer()
     lists: set[tuple[int, ...] | None] = set()
     for chunk in chunks:

@@ -1,4 +1,11 @@
-"""`blend`: a likelihood on the smoothed field, blended with kriging on the raw fingerprints."""
+"""`blend`: a likelihood on the smoothed field, blended with kriging on the raw fingerprints.
+
+1. `field` smooths the survey into what each AP should read at each place.
+2. `likelihood` scores a scan at every place, and keeps a shortlist of the best.
+3. `kriging` finds the mix of those places' fingerprints that best rebuilds the scan.
+4. `floors` gives each floor a factor, from a regression on the whole scan.
+5. :func:`_mix` makes one weight of the three for each place on the shortlist.
+"""
 
 from functools import cached_property
 from itertools import product
@@ -10,7 +17,7 @@ from msgspec import Meta
 from collector.algorithms.base import Algorithm, Settings, State, Votes
 from collector.algorithms.blend.field import Field, fit_field, places_of, rows_from
 from collector.algorithms.blend.floors import Floors, fit_floors, floor_factors
-from collector.algorithms.blend.kriging import Rows, scan_weights
+from collector.algorithms.blend.kriging import Rows, scan_weights, total
 from collector.algorithms.blend.likelihood import likeliest
 from collector.algorithms.refitting import refits
 from collector.arrays import Floats, Ints, check
@@ -20,15 +27,15 @@ from collector.fingerprints.training import Training
 from collector.jit import kernel
 
 KRIGING_POWER, KRIGING_SHARPNESS = 1.4, 0.6
-"""Kriging weights are raised to this power, which prunes the small ones, and are leant this far
-towards the likelier places."""
+"""Kriging weights are raised to this power, which prunes the small ones, and are multiplied by
+the likelihood to this power."""
 
 SHARPNESSES = {2.0: -2, 3.0: -1, 4.5: 0, 7.0: 1, 10.0: 2}
 KRIGING_SHARES = {0.0: -2, 0.25: -1, 0.5: 0, 0.75: 1}
 """What tuning chooses from, each with its steps from the default."""
 CAUTION, GAP_CAUTION = 0.002, 0.15
-"""Leaving the defaults must gain this share of the error for each step squared: more where much of
-the held-out error is only the gap that a held-out point leaves, which favours blurring."""
+"""A choice n steps from the defaults must lower the error by n² times CAUTION. Holding a point out
+leaves a gap, and gaps favour blurring. So GAP_CAUTION, times the gaps' share of the error, adds."""
 NEGLIGIBLE = 0.01
 """A mean loss too small to choose by."""
 
@@ -130,20 +137,22 @@ class Blend(Algorithm[BlendSettings]):
 
 @kernel
 def _mix(scores: Floats, kriged: Floats, factors: Floats, sharpness: float, share: float) -> Floats:
-    """Normalise both members, add them, and apply the factors."""
-    weights, leant = np.zeros(scores.shape), np.empty(scores.shape[1])
+    """w ∝ factor · ((1 − share) · a / Σ a + share · b / Σ b)"""
+    count = scores.shape[1]
+    weights, b = np.zeros(scores.shape), np.empty(count)
     for scan in range(len(scores)):
-        if scores[scan, 0] == 0:
-            for i, score in enumerate(scores[scan]):
-                weights[scan, i] = np.exp(np.float32(sharpness * score))
-                power = KRIGING_POWER * np.log(np.float32(max(kriged[scan, i], 1e-9)))
-                leant[i] = np.exp(np.float32(power + KRIGING_SHARPNESS * score))
-            likely, rebuilt = (1 - share) / weights[scan].sum(), share / leant.sum()
-            for i in range(len(leant)):
-                weights[scan, i] = (likely * weights[scan, i] + rebuilt * leant[i]) * factors[
-                    scan, i
-                ]
-            scale = 1 / weights[scan].sum()
-            for i in range(len(leant)):
-                weights[scan, i] *= scale
+        if scores[scan, 0] != 0:  # No place expects any of its APs.
+            continue
+        weight = weights[scan]
+        for i in range(count):
+            # a = exp(sharpness · score); b = kriged^KRIGING_POWER · exp(KRIGING_SHARPNESS · score)
+            weight[i] = np.exp(np.float32(sharpness * scores[scan, i]))
+            power = KRIGING_POWER * np.log(np.float32(max(kriged[scan, i], 1e-9)))
+            b[i] = np.exp(np.float32(power + KRIGING_SHARPNESS * scores[scan, i]))
+        per_a, per_b = (1 - share) / total(weight, count), share / total(b, count)
+        for i in range(count):
+            weight[i] = (per_a * weight[i] + per_b * b[i]) * factors[scan, i]
+        scale = 1 / total(weight, count)
+        for i in range(count):
+            weight[i] *= scale
     return weights

@@ -1,4 +1,14 @@
-"""The signal field: what each AP is expected to do at each place, with the noise smoothed out."""
+"""The signal field: what each AP is expected to do at each place, with the noise smoothed out.
+
+With the kriging weights w on a place's neighbours j, and the share sⱼ of their scans that heard it:
+
+    chance      c = Σ wⱼ sⱼ
+    level       μ = edge + Σ wⱼ sⱼ (levelⱼ − edge) / c
+    variance    σ² ∝ (1 + PATCHY_VARIANCE · (1 − c)) · (1 + LOUD_VARIANCE · (μ − edge) / LOUD_DB)
+    hearing     h = RARE + (USUAL − RARE) · c
+
+`edge` is the edge of hearing, the level below which cards seldom report an AP.
+"""
 
 from typing import NamedTuple
 
@@ -72,9 +82,8 @@ def places_of(training: Training) -> tuple[Fingerprints, Ints]:
     _, first, place = np.unique(
         point * len(observations) + own, return_index=True, return_inverse=True
     )
-    return observations.merged(place, [observations.points[at] for at in first.tolist()]), point[
-        first
-    ]
+    places = observations.merged(place, [observations.points[at] for at in first.tolist()])
+    return places, point[first]
 
 
 def rows_from(places: Fingerprints) -> Rows:
@@ -88,6 +97,7 @@ def fit_field(places: Fingerprints, rows: Rows, smoothing: float) -> Field:
     place, ap, chance, above, deaf = _smoothed(places, rows, smoothing, float(edge))
     precision = 1 / (1 + PATCHY_VARIANCE * (1 - chance)) / (1 + LOUD_VARIANCE * above / LOUD_DB)
     hearing = RARE + (USUAL - RARE) * chance
+    # Missing an AP costs ln(1 − h), in full only if it is loud. Hearing it gives that cost back.
     missing = np.log1p(-hearing) * np.minimum(above / LOUD_DB, 1)
     gain = np.log(hearing / RARE) - missing
 

@@ -2,6 +2,12 @@
 
 Neighbours mistake the floor where the right one has no point nearby. A linear rule learns from the
 whole floor which APs speak for it, so it fails in other places than they do.
+
+    fit       β = argmin ‖X β − y‖² + RIDGE · ‖β‖², for each floor
+    factor    exp(SAY · x β)
+
+A row of X is a place's fingerprint scaled to length 1, y is 1 for the places on that floor, and x
+is the scan, scaled likewise.
 """
 
 import math
@@ -23,7 +29,7 @@ STEPS = 30
 SAY = 7.0
 """The log odds that a floor gains when the regression gives it 1 and another floor 0."""
 OVERHEAD_M = 15.0
-"""Only places this near the likeliest one may gain on it: the opinion is not of x and y."""
+"""Only places this near the likeliest one may gain on it, since the rule knows no x and y."""
 
 
 class Floors(NamedTuple):
@@ -79,8 +85,7 @@ def floor_factors(
         best = places[scan, 0]
         for rank, place in enumerate(places[scan]):
             factors[scan, rank] = opinion[floor[place]]
-            if (xy[place, 0] - xy[best, 0]) ** 2 + (
-                xy[place, 1] - xy[best, 1]
-            ) ** 2 > OVERHEAD_M**2:
+            dx, dy = xy[place, 0] - xy[best, 0], xy[place, 1] - xy[best, 1]
+            if dx * dx + dy * dy > OVERHEAD_M**2:
                 factors[scan, rank] = min(factors[scan, rank], factors[scan, 0])
     return factors

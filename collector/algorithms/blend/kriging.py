@@ -1,7 +1,14 @@
 """Local kriging: weights on a few places that, together, best stand in for a target.
 
-Places that say the same thing share their weight, and a target between places draws on both sides.
-Each solve is over a few dozen places at most, so its cost does not grow with the site.
+Kriging solves (K + N) w = k for the weights w. K holds the covariances among the places, N their
+noise, and k their covariances with the target. Places that say the same thing then share their
+weight, and a target between places draws on both sides. It is used twice:
+
+    to smooth the survey   K = exp(−metres / RANGE_M − WALL · D), and the target is a place
+    to locate a scan       K = exp(−D / (REACH · mean D)), and the target is the scan
+
+D is Sørensen's distance between two fingerprints. Each solve is over a few dozen places at most, so
+its cost does not grow with the site.
 """
 
 import math
@@ -54,9 +61,27 @@ _Scratch = tuple[Ints, Ints, Floats, Floats]
 
 @helper
 def loudness(dbm: Floats) -> Floats:
-    """A scale that starts from 0 and stretches the strong readings, which say the most."""
+    """(level − FAINTEST_DBM)^1.5. It stretches the strong readings, which say the most."""
     above = np.maximum(dbm - np.float32(FAINTEST_DBM), np.float32(0))
     return above * np.sqrt(above)  # type: ignore[no-any-return]
+
+
+@helper
+def total(values: Floats, count: int) -> float:
+    """Of the first `count` values. NumPy's own sum takes Numba far longer to compile."""
+    result = 0.0
+    for i in range(count):
+        result += values[i]
+    return result
+
+
+@helper
+def _unpadded(places: Ints) -> int:
+    """How many there are before the padding of -1."""
+    count = len(places)
+    while count and places[count - 1] < 0:
+        count -= 1
+    return count
 
 
 @helper
@@ -102,7 +127,8 @@ def _compare(
             shared &= covered[place, c]
         for j in range(1, 1 if shared else used):
             if channel[column_ap[j]] == c:
-                table[: count + 1, j] = 0
+                for i in range(count + 1):
+                    table[i, j] = 0
     for j in range(1, used):
         column[column_ap[j]] = 0
 
@@ -128,6 +154,7 @@ def _solve(matrix: Floats, count: int, sides: Floats) -> None:
             for k in range(j):
                 rest -= matrix[i, k] * matrix[j, k]
             matrix[i, j] = rest * matrix[j, j] if j < i else 1 / math.sqrt(max(rest, 1e-6))
+    # With A = L Lᵀ, solve L y = b forwards, then Lᵀ x = y backwards.
     for side in range(len(sides)):
         for i in range(count):
             sides[side, i] *= matrix[i, i]
@@ -149,7 +176,7 @@ def smoothing_weights(rows: _Rows, xy: Floats, noise: Floats, near: Ints) -> Flo
     scratch = _scratch(len(rows[3]), near.shape[1] + 1)
     sides = np.empty((2, near.shape[1]))
     for place in range(len(near)):
-        count = (near[place] >= 0).sum()
+        count = _unpadded(near[place])
         places = near[place, :count]
         matrix = _compare(rows, places, rows[1][:0], rows[2][:0], rows[4][place], scratch)
         for i, a in enumerate(places):
@@ -159,8 +186,8 @@ def smoothing_weights(rows: _Rows, xy: Floats, noise: Floats, near: Ints) -> Flo
             matrix[i, i] = 1 + noise[a]
             sides[0, i], sides[1, i] = matrix[i, 0] if i else 1.0, 1.0
         _solve(matrix, count, sides)
-        # Ordinary kriging: the weight that is left over goes to the local mean.
-        left = (1 - sides[0, :count].sum()) / sides[1, :count].sum()
+        # Ordinary kriging, whose weights add up to 1: w = A⁻¹k + λ A⁻¹1, where A = K + N.
+        left = (1 - total(sides[0], count)) / total(sides[1], count)
         for i in range(count):
             weights[place, i] = sides[0, i] + left * sides[1, i]
     return weights
@@ -181,15 +208,13 @@ def scan_weights(
     scratch = _scratch(len(rows[3]), shortlist.shape[1] + 1)
     heard = np.empty(len(rows[3]), np.float32)
     for scan in range(len(shortlist)):
-        count = shortlist.shape[1]
-        while count and shortlist[scan, count - 1] < 0:
-            count -= 1
+        count = _unpadded(shortlist[scan])
         first, last = starts[scan], starts[scan + 1]
         for entry in range(first, last):
             heard[entry - first] = loudness(rssi[entry] - offset[scan])
         places = shortlist[scan, :count]
         matrix = _compare(rows, places, ap[first:last], heard, listened[scan], scratch)
-        rate = -count / (REACH * matrix[count, :count].sum() + 1e-6)
+        rate = -count / (REACH * total(matrix[count], count) + 1e-6)
         for i in range(count):
             for j in range(i):
                 matrix[i, j] = math.exp(np.float32(rate * matrix[i, j]))

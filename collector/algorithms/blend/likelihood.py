@@ -1,6 +1,18 @@
-"""How likely a scan is at each place of the field, whatever the device's gain.
+"""The log likelihood of a scan at each place of the field, whatever the device's gain.
 
-Only the tiles of the APs that were heard are read, so a scan costs the same on a site of any size.
+At a place, the field gives AP i an expected level μᵢ, a precision wᵢ = 1 / σᵢ² and a chance hᵢ of
+being heard. The scan read the levels rᵢ from n radios, and its device adds an unknown offset b.
+
+    residual   zᵢ = rᵢ − μᵢ
+    offset     b̂ = Σ wᵢ zᵢ / Σ wᵢ                                  (weighted least squares)
+    error      E = Σ wᵢ zᵢ² − (Σ wᵢ zᵢ)² / Σ wᵢ + cost(b̂)          (zᵢ² is Huber's loss)
+    levels     ln L₁ = −(n + ν) / 2 · ln(1 + E / ν)                (Student's t)
+    hearing    ln L₂ = Σ heard ln(hᵢ / RARE) + Σ missed ln(1 − hᵢ) − CROWD · n · ln(FEW + Σ hᵢ)
+    score      ln L₁ + HEARING · ln L₂
+
+Every sum is over what both the scan and the survey listened for, and BSSIDs of one radio share one
+weight. Only the tiles of the APs that were heard are read, so a scan costs the same on a site of
+any size.
 """
 
 import math
@@ -14,14 +26,14 @@ from collector.jit import aligned, helper, kernel
 f32 = np.float32
 
 SIGMA_DB = 5.5
-"""How far a faint reading strays from the field."""
+"""σ, the standard deviation of a faint reading about the field."""
 OUTLIER_DB = f32(18)
-"""Past this, a difference counts in proportion and not by its square (Huber): the AP has moved."""
+"""Past this, a residual counts in proportion and not by its square, since the AP may have moved."""
 FREEDOM = f32(5)
-"""Of Student's t: the noise is itself uncertain, so a close match decides more sharply."""
+"""ν, the degrees of freedom. The noise is itself uncertain, so a close match counts for more."""
 DRIFT_DB, OTHER_DEVICE = f32(2), f32(1.25)
 """A small offset common to all readings costs (offset / DRIFT_DB)² of the squared error. No offset
-costs more than OTHER_DEVICE, because it may simply be another device."""
+costs more than C = OTHER_DEVICE, because it may simply be another device."""
 SECOND_LOOK_DB = 4.0
 """An offset this large makes good readings look like outliers, so it is taken off and the scan is
 scored again."""
@@ -53,6 +65,7 @@ def _log(x: np.float32) -> np.float32:
 @helper
 def _terms(residual: np.float32, precision: np.float32) -> tuple[np.float32, np.float32]:
     """What one reading adds to Σ w z and to Σ w z²."""
+    # Huber: with c = z clipped to ±OUTLIER_DB, z becomes c, and z² becomes c (2 z − c).
     held = residual if residual < OUTLIER_DB else OUTLIER_DB
     held = held if held > -OUTLIER_DB else -OUTLIER_DB
     return precision * held, precision * held * (residual + residual - held)
@@ -60,15 +73,19 @@ def _terms(residual: np.float32, precision: np.float32) -> tuple[np.float32, np.
 
 @helper
 def _offset(w: np.float32, wz: np.float32, guess: np.float32) -> tuple[np.float32, np.float32]:
-    """The offset in dB to believe in, and the squared error that allowing for one explains.
+    """The offset in dB to believe in, and how much allowing for one takes off the error E.
 
     `guess` was already taken off the readings.
     """
+    # b̂ = Σ w z / Σ w
     best = wz / w + guess
-    doubt = f32(1) / (f32(1) + w * DRIFT_DB * DRIFT_DB)
-    surprise = w * best * best * doubt
-    same = OTHER_DEVICE / (OTHER_DEVICE + surprise)
-    return best * (f32(1) - same * same * doubt), wz * wz / w - surprise * same
+    # The survey's own device drifts as b ~ N(0, DRIFT_DB²). That prior shrinks b̂ by the share s,
+    # and costs c = s · b̂² Σ w.
+    shrinkage = f32(1) / (f32(1) + w * DRIFT_DB * DRIFT_DB)
+    cost = w * best * best * shrinkage
+    # Another device may have any offset, so the cost levels off: cost(b̂) = c · C / (C + c).
+    same_device = OTHER_DEVICE / (OTHER_DEVICE + cost)
+    return best * (f32(1) - same_device * same_device * shrinkage), wz * wz / w - cost * same_device
 
 
 @helper
@@ -79,13 +96,15 @@ def _add_readings(
     tile_starts, tile_block, tiles, _, _, edge = field
     channel, ap_weight = aps
     slot_of, block_of, sums, base, _ = work
-    base[:] = 0
+    for row in range(len(base)):
+        base[row, 0] = base[row, 1] = base[row, 2] = base[row, 3] = 0
     used = 0
     for entry, a in enumerate(ap):
         level = rssi[entry] - guess - edge[0]
         unit, gain = ap_weight[a] * _PRECISION, ap_weight[a] * f32(BYTE_NATS)
         w0 = unit * f32(UNHEARD_PRECISION)
         wz0, wzz0 = _terms(level, w0)
+        # First what the reading adds at a place that does not expect it. Tiles correct that.
         for c in (np.int64(channel[a]), np.int64(-1)):
             base[c, 0] += w0
             base[c, 1] += wz0
@@ -147,7 +166,8 @@ def _rank(
                     for plane in range(3):
                         sums[to + np.uint64(plane * TILE) + j] -= deaf[c, at + j] * base[c, plane]
         for j in range(_TILE):
-            rest = radios / known[j]  # The channels that count speak for the others too.
+            rest = radios / known[j]  # Scale the sums up to all channels.
+            # E, then ln L₁, then ln L₂
             explained = _offset(sums[to + _W + j], sums[to + _WZ + j], guess)[1]
             squares = abs(sums[to + _WZZ + j] - explained) * rest
             levels = f32(-0.5) * (radios + FREEDOM) * _log(f32(1) + squares / FREEDOM)
@@ -183,13 +203,13 @@ def likeliest(
     """
     scans, channels = listened.shape
     places, scores = np.empty((scans, count), np.int32), np.empty((scans, count))
-    offsets = np.zeros(scans, np.float32)
+    offsets = np.empty(scans, np.float32)
     blocks = field[3].shape[2] // TILE
     slot_of, block_of = np.zeros(blocks, np.int32), np.empty(blocks + 1, np.int32)
     sums, base = aligned((blocks + 1) * 4 * TILE), np.empty((channels + 1, 4), f32)
     work = slot_of, block_of, sums, base, aligned(4 * TILE).reshape(4, TILE)
     for scan in range(scans):
-        first, last = starts[scan], starts[scan + 1]
+        first, last, offsets[scan] = starts[scan], starts[scan + 1], 0
         for _ in range(2):
             guess = offsets[scan]
             used = _add_readings(field, aps, ap[first:last], rssi[first:last], guess, work)
@@ -202,6 +222,7 @@ def likeliest(
                     offset = _offset(sums[to + _W], sums[to + _WZ], guess)[0]
                     weight = math.exp(scores[scan, rank])
                     total += weight
+                    # The scan's offset is the mean of the places' own, weighted by likelihood.
                     offsets[scan] += (offset - offsets[scan]) * weight / total
             for slot in range(1, used + 1):
                 slot_of[block_of[slot]] = 0

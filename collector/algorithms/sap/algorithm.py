@@ -62,7 +62,6 @@ class WknnSap(Algorithm[SapSettings]):
             damping=float(s.damping),
             settle=s.settle,
             max_rounds=s.max_rounds,
-            clusters=s.clusters if s.clustering == "kmeans" else 1,
             mending=s.mending,
             delegate=s.delegate,
             size_share=float(s.size_share),
@@ -79,7 +78,9 @@ class WknnSap(Algorithm[SapSettings]):
         rows, rfd = distance.nearest(queries, self.settings.max_neighbours)
         trace = np.zeros((len(rows), len(steps.TRACED), rows.shape[1]), np.int16)
         points = self.points.storey, self.points.xy
-        return rows, rfd, steps.run_steps(rows, rfd, *points, signals, rules, trace), trace
+        clusters = self.settings.clusters if self.settings.clustering == "kmeans" else None
+        weights = steps.run_steps(rows, rfd, *points, signals, rules, clusters, trace)
+        return rows, rfd, weights, trace
 
     def locate(self, queries: Queries) -> Votes:
         rows, _, weights, _ = self._run(queries)

@@ -1,4 +1,13 @@
-"""Steps 1 to 7, from a scan's nearest points to their weights."""
+"""Steps 1 to 7, from a scan's nearest points to their weights.
+
+1. Keep the points whose relative fingerprint distance (RFD) is within a margin of the least.
+2. Drop those with too few others nearby.
+3. Measure the similarity s(i,j) = −RFD(i,j) of the rest, and link those that lie close together.
+4. Cluster them by affinity propagation.
+5. Mend the clusters, so that none splits linked points.
+6. Choose the delegate: of the large clusters, the one with the least mean RFD.
+7. Weigh its k best points by w = 1 / (RFD + epsilon)^power.
+"""
 
 import math
 from typing import NamedTuple
@@ -35,7 +44,6 @@ class Rules(NamedTuple):
     damping: float
     settle: int
     max_rounds: int
-    clusters: int
     mending: bool
     delegate: bool
     size_share: float
@@ -46,9 +54,19 @@ class Rules(NamedTuple):
 
 @kernel
 def run_steps(
-    rows: Ints, rfd: Floats, storey: Ints, xy: Floats, signals: Signals, rules: Rules, trace: Ints
+    rows: Ints,
+    rfd: Floats,
+    storey: Ints,
+    xy: Floats,
+    signals: Signals,
+    rules: Rules,
+    clusters: int | None,
+    trace: Ints,
 ) -> Floats:
-    """The weight of each scan's nearest `rows`. What became of each goes in `trace`."""
+    """The weight of each scan's nearest `rows`. What became of each goes in `trace`.
+
+    `clusters` asks for K-means. If it is None, K-means is not even compiled.
+    """
     weights = np.zeros(rows.shape)
     width = rows.shape[1]
     slots, kept = np.empty(width, np.int32), np.empty(width, np.int32)
@@ -88,8 +106,8 @@ def run_steps(
             settled = propagate(
                 s, preference, rules.damping, rules.settle, rules.max_rounds, cluster
             )
-        elif metric:
-            kmeans(places[:n], rules.clusters, cluster)
+        if clusters is not None and metric:
+            kmeans(places[:n], clusters, cluster)
         for i in range(n):
             reached[slots[i]] = CLUSTERED if settled else UNSETTLED
             mended[i] = cluster[i]

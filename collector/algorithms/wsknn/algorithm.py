@@ -140,8 +140,7 @@ class Wsknn(Algorithm[WsknnSettings]):
             reach_m=math.inf if s.reach_m is None else float(s.reach_m),
             tolerance_m=float(s.tolerance_m),
             max_steps=s.max_steps if s.gradient else 0,
-            local=s.exhaustive == "local",
-            whole=s.exhaustive == "whole",
+            max_moves={"local": descent.MAX_MOVES, "whole": 1, "none": 0}[s.exhaustive],
             step_m=float(s.step_m),
         )
         layout = steps.Layout(points.storey, points.xy, *self.subareas, by_storey)
@@ -157,7 +156,10 @@ class Wsknn(Algorithm[WsknnSettings]):
             within = storey_rows[matched] if self.settings.favour is None else None
         nearest = distance.nearest(queries, self.settings.k, within)
         scans, searched = (queries.starts, queries.ap, queries.rssi), matched.copy()
-        found = steps.run_steps(*scans, *nearest, searched, layout, self.curves, rules, path)
+        grid_m = rules.step_m if self.settings.exhaustive == "whole" else None
+        found = steps.run_steps(
+            *scans, *nearest, searched, layout, self.curves, rules, grid_m, path
+        )
         return _Run(*nearest, matched, searched, *found)
 
     def locate(self, queries: Queries) -> Votes:

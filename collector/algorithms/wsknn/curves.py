@@ -1,4 +1,9 @@
-"""Curves from signal to distance, one for each subarea and AP."""
+"""Curves from signal to distance, one for each subarea and AP.
+
+    metres = f(rss) = Σ cₖ tᵏ, where t is the level scaled to run from −1 to 1
+
+The coefficients are fitted by least squares, from the normal equations (TᵀT) c = Tᵀ metres.
+"""
 
 from typing import NamedTuple, Self
 

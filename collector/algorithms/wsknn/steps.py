@@ -1,4 +1,13 @@
-"""Steps 2 to 6, from a scan's nearest points to its position."""
+"""Steps 2 to 6, from a scan's nearest points to its position.
+
+Step 1, which matches the scan to a subarea, has been done by the caller.
+
+2. Weigh the k nearest points by w = 1 / (distance + epsilon)^power. Their mean is the rough point.
+3. Keep the points in a square around it. Their mean is the start.
+4. Turn each level into a distance f(rss) from its AP, and set J(l) = Σ w (f(rss) − ‖l − ap‖)².
+5. From the start, go down the gradient of J.
+6. Finish with an exhaustive search for the least J.
+"""
 
 import math
 from typing import NamedTuple
@@ -6,12 +15,11 @@ from typing import NamedTuple
 import numpy as np
 
 from collector.algorithms.distances import relative_weight
-from collector.algorithms.tally import heaviest_group
+from collector.algorithms.tally import ANY_STOREY, heaviest_group
 from collector.algorithms.wsknn.curves import EXPLAINED, MEAN, VARIANCE, Curves, metres_at
 from collector.algorithms.wsknn.descent import (
     AP_X,
     AP_Y,
-    MAX_MOVES,
     METRES,
     TERMS,
     WEIGHT,
@@ -45,8 +53,7 @@ class Rules(NamedTuple):
     reach_m: float
     tolerance_m: float
     max_steps: int
-    local: bool
-    whole: bool
+    max_moves: int
     step_m: float
 
 
@@ -57,7 +64,7 @@ class Layout(NamedTuple):
     """These three are for each point."""
     box: Floats
     storey_subareas: Ints
-    """Storey `l` has the subareas `storey_subareas[l]:storey_subareas[l + 1]`."""
+    """Storey `s` has the subareas `storey_subareas[s]:storey_subareas[s + 1]`."""
 
 
 @kernel
@@ -71,11 +78,13 @@ def run_steps(
     layout: Layout,
     curves: Curves,
     rules: Rules,
+    grid_m: float | None,
     path: Floats,
 ) -> tuple[Floats, Floats]:
     """The weights of each scan's nearest `rows`, and its position.
 
     `subareas` comes with those of step 1, or -1, and leaves with those that were searched.
+    `grid_m` makes step 6 search the whole subarea. If it is None, that is not even compiled.
     The last scan's way is written to `path`, as far as there is room.
     """
     storey, xy, subarea_of, box, storey_subareas = layout
@@ -96,7 +105,7 @@ def run_steps(
                 on = storey[mine[slot]]
                 if storey_subareas[on] <= matched < storey_subareas[on + 1]:
                     weight[slot] *= rules.favour
-        top = heaviest_group(mine, weight, storey, storey, -1, sums)[0]
+        top = heaviest_group(mine, weight, storey, storey, ANY_STOREY, sums)[0]
         for slot in range(len(mine)):
             if storey[mine[slot]] != storey[top]:
                 weight[slot] = 0
@@ -120,7 +129,7 @@ def run_steps(
         left, bottom = min(box[at, 0] - x, 0.0), min(box[at, 1] - y, 0.0)
         right, above = max(box[at, 2] - x, 0.0), max(box[at, 3] - y, 0.0)
         region = Region(left, bottom, right, above, rules.reach_m)
-        found[scan, 0], found[scan, 1] = _search(terms, count, region, x, y, rules, path)
+        found[scan, 0], found[scan, 1] = _search(terms, count, region, x, y, rules, grid_m, path)
     return weights, found
 
 
@@ -161,7 +170,14 @@ def gather_terms(
 
 @helper
 def _search(
-    terms: Floats, count: int, region: Region, x0: float, y0: float, rules: Rules, path: Floats
+    terms: Floats,
+    count: int,
+    region: Region,
+    x0: float,
+    y0: float,
+    rules: Rules,
+    grid_m: float | None,
+    path: Floats,
 ) -> tuple[float, float]:
     """Steps 5 and 6, from the start (x0, y0). A move is made only if it lowers J."""
     x = y = 0.0
@@ -169,16 +185,15 @@ def _search(
     noted = _note(path, 1, START, x0, y0, least)
     if count - 1 < rules.min_aps:
         return x0, y0
-    max_moves = MAX_MOVES if rules.local else int(rules.whole)
     for stage in (GRADIENT, EXHAUSTIVE):
         descending = stage == GRADIENT
-        for _ in range(rules.max_steps if descending else max_moves):
+        for _ in range(rules.max_steps if descending else rules.max_moves):
             if descending:
                 u, v = gradient_step(terms, count, region, x, y, rules.tolerance_m)
-            elif rules.local:
+            elif grid_m is None:
                 u, v = local_step(terms, count, region, x, y, rules.step_m)
             else:
-                u, v = grid_minimum(terms, count, region, rules.step_m)
+                u, v = grid_minimum(terms, count, region, grid_m)
             value, moved = objective(terms, count, u, v), math.hypot(u - x, v - y)
             if not value < least:
                 break
