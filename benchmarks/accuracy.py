@@ -1,6 +1,40 @@
-"""Every algorithm, with its defaults, on the eleven public sets: ``python -m benchmarks.accuracy``.
+"""Accuracy.
 
-Name algorithms as arguments to run only those.
+Every algorithm runs with its defaults on eleven [public surveys](#the-surveys-with-thanks). Each
+map is built from a set's training file, with the AP positions of the three `feng` sets. Each test
+scan is located alone. The error is horizontal, whether or not the floor is right. A scan that gets
+no position counts as placed in the middle of the survey, on the wrong floor.
+
+*Ratio* is the mean error divided by the nearest scan's, as a geometric mean over the sets. Lower is
+better.
+
+[table]
+
+The last three rows are peers, whose figures come with the data:
+
+- *Nearest scan* is the nearest training scan by Manhattan distance, the field's usual baseline. Our
+  `nn` differs: it takes the nearest point's mean, by Euclidean distance.
+- *Random forest* is scikit-learn's with 100 trees, the model that whereami uses.
+- *Tuned WKNN* is the best of 54 settings for each set, chosen on its test file. A user could not do
+  as well.
+
+On the sets that have several floors:
+
+[table]
+
+Independence: held back, with exceptions. A map chooses its settings from its own survey alone. The
+models and their defaults were chosen on held-out parts of the training files, the repeat surveys of
+the UJI library and of Minho, the mall's training walks, and simulated buildings. The exceptions
+are:
+
+- The additive distance with `p` = 3, which `wknn`, `wknn-sap` and `wsknn` use, came from trials on
+  test scans of `dsi1`, `lib1`, `tut1` and `tut5`.
+- `blend` first met the test sets as a finished model, with a ratio of 0.669. Its misses then
+  prompted its floor step and its handling of large offsets. Their values were set on training data,
+  but its floor figures are less independent than its errors.
+- `tut3` and `tut4` are one collection with the files swapped. They were left out when the defaults
+  of `wknn-sap` and `wsknn` were chosen, but work on `blend` saw both.
+- `lib1`, `lib2` and the repeat surveys come from one library.
 """
 
 import statistics

@@ -1,7 +1,15 @@
-"""Read one capture with the agent, scapy and tshark, and time `agent --help`.
+"""Reading captures.
 
-Run ``python -m benchmarks.agent_capture [CAPTURE]``. Without a file it makes a simulated one.
-Times are of whole processes; the agent's include writing the survey file.
+Whole processes read one capture of 60 networks. The agent's time includes writing the survey.
+`python -m benchmarks.agent_capture FILE` times a capture of your own.
+
+[table]
+
+The agent's start-up time:
+
+[table]
+
+Independence: the capture is simulated.
 """
 
 import random
@@ -103,7 +111,8 @@ def main() -> None:
 
     ours, _ = timed([AGENT, "--help"], 20)
     click, _ = timed([sys.executable, "-c", "import click"], 20)
-    print(f"\n`agent --help`: {ours * 1e3:.0f} ms, {ours / click:.1f} times importing click.")
+    print("\n| command | ms | over importing click |\n|---|--:|--:|")
+    print(f"| `agent --help` | {ours * 1e3:.0f} | {ours / click:.1f} |")
 
 
 if __name__ == "__main__":

@@ -1,7 +1,12 @@
-"""Does the agent's memory stay flat over a simulated day?
+"""The agent over a day.
 
-Run ``python -m benchmarks.agent_day``. The real command, loop, beacon parser and survey file run
-on a simulated card and clock, among 60 access points and a new phone's hotspot every second.
+The agent's resident memory through a day, and the size of its survey file at the end. There are 60
+APs, and a new phone's hotspot every second.
+
+[table]
+
+Independence: the card and the clock are simulated. The command, the beacon parser and the survey
+file are the real ones.
 """
 
 import os
@@ -54,9 +59,9 @@ def main() -> None:
         arguments = ["scan", "--duration", "86400", "--db", f"{folder}/day.db"]
         command(arguments, standalone_mode=False)
         stored = Path(folder, "day.db").stat().st_size / 1e6
-    print(f"| after hours | {' | '.join(map(str, sizes))} |\n|---|{'--:|' * len(sizes)}")
-    print(f"| resident MB | {' | '.join(f'{size:.1f}' for size in sizes.values())} |")
-    print(f"\nThe day's survey file holds {stored:.0f} MB.")
+    print(f"| after hours | {' | '.join(map(str, sizes))} | survey file |")
+    print(f"|---|{'--:|' * len(sizes)}--:|")
+    print(f"| MB | {' | '.join(f'{size:.1f}' for size in sizes.values())} | {stored:.0f} |")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,11 @@
-"""Scans in a minute, and memory, on the rig's virtual radios.
+"""The agent's rate and memory.
 
-Run ``tests/rig/radio-vm --timeout 900 -- .venv/bin/python -m benchmarks.agent_rig``.
+The agent runs for a minute on a real Linux kernel, among 7 networks on 6 of 102 channels. A
+connected card is slower, so its channels take turns.
+
+[table]
+
+Independence: virtual radios ([the rig](../tests/rig/README.md)). No real card was used.
 """
 
 import json

@@ -1,7 +1,14 @@
-"""What does it cost when a card hears only 4 of a site's 12 busy channels in a second?
+"""A slow card.
 
-Run ``python -m benchmarks.agent_rotation``. The building and the card are simulated; the agent's
-loop and planner and the collector are the real ones. Each card makes its own survey.
+The mean error in three simulated offices with 12 busy channels, when the card hears all of them
+each second, and when it hears 4. Each card makes its own survey. Standing, taking turns costs
+little. At 1.1 m/s, a completed scan is over a second old on average, and the fix trails by that
+much.
+
+[table]
+
+Independence: the building and the card are simulated. The agent's loop and the collector are the
+real ones.
 """
 
 import random

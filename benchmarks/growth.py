@@ -1,6 +1,15 @@
-"""Time and memory of each command at 1, 10 and 100 times a usual survey, on a simulated campus.
+"""Growth.
 
-The largest size needs about 10 GB of scratch disk. Other sizes: `python -m benchmarks.growth 1 3`.
+The wall time and peak memory of whole commands, on a simulated campus of 1, 10 and 100 buildings.
+Each has 1,000 points, 200 APs and 30 scans a point. The run takes about ten minutes and 10 GB of
+disk.
+
+[table]
+
+`export` and `locate` stream, so only the map grows in `locate`. `build` keeps sums for each visit,
+and 8 bytes for each scan.
+
+Independence: simulated, but for the last column.
 """
 
 import sys

@@ -1,6 +1,14 @@
-"""How fast `collector import` is, beside pandas, and how fast `collector export` is.
+"""Import.
 
-``python -m benchmarks.importing`` takes about a minute.
+The rate is that of `import_files` into a new survey, by CPU time, best of four. pandas reads the
+same table and writes scan, AP and level with `to_sql`, with no checks, ids or indexes. The last two
+columns are for the whole command, by the clock. Traces are slower because many of their lines are
+repeats, which are read but not counted.
+
+[table]
+
+Independence: assume that the readers are tuned on these files. The simulated survey has 60,000
+scans; the others are public.
 """
 
 import sqlite3
@@ -85,14 +93,6 @@ def main() -> None:
             ],
             (import_row(label, path, folder / "out.db") for label, path in inputs.items()),
         )
-        import_files(uji1, small := folder / "uji1.db")
-        rows = []
-        for format in ("wide", "long", "jsonl", "parquet"):
-            runs = [
-                run("-m", "collector", "export", db, "--format", format) for db in (small, survey)
-            ]
-            rows.append([format, *(cell for s, mb in runs for cell in (s, round(mb)))])
-        print_table(["format", "uji1, s", "uji1, MB", "simulated, s", "simulated, MB"], rows)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,14 @@
-"""The page at 1, 10 and 100 times a usual survey, in Chromium at phone size, without a GPU.
+"""The page.
 
-The simulated campus is laid out as one floor, which is the page's worst case: every point is in
-sight at once. Other sizes: `python -m benchmarks.page 1 3`.
+A simulated campus with 3 scans a point is laid out as one floor, so that every point is in sight.
+Chromium runs at phone size without a GPU, and shares the machine with the server. At 60 Hz, a frame
+cannot take less than 17 ms.
+
+[table]
+
+Only the advice and the error layer wait for the cross-validation, once for each map.
+
+Independence: simulated, and no real phone was used.
 """
 
 import math

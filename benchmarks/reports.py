@@ -1,4 +1,12 @@
-"""Time and size of `collector report`, as a whole command. It takes about two minutes."""
+"""Reports.
+
+The wall time of the whole `collector report` command with all nine algorithms, and the size of its
+file.
+
+[table]
+
+Independence: the office and the campus are simulated, and the rest are public surveys.
+"""
 
 from pathlib import Path
 

@@ -1,9 +1,14 @@
-"""Surveys of names alone: `blend` beside a random forest, on visits that neither has seen.
+"""Rooms with only a name.
 
-    python -m benchmarks.rooms
+No public set here has rooms. So each floor is cut into squares, each square becomes a name, and the
+coordinates are dropped. The figures are the share of test scans that get the right name, from
+`blend` and from scikit-learn's random forest of 100 trees. The last two columns are what `blend`
+said of itself.
 
-No public set here has rooms. So its floors are cut into squares, each square becomes a name, the
-coordinates are dropped, and the scans at one spot remain one visit.
+[table]
+
+Independence: held back, as under [accuracy](#accuracy). Every test scan comes from another visit
+than the survey's. The rooms are made up, and have no walls.
 """
 
 from collections.abc import Iterator, Sequence

@@ -1,6 +1,21 @@
-"""The server under load: a fleet that uploads at 1 Hz, and locating beside FastAPI with KNN.
+"""The server under load.
 
-The load comes from this process, over loopback, so it shares the machine with the server.
+Each device has its own connection and token, and uploads one scan of `uji1`'s test set a second for
+60 s. It is answered after the commit, with its fix. A delay counts from when the scan was due. CPU
+is the server's share of one core.
+
+[table]
+
+Next, 16 connections call `POST /api/locate`, or send batches of 250. The peer is a plain FastAPI
+endpoint around `KNeighborsRegressor(5, weights="distance")`, on the same uvicorn.
+
+[table]
+
+To size a fleet, divide its scans a second by these rates, and allow for half load. We ran no larger
+fleet than the table's.
+
+Independence: the devices are simulated, and replay real scans. The load comes over loopback from
+the same machine, so no network delay is included.
 """
 
 import argparse

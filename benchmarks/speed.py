@@ -1,7 +1,18 @@
-"""Speed beside scikit-learn's KNeighborsRegressor(5, weights="distance") on the public surveys.
+"""Speed beside scikit-learn.
 
-The peer is given ready-made arrays; wifiloc starts from a {BSSID: dBm} dict for each scan.
-Run it with one thread on both sides, as `make bench` does.
+The peer is `KNeighborsRegressor(5, weights="distance")` on the same public survey, given ready-made
+arrays. Our time runs from a `{BSSID: dBm}` dict to a fix with its radius and status. The last
+column is the geometric mean of the ratios.
+
+[table]
+
+- The peer of `build` is a 5-fold `GridSearchCV` over 54 settings. It is stopped after 30 s, so that
+  ratio is a lower bound.
+- The peer of the whole process is a script that imports scikit-learn, loads a fitted model and
+  predicts.
+- The gain comes with size. On small surveys, the peer's batch can be quicker than `blend`'s.
+
+Independence: the code was profiled on public surveys, so assume that it is tuned on these.
 """
 
 import pickle

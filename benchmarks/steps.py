@@ -1,6 +1,28 @@
-"""What each step of WKNN-SAP and WSKNN gains or costs: ``python -m benchmarks.steps``.
+"""What each published step is worth.
 
-Also the papers' own figures, beside ours on simulated copies of their test beds.
+One step of [WKNN-SAP or WSKNN](reference/algorithms.md) is switched off at a time, first from our
+defaults and then from `--preset paper`. *Ratio* is as under [accuracy](#accuracy). *Moved* is the
+share of fixes that the change moves by over 1 cm. *Bed* is the mean error on a [simulated copy of
+the paper's test bed](#the-papers-own-figures).
+
+[table]
+
+Clustering does not pay. We found no thresholds under which it beat averaging the same neighbours,
+so the defaults let it act only on groups that are clearly apart. The gain over the preset comes
+from the additive distance, as putting each part back to the preset's values shows:
+
+[table]
+
+In WSKNN, either search does as well without the other:
+
+[table]
+
+The distance and the weights matter most. The searches gain a little while they are tied to their
+start, and lose a lot when they may cross the whole subarea, as in the preset:
+
+[table]
+
+Independence: the ratios are held back, as under [accuracy](#accuracy). The beds are simulated.
 """
 
 from collections.abc import Callable
@@ -63,34 +85,6 @@ DEPARTURES = {
 }
 """Where the defaults leave the papers, and the settings that each departure changes."""
 
-_WKNN_AT_K = {
-    "rfd": ("2.50", "2.69", "3.02", "3.13"),
-    "common": ("3.28", "3.14", "3.20", "3.33"),
-    "filled": ("3.47", "3.45", "3.75", "3.78"),
-}
-PUBLISHED: dict[str, list[tuple[str, Changes, str]]] = {
-    "wknn-sap": [
-        ("wknn-sap", {}, "1.85 / 1.43 / 1.43 / 1.93"),
-        ("wknn-sap", {"p_coefficient": 0.7}, "1.95"),
-        ("wknn-sap", {"p_coefficient": 1.3}, "1.85"),
-        ("kmeans-wknn", {}, "2.28 / 1.57 / 1.94 / 2.47"),
-        ("kmeans-wknn", {"clusters": 2}, "2.48"),
-        ("kmeans-wknn", {"clusters": 4}, "2.58"),
-        ("wknn", {}, "2.59 / 2.08 / 1.92 / 2.67"),
-        *(
-            ("wknn", {"distance": distance, "k": k}, mean)
-            for distance, means in _WKNN_AT_K.items()
-            for k, mean in zip((2, 4, 6, 8), means, strict=True)
-        ),
-    ],
-    "wsknn": [
-        ("wsknn", {}, "2.20 / 1.81"),
-        ("gls-cf", {}, "2.37 / 2.07"),
-        ("knn", {}, "2.84 / 1.55"),
-    ],
-}
-"""Metres: the mean, then where given the standard deviation, the median and the 67th percentile."""
-
 
 @cache
 def public() -> Cases:
@@ -125,12 +119,6 @@ def scores(name: str, base: Changes, changes: Changes) -> list[str]:
     return [f"{ratio:.3f}", f"{np.mean(moved):.1%}" if changes else "", f"{metres:.2f}"]
 
 
-def spread(cases: Cases, name: str, changes: Changes, figures: int) -> str:
-    errors = np.concatenate([r.errors[r.located] for r in trials(cases, name, changes)])
-    values = errors.mean(), errors.std(), *np.quantile(errors, (0.5, 0.67))
-    return " / ".join(f"{value:.2f}" for value in values[:figures])
-
-
 def print_steps(name: str) -> None:
     rows = {"nothing": {}} | STEPS[name]
     print_table(
@@ -150,20 +138,7 @@ def print_departures(name: str) -> None:
     )
 
 
-def print_published(name: str) -> None:
-    bed, rows = simulated(BEDS[name]), []
-    for algorithm, changes, published in PUBLISHED[name]:
-        label = " ".join([algorithm, *(f"{key}={value}" for key, value in changes.items())])
-        figures = published.count("/") + 1
-        default = "" if changes else spread(bed, algorithm, {}, figures)
-        rows.append(
-            [f"`{label}`", published, spread(bed, algorithm, PAPER | changes, figures), default]
-        )
-    print_table(["metres", "published", "simulated, preset", "simulated, defaults"], rows)
-
-
 if __name__ == "__main__":
     for each in BEDS:
         print_steps(each)
         print_departures(each)
-        print_published(each)

@@ -1,6 +1,25 @@
-"""Tracking: walks in the mall, standing still on public surveys, and speed. For docs/tracking.md.
+"""Tracking.
 
---holdout scores the mall's training walks by cross-validation, for work on the filter.
+The mean error on every fifth walk of the [mall](#the-surveys-with-thanks), with a map from the
+other walks, and on ten simulated walks. The last column is for single, tracked and smoothed fixes.
+
+[table]
+
+`blend` gains little in the mall, because its error there is mostly the map's and stays from one
+scan to the next. A test walk is drawn towards the surveyed ones, often across the corridor.
+
+Next, a device stands still. Each cell is `blend` singly → with `--track`, on a set's test file,
+from the sixth scan at each place. A step is how far the position moves between two scans.
+
+[table]
+
+The time with `blend`, locating included, on one core:
+
+[table]
+
+Independence: held back. The filter's constants were chosen on the mall's training walks (`python -m
+benchmarks.walking --holdout`), held-out parts of training files, Minho's earlier surveys and
+simulation. The office and the rooms are simulated.
 """
 
 import sys
