@@ -1,4 +1,4 @@
-"""Heal a map as its site's APs come and go. ``docs/ageing.md`` explains the rules."""
+"""Heal a map as its site's APs come and go. ``docs/reference/maps.md`` explains the rules."""
 
 from collector.ageing.changes import Change, Changes
 from collector.ageing.refreshing import refresh

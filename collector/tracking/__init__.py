@@ -1,4 +1,4 @@
-"""Fixes that draw on a device's other scans. ``docs/tracking.md`` explains the model."""
+"""Fixes that draw on a device's other scans. ``docs/reference/tracking.md`` explains the model."""
 
 from collector.tracking.tracker import Tracker, smooth
 

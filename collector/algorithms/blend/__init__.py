@@ -1,4 +1,4 @@
-"""The default algorithm. ``docs/blend.md`` explains the model."""
+"""The default algorithm. ``docs/reference/blend.md`` explains the model."""
 
 from collector.algorithms.blend.algorithm import Blend, BlendSettings
 

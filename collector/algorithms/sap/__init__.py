@@ -1,4 +1,7 @@
-"""WKNN-SAP: AP-set similarity and semi-supervised affinity propagation. See docs/algorithms.md."""
+"""WKNN-SAP: AP-set similarity and semi-supervised affinity propagation.
+
+See docs/reference/algorithms.md.
+"""
 
 from collector.algorithms.sap.algorithm import KMeansWknn, WknnSap
 
