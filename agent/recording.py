@@ -1,10 +1,8 @@
 """Record one visit: scans from a radio into a survey file."""
 
-import os
 import time
 from collections import Counter
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 
 from agent.radios.base import Radio
@@ -18,21 +16,27 @@ BATCH_S = 0.25
 
 
 def open_survey(path: Path) -> Survey:
-    """Open or create a survey. Under sudo, a new one belongs to the user and not to root."""
-    new = not os.path.lexists(path)
-    survey = Survey(path, "create")
-    user, group = os.environ.get("SUDO_UID", ""), os.environ.get("SUDO_GID", "-1")
-    if new and user.isdigit():
-        for suffix in ("", "-wal", "-shm"):  # From now on, SQLite gives these two the same owner.
-            with suppress(OSError):  # We are not root, or it is on a FAT stick.
-                os.chown(f"{path}{suffix}", int(user), int(group), follow_symlinks=False)
-    return survey
+    """Open or create a survey. A new one is private; under sudo, to the user and not to root.
+
+    >>> from pathlib import Path
+    >>> with open_survey(Path("new.db")) as survey:
+    ...     len(survey)
+    0
+    """
+    return Survey(path, "create")
 
 
 class Recording:
     """The scans of one visit to `point`, of one `walk`, or unlabelled ones.
 
     The counts hold however the run ends.
+
+    >>> from pathlib import Path
+    >>> from agent.radios.capture_file import CaptureFile
+    >>> with CaptureFile("lobby.pcapng") as radio, open_survey(Path("new.db")) as survey:
+    ...     Recording(radio, survey, Point.parse("lobby")).run()
+    ...     print(survey.places.points()[0].point)
+    lobby
     """
 
     def __init__(

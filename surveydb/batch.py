@@ -22,7 +22,7 @@ class Batch(Struct):
     counts: list[int]
     aps: list[str]
     ssids: list[str | None]
-    """One for each of `aps`."""
+    """One for each of `aps`, which lists a BSSID once for each SSID that it was heard with."""
     ap: list[int]
     """An index into `aps`."""
     rssi: list[float]
@@ -34,16 +34,15 @@ class Batch(Struct):
     def of(cls, scans: Iterable[Scan]) -> Self:
         heads = list(scans)
         readings = [reading for scan in heads for reading in scan.readings]
-        index: dict[str, int] = {}
-        ap = [index.setdefault(reading.bssid, len(index)) for reading in readings]
-        ssids = {reading.bssid: reading.ssid for reading in readings if reading.ssid}
+        index: dict[tuple[str, str | None], int] = {}
+        ap = [index.setdefault((each.bssid, each.ssid), len(index)) for each in readings]
         frequency = [reading.frequency for reading in readings]
         age = [reading.age for reading in readings]
         return cls(
             heads,
             [len(scan.readings) for scan in heads],
-            list(index),
-            [ssids.get(bssid) for bssid in index],
+            [bssid for bssid, _ in index],
+            [ssid or None for _, ssid in index],
             ap,
             [reading.rssi for reading in readings],
             frequency if any(frequency) else None,

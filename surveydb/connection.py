@@ -4,22 +4,31 @@ import os
 import sqlite3
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, Literal
 
+import msgspec
+
+from surveydb import wal
 from surveydb.errors import FileError, UserError
 
 APPLICATION_ID = int.from_bytes(b"WLOC")
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 LOCK_TIMEOUT_S = 30.0
 CHECKED_BYTES = 32 * 2**20
 """Up to this size a file is checked whole before it is written to; above, as it is used."""
+IN_LIST = "IN (SELECT value FROM json_each(?))"
+"""SQL for a test against a list of any length, which is given :func:`as_json`."""
 
 Mode = Literal["read", "write", "create"]
 
 _NOT_OURS = "is not a wifiloc survey file. Choose another name, or use `collector import` on it."
 _DAMAGED = "is damaged or cut off. Restore a copy, or try sqlite3's .recover on one."
+_STALE_LOG = (
+    "does not fit the log beside it, as when a backup is copied over a survey whose program was "
+    "killed. If so, stop whatever uses it, and delete {name}-wal and {name}-shm."
+)
 _UNWRITABLE = "cannot be written. Check the permissions of the file and of its folder."
 _ADVICE = {
     sqlite3.SQLITE_NOTADB: _NOT_OURS,
@@ -28,8 +37,32 @@ _ADVICE = {
     sqlite3.SQLITE_FULL: "cannot grow: the disk is full. What was saved is safe; free some space.",
     sqlite3.SQLITE_IOERR: "met a disk error. What was saved is safe; check the disk and its space.",
     sqlite3.SQLITE_READONLY: _UNWRITABLE,
-    sqlite3.SQLITE_CANTOPEN: "cannot be opened. Check that its folder exists and is writable.",
+    sqlite3.SQLITE_CANTOPEN: "cannot be opened. Check its permissions and those of its folder.",
 }
+
+
+def as_json(value: object) -> str:
+    return msgspec.json.encode(value).decode()
+
+
+def _schema() -> list[str]:
+    text = Path(__file__).with_name("schema.sql").read_text()
+    return [statement.strip() for statement in text.split(";\n")]
+
+
+def _make_private(path: Path) -> None:
+    """Make a new, empty file that only its owner can read. Under sudo, that is the user.
+
+    SQLite gives its side files the same owner and permissions.
+    """
+    user, group = os.environ.get("SUDO_UID", ""), os.environ.get("SUDO_GID", "-1")
+    with suppress(OSError):  # It exists, or we are not root, or it is on a FAT stick.
+        descriptor = os.open(os.path.realpath(path), os.O_CREAT | os.O_EXCL, 0o600)
+        try:
+            if user.isdigit() and not path.is_symlink():
+                os.fchown(descriptor, int(user), int(group))
+        finally:
+            os.close(descriptor)
 
 
 class Connection:
@@ -37,31 +70,53 @@ class Connection:
 
     def __init__(self, path: Path, mode: Mode) -> None:
         self.path, self.mode = path, mode
-        if mode != "create" and not path.exists():
+        self._folder: wal.Folder | None = None
+        if mode == "create":
+            _make_private(path)
+            if not path.exists():
+                raise FileError(
+                    f"{path} cannot be made. Check that its folder exists and is writable."
+                )
+        if not path.exists():
             raise UserError(
                 f"there is no survey {path}. "
                 "Make one with `agent scan --point` or `collector import`."
             )
-        # Readers of a write-ahead log need to write beside it. With no log and no such right,
-        # nobody is writing, and the file can be read as it is.
-        frozen = not (os.access(path.parent, os.W_OK) or Path(f"{path}-wal").exists())
-        options = "immutable=1" if frozen and mode == "read" else "mode=rwc"
+        writable = os.access(path, os.W_OK) and os.access(path.resolve().parent, os.W_OK)
+        if mode != "read":
+            if not os.access(path, os.W_OK):
+                raise FileError(f"{path} {_UNWRITABLE}")
+            wal.make_writable(path)
+        # A reader makes side files, and can remove them only if it may write. With no log, nobody
+        # is writing, and the file can be read as it is.
+        frozen = mode == "read" and not (writable or wal.side_files(path)[0].exists())
         with self.explained():
-            self.db = sqlite3.connect(
-                f"{path.absolute().as_uri()}?{options}",
-                timeout=LOCK_TIMEOUT_S,
-                uri=True,
-                isolation_level=None,
-                check_same_thread=False,
-            )
+            self._check_log()
+            self.db = wal.connect(path, "immutable=1" if frozen else "mode=rw", LOCK_TIMEOUT_S)
             try:
                 self._prepare()
             except BaseException:
                 self.db.close()
                 raise
 
+    def _check_log(self) -> None:
+        """Refuse another file's log. Only read-only connections are sure not to fold it in."""
+        size = self.path.stat().st_size
+        if not (size and wal.has_log(self.path)):
+            return
+        fits = wal.log_fits(self.path)
+        if fits is False:
+            raise FileError(f"{self.path} {_STALE_LOG.format(name=self.path.name)}")
+        if fits is None and size <= CHECKED_BYTES:
+            with closing(wal.connect(self.path, "mode=ro", LOCK_TIMEOUT_S)) as db:
+                self._check_whole(db)
+
+    def _check_whole(self, db: sqlite3.Connection) -> None:
+        if db.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
+            raise self._error(sqlite3.SQLITE_CORRUPT)
+
     def _prepare(self) -> None:
-        if self.mode != "read" and self.value("PRAGMA page_count") == 0:
+        if self.mode != "read" and self.value("PRAGMA page_count") <= 1:
             self._create()
         with self.transaction("DEFERRED"):
             if self.value("PRAGMA application_id") != APPLICATION_ID:
@@ -72,24 +127,56 @@ class Connection:
                     f"({FORMAT_VERSION}). Upgrade wifiloc."
                 )
         if self.mode == "read":
+            if version < FORMAT_VERSION:
+                self._upgrade()
             self.db.execute("PRAGMA query_only = ON")
             return
-        if (
-            self.path.stat().st_size <= CHECKED_BYTES
-            and self.value("PRAGMA quick_check(1)") != "ok"
-        ):
-            raise FileError(f"{self.path} {_DAMAGED}")
+        if self.path.stat().st_size <= CHECKED_BYTES:
+            self._check_whole(self.db)
         self.enable_log()
         self.db.execute("PRAGMA synchronous = FULL")  # A Pi is switched off by pulling its plug.
+        self.db.execute("PRAGMA secure_delete = ON")
+        if version < FORMAT_VERSION:
+            self._upgrade()
+        self._folder = wal.Folder(self.path)
+        self._folder.written.set()  # A program that was killed may have left a log.
 
     def _create(self) -> None:
-        schema = Path(__file__).with_name("schema.sql").read_text()
+        self.db.execute("PRAGMA auto_vacuum = INCREMENTAL")
         with self.transaction():
             if not self.value("SELECT 1 FROM sqlite_master"):  # Another process may be first.
-                for statement in schema.split(";\n"):
+                for statement in _schema():
                     self.db.execute(statement)
-                self.db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
-                self.db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+                self._stamp()
+
+    def _stamp(self) -> None:
+        self.db.execute("INSERT INTO commits VALUES (abs(random() >> 2))")
+        self.db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+        self.db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+
+    def _upgrade(self) -> None:
+        from surveydb import migration  # Its sqlite-utils loads NumPy and pandas, if it finds them.
+
+        modified = self.path.stat().st_mtime
+        if self.mode == "read":
+            migration.disguise(self.db, _schema(), modified)
+            return
+        with self.transaction():
+            if self.value("PRAGMA user_version") == FORMAT_VERSION:  # Another process was first.
+                return
+            migration.migrate(self.db, _schema(), modified)
+            self._stamp()
+        with suppress(FileError):  # With no room for that, the old tables' pages are used again.
+            self.vacuum()
+
+    def vacuum(self) -> None:
+        """Rewrite the file without its free space. Other writers wait meanwhile."""
+        self.rows("PRAGMA auto_vacuum = INCREMENTAL")
+        self.rows("VACUUM")
+
+    def copy_to(self, path: Path) -> None:
+        with self.explained(), closing(wal.connect(path, "mode=rwc", 0)) as copy:
+            self.db.backup(copy)
 
     def enable_log(self) -> None:
         """Switch to the write-ahead log. SQLite does not wait for the lock that this takes."""
@@ -105,19 +192,29 @@ class Connection:
 
     def close(self) -> None:
         """Fold the log into the file, so that a copy of that one file is complete."""
-        if self.mode != "read":
-            with suppress(sqlite3.Error):  # The log keeps whatever cannot be folded in now.
-                self.db.execute("PRAGMA busy_timeout = 2000")
-                self.db.execute("PRAGMA wal_checkpoint(FULL)")
+        if self._folder:
+            self._stop_folding()
+            wal.fold(self.path, 2)  # The log keeps whatever cannot be folded in now.
         self.db.close()
+
+    def _stop_folding(self) -> None:
+        if self._folder:
+            self._folder.close()
+        self._folder = None
+
+    def _error(self, code: int) -> FileError:
+        advice = _ADVICE[code]
+        if code == sqlite3.SQLITE_CORRUPT and wal.has_log(self.path):
+            advice = f"is damaged, or {_STALE_LOG.format(name=self.path.name)}"
+        return FileError(f"{self.path} {advice}")
 
     @contextmanager
     def explained(self) -> Iterator[None]:
         try:
             yield
         except sqlite3.Error as error:
-            if advice := _ADVICE.get(getattr(error, "sqlite_errorcode", 0) & 0xFF):
-                raise FileError(f"{self.path} {advice}") from error
+            if (code := getattr(error, "sqlite_errorcode", 0) & 0xFF) in _ADVICE:
+                raise self._error(code) from error
             raise
 
     @contextmanager
@@ -132,10 +229,15 @@ class Connection:
                 return
             self.db.execute(f"BEGIN {kind}")
             try:
+                changes = self.db.total_changes
                 yield
+                if changed := self.db.total_changes != changes:
+                    self.db.execute("UPDATE commits SET number = number + 1")
                 self.db.commit()
             finally:
                 self.db.rollback()
+            if changed and self._folder:
+                self._folder.written.set()
 
     @contextmanager
     def savepoint(self) -> Iterator[None]:
@@ -148,13 +250,26 @@ class Connection:
                 self.rows("ROLLBACK TO block")
             raise
 
-    def hurry(self) -> None:
-        """Stop waiting for the disk. A power cut may then lose the last commits, but no more."""
+    @contextmanager
+    def hurried(self) -> Iterator[None]:
+        """Do not wait for the disk in a block. A power cut may lose its commits, but no more."""
+        if self.db.in_transaction:
+            yield
+            return
         self.rows("PRAGMA synchronous = NORMAL")
+        try:
+            yield
+        finally:
+            self.rows("PRAGMA synchronous = FULL")
 
     def disable_log(self) -> None:
         """Write each page only once, in a new file that is thrown away after any failure."""
+        self._stop_folding()
         self.rows("PRAGMA journal_mode = MEMORY")
+
+    def last_key(self) -> int:
+        """The key of the newest scan. Keys rise in order of arrival and are never used twice."""
+        return self.value("SELECT seq FROM sqlite_sequence WHERE name = 'scans'") or 0
 
     def note(self, name: str) -> Any:
         """One of the values in the table `notes`, or None."""
@@ -172,9 +287,8 @@ class Connection:
         rows = self.rows(sql, *parameters)
         return rows[0][0] if rows else None
 
-    def insert_columns(self, table: str, columns: Mapping[str, Sequence[object] | None]) -> None:
+    def insert_columns(self, table: str, given: Mapping[str, Sequence[object]]) -> None:
         """Insert many rows a statement, which is several times quicker than ``executemany``."""
-        given = {name: column for name, column in columns.items() if column is not None}
         width, length = len(given), len(next(iter(given.values())))
         flat: list[object] = [None] * (width * length)
         for offset, column in enumerate(given.values()):

@@ -34,6 +34,9 @@ class VisitEdit(Struct, omit_defaults=True):
     dropped: bool = False
     point: Point | None = None
     waypoints: Waypoints = []
+    device: Text | None = None
+    stated: Point | None = None
+    """The visit's device and its first point, where its id alone may mean several."""
 
 
 class Upload(Struct, omit_defaults=True):

@@ -3,13 +3,18 @@
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-import msgspec
 from msgspec.structs import astuple
 
-from surveydb.connection import Connection
+from surveydb.connection import IN_LIST, Connection, as_json
 from surveydb.delivery import VisitEdit
 from surveydb.errors import UserError
-from surveydb.records import Point, Waypoint
+from surveydb.records import Point, Waypoint, is_uuid, point_key
+
+UNDONE, WITH_POINT, HIDDEN = 1, 2, 4
+"""The reasons for which a visit may be dropped. The last is that its import is unfinished."""
+
+VisitName = tuple[str, str | None, Point | None]
+"""How scans name a visit: by its id, their device, and their point unless it is a walk."""
 
 _FIELDS = Point.__struct_fields__
 _COLUMNS = ", ".join(_FIELDS)
@@ -29,11 +34,22 @@ class StoredVisit(NamedTuple):
     point_key: int | None
     """None for a walk."""
     scans: int
+    key: int
+    tap: str | None
 
 
 class Places:
-    def __init__(self, connection: Connection) -> None:
-        self._file = connection
+    """With an `import_key`, it also sees that import's hidden visits, and adds to them."""
+
+    def __init__(self, connection: Connection, import_key: int | None = None) -> None:
+        self._file, self._import = connection, import_key
+        own = f"visits.import = {import_key or 0:d}"
+        self._shown = f"(NOT visits.dropped & {HIDDEN} OR {own})"
+        self._live = f"(NOT visits.dropped OR {own})"
+        # A point goes with the last of its visits.
+        self._in_use = f"""NOT points.dropped AND (
+            EXISTS (SELECT 1 FROM visits WHERE point = points.id AND {self._live})
+            OR NOT EXISTS (SELECT 1 FROM visits WHERE point = points.id))"""
 
     def points(self) -> list[StoredPoint]:
         """Every point that is not dropped, oldest first."""
@@ -41,8 +57,8 @@ class Places:
             f"""SELECT points.id, count(DISTINCT scans.visit), count(scans.id), {_COLUMNS}
             FROM points
             LEFT JOIN visits ON visits.point = points.id AND NOT visits.dropped
-            LEFT JOIN scans ON scans.visit = visits.id
-            WHERE NOT points.dropped GROUP BY points.id"""
+            LEFT JOIN whole_scans AS scans ON scans.visit = visits.id
+            WHERE {self._in_use} GROUP BY points.id"""
         )
         return [
             StoredPoint(key, Point(*point), visits, scans) for key, visits, scans, *point in rows
@@ -50,9 +66,18 @@ class Places:
 
     def visits(self) -> list[StoredVisit]:
         """Every visit that is not dropped, oldest first."""
+        return self._visits("NOT dropped")
+
+    def visits_called(self, visit: str) -> list[StoredVisit]:
+        """The visits of any device that have this id, or belong to the tap that has it."""
+        return self._visits(f"(uid = ?1 OR tap = ?1) AND {self._shown}", visit)
+
+    def _visits(self, condition: str, *parameters: object) -> list[StoredVisit]:
         rows = self._file.rows(
-            """SELECT uid, device, point, (SELECT count(*) FROM scans WHERE visit = visits.id)
-            FROM visits WHERE NOT dropped ORDER BY id"""
+            f"""SELECT uid, device, point,
+                (SELECT count(*) FROM whole_scans WHERE visit = visits.id), id, tap
+            FROM visits WHERE {condition} ORDER BY id""",
+            *parameters,
         )
         return [StoredVisit(*row) for row in rows]
 
@@ -60,14 +85,16 @@ class Places:
         return bool(self._file.value("SELECT 1 FROM points WHERE id = ?", key))
 
     def has_metres(self) -> bool:
-        return bool(self._file.value("SELECT 1 FROM points WHERE x NOT NULL"))
+        return bool(self._file.value(f"SELECT 1 FROM points WHERE x NOT NULL AND {self._in_use}"))
 
     def has_labels(self) -> bool:
-        return bool(self._file.value("SELECT 1 FROM scans WHERE visit NOT NULL LIMIT 1"))
+        return bool(self._file.value("SELECT 1 FROM whole_scans WHERE visit NOT NULL LIMIT 1"))
 
     def named(self, name: str) -> Point:
         """The point, or else the room, that has this name in lower case; or else a new point."""
-        for (known,) in self._file.rows("SELECT name FROM points WHERE name > '' AND NOT dropped"):
+        for (known,) in self._file.rows(
+            f"SELECT name FROM points WHERE name > '' AND {self._in_use}"
+        ):
             if known.lower() == name:
                 return self.resolve(Point(known))
         for room, floor, building in self._file.rows("SELECT name, floor, building FROM rooms"):
@@ -76,7 +103,8 @@ class Places:
         return Point(name)
 
     def buildings(self) -> list[str | None]:
-        sql = "SELECT building FROM points WHERE NOT dropped UNION SELECT building FROM waypoints"
+        sql = f"""SELECT building FROM points WHERE {self._in_use}
+            UNION SELECT building FROM waypoints JOIN visits ON id = visit WHERE {self._live}"""
         return [building for (building,) in self._file.rows(sql)]
 
     def matching(self, wanted: Point) -> dict[int, Point]:
@@ -86,7 +114,7 @@ class Places:
             f" AND abs({field} - ?) < 0.00501" if field in ("x", "y") else f" AND {field} = ?"
             for field in stated  # Coordinates are shown to the centimetre.
         )
-        sql = f"SELECT id, {_COLUMNS} FROM points WHERE NOT dropped{tests}"
+        sql = f"SELECT id, {_COLUMNS} FROM points WHERE {self._in_use}{tests}"
         return {key: Point(*point) for key, *point in self._file.rows(sql, *stated.values())}
 
     def find(self, wanted: Point) -> int:
@@ -120,18 +148,15 @@ class Places:
                     )
         return wanted
 
-    def add_point(self, point: Point) -> int:
+    def _point_key(self, point: Point) -> int:
         """The key of exactly this point, which is stored if it is new."""
-        with self._file.transaction():
-            values = astuple(point)
-            key = self._file.value(
-                f"SELECT id FROM points WHERE {_SAME_POINT} AND NOT dropped", *values
-            )
-            if key is None:
-                self._check_storey(point.floor, point.building, point.label)
-                sql = f"INSERT INTO points ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?)"
-                key = self._file.db.execute(sql, values).lastrowid
-        return int(key)
+        run, values = self._file.db.execute, astuple(point)
+        sql = f"SELECT id, {self._in_use} FROM points WHERE {_SAME_POINT} AND NOT dropped"
+        key, in_use = run(sql, values).fetchone() or (None, False)
+        if not in_use:
+            self._check_storey(point.floor, point.building, point.label)
+        sql = f"INSERT INTO points ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?)"
+        return int(key or run(sql, values).lastrowid or 0)
 
     def update_point(self, key: int, point: Point) -> None:
         """Move or rename a point; its scans follow."""
@@ -145,61 +170,82 @@ class Places:
         """Leave a point out of the survey, or bring it back. Its scans stay, unlabelled."""
         with self._file.transaction():
             self._file.rows("UPDATE points SET dropped = ? WHERE id = ?", dropped, key)
-            # Bit 1 marks a visit dropped for itself, bit 2 one dropped with its point.
-            sql = "UPDATE visits SET dropped = dropped & 1 | ? WHERE point = ?"
-            self._file.rows(sql, 2 * dropped, key)
+            sql = f"UPDATE visits SET dropped = dropped & ~{WITH_POINT} | ? WHERE point = ?"
+            self._file.rows(sql, WITH_POINT * dropped, key)
 
-    def add_visit(self, visit: str, device: str | None, point: Point | None) -> int:
-        """The key of a visit to `point`, or of a walk. A known visit keeps its point."""
-        return self.add_visits({visit: (device, point)})[visit]
+    def find_visits(self, names: list[VisitName], any_point: bool = False) -> dict[VisitName, int]:
+        """The keys of those that are stored. A tap's visit is never one: only the tap fills it."""
+        same_point = "" if any_point else "AND stated IS json_extract(value, '$[2]')"
+        rows = self._file.rows(
+            f"""SELECT key, visits.id FROM json_each(?) CROSS JOIN visits
+            ON uid = json_extract(value, '$[0]') AND device IS json_extract(value, '$[1]')
+            {same_point} WHERE +tap IS NULL AND {self._shown} ORDER BY visits.id""",
+            as_json([(uid, device, point and point_key(point)) for uid, device, point in names]),
+        )
+        return {names[at]: key for at, key in rows}
 
-    def add_visits(self, visits: dict[str, tuple[str | None, Point | None]]) -> dict[str, int]:
-        """Like :meth:`add_visit` for many, each given as its device and its point."""
-        sql = "SELECT uid, visits.id FROM json_each(?) JOIN visits ON uid = value"
+    def add_visits(self, names: list[VisitName], tap: str | None = None) -> dict[VisitName, int]:
+        """Store new visits, and return their keys."""
+        if not names:
+            return {}
+        uids, devices, points = zip(*names, strict=True)
         with self._file.transaction():
-            keys = dict(self._file.rows(sql, msgspec.json.encode(list(visits)).decode()))
-            if new := [visit for visit in visits if visit not in keys]:
-                devices, points = zip(*map(visits.__getitem__, new), strict=True)
-                point_keys = {p: p and self.add_point(p) for p in dict.fromkeys(points)}
-                first = (self._file.value("SELECT max(id) FROM visits") or 0) + 1
-                ids = range(first, first + len(new))
-                at = [point_keys[point] for point in points]
-                columns = {"id": ids, "uid": new, "device": devices, "point": at}
-                self._file.insert_columns("visits", columns)
-                keys.update(zip(new, ids, strict=True))
-        return keys
+            stored = {p: (self._point_key(p), point_key(p)) for p in dict.fromkeys(points) if p}
+            at, stated = zip(*(stored.get(point, (None, None)) for point in points), strict=True)
+            first = (self._file.value("SELECT max(id) FROM visits") or 0) + 1
+            keys = range(first, first + len(names))
+            columns = {"id": keys, "uid": uids, "device": devices, "point": at, "stated": stated}
+            shared = {"tap": tap, "import": self._import, "dropped": self._import and HIDDEN}
+            columns |= {name: (value,) * len(names) for name, value in shared.items() if value}
+            self._file.insert_columns("visits", columns)
+        return dict(zip(names, keys, strict=True))
 
     def drop_visit(self, visit: str, dropped: bool = True) -> None:
-        """Undo one visit, or bring it back. Its scans stay, unlabelled."""
-        self._file.rows("UPDATE visits SET dropped = dropped & 2 | ? WHERE uid = ?", dropped, visit)
+        """Undo the visit with this id, or bring it back. Its scans stay, unlabelled."""
+        self.drop_visits([each.key for each in self.visits_called(visit)], dropped)
 
-    def edit_visit(self, edit: VisitEdit, owns: Callable[[str], bool]) -> bool:
-        """Follow a sender's edit. Return whether it names a visit of a device that it `owns`."""
-        found = self._file.rows("SELECT device, point FROM visits WHERE uid = ?", edit.id)
-        if not found or not owns(found[0][0] or ""):
+    def drop_visits(self, keys: list[int], dropped: bool = True) -> None:
+        sql = f"UPDATE visits SET dropped = dropped & ~{UNDONE} | ? WHERE id {IN_LIST}"
+        with self._file.transaction():
+            self._file.rows(sql, UNDONE * dropped, as_json(keys))
+
+    def edit_visit(self, edit: VisitEdit, is_senders: Callable[[str | None], bool]) -> bool:
+        """Follow a sender's edit of a visit that it made. Return whether there is one."""
+        found = [v for v in self.visits_called(edit.id) if not v.tap and is_senders(v.device)]
+        if len({visit.device for visit in found}) != 1:
             return False
-        device, point = found[0]
-        self.drop_visit(edit.id, edit.dropped)
-        if point is None and not edit.dropped:
-            self.add_waypoints(edit.id, device, edit.waypoints)
-        elif edit.point and not edit.dropped:
-            sql = "UPDATE visits SET point = ?, dropped = 0 WHERE uid = ?"
-            self._file.rows(sql, self.add_point(edit.point), edit.id)
+        if len(found) > 1 and not is_uuid(edit.id):  # The device used it at several points.
+            name = edit.id, found[0].device, edit.stated
+            found = [v for v in found if v.key in self.find_visits([name]).values()] or found
+        self.drop_visits([visit.key for visit in found], edit.dropped)
+        for visit in [] if edit.dropped else found:
+            if visit.point_key is None:
+                self.extend_walk(visit.key, edit.waypoints)
+            elif edit.point:
+                sql = "UPDATE visits SET point = ?, dropped = 0 WHERE id = ?"
+                self._file.rows(sql, self._point_key(edit.point), visit.key)
         return True
 
     def add_waypoints(self, visit: str, device: str | None, waypoints: Iterable[Waypoint]) -> None:
-        """Add to a walk, which is stored if it is new."""
+        """Add to a device's walk, which is stored if it is new."""
+        names: list[VisitName] = [(visit, device, None)]
         with self._file.transaction():
-            key = self.add_visit(visit, device, None)
-            for waypoint in waypoints:
-                self._check_storey(waypoint.floor, waypoint.building, "a waypoint")
-                sql = "INSERT OR IGNORE INTO waypoints VALUES (?, ?, ?, ?, ?, ?)"
-                self._file.rows(sql, key, *astuple(waypoint))
+            keys = self.find_visits(names) or self.add_visits(names)
+            self.extend_walk(keys[names[0]], waypoints)
 
-    def waypoints(self, visit: str) -> list[Waypoint]:
-        sql = """SELECT monotonic, x, y, floor, building FROM waypoints
-            WHERE visit = (SELECT id FROM visits WHERE uid = ?) ORDER BY monotonic"""
-        return [Waypoint(*row) for row in self._file.rows(sql, visit)]
+    def extend_walk(self, key: int, waypoints: Iterable[Waypoint]) -> list[float]:
+        """Return the moments of the waypoints that were new."""
+        added = []
+        for waypoint in waypoints:
+            self._check_storey(waypoint.floor, waypoint.building, "a waypoint")
+            sql = "INSERT OR IGNORE INTO waypoints VALUES (?, ?, ?, ?, ?, ?)"
+            if self._file.db.execute(sql, (key, *astuple(waypoint))).rowcount:
+                added.append(waypoint.monotonic)
+        return added
+
+    def waypoints(self, key: int) -> list[Waypoint]:
+        sql = "SELECT monotonic, x, y, floor, building FROM waypoints WHERE visit = ? ORDER BY 1"
+        return [Waypoint(*row) for row in self._file.rows(sql, key)]
 
     def _check_storey(
         self, floor: int | None, building: str | None, what: str, ignoring: int | None = None
@@ -207,9 +253,10 @@ class Places:
         """Once a survey uses floors or buildings, a place without one would be a guess."""
         for field, value in (("floor", floor), ("building", building)):
             if value is None and self._file.value(
-                f"""SELECT 1 FROM points WHERE {field} IS NOT NULL AND NOT dropped AND id IS NOT ?
+                f"""SELECT 1 FROM points WHERE {field} NOT NULL AND id IS NOT ?
+                AND {self._in_use}
                 UNION ALL SELECT 1 FROM waypoints JOIN visits ON visits.id = visit
-                WHERE {field} IS NOT NULL AND NOT dropped LIMIT 1""",
+                WHERE {field} NOT NULL AND {self._live} LIMIT 1""",
                 ignoring,
             ):
                 raise UserError(

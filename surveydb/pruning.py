@@ -1,33 +1,123 @@
-"""Remove unlabelled scans, which are a history of where someone has been."""
+"""Remove scans for good. Unlabelled ones are a history of where someone has been."""
 
+import time
+from contextlib import suppress
+
+from surveydb import wal
+from surveydb.connection import CHECKED_BYTES, IN_LIST, Connection, as_json
+from surveydb.errors import FileError, UserError
+from surveydb.records import new_id
+from surveydb.storing import delete_scans
 from surveydb.survey import Survey
 
-STEP_SCANS = 2000
-"""Scans looked at in one transaction, so that uploads are never held up for long."""
+STEP_SCANS, STEP_PAGES = 2000, 2000
+"""The work of one transaction, so that uploads are never held up for long."""
+READER_WAIT_S = 10.0
+SAMPLES_MARGIN_S = 60
+"""Sensor samples stay while a scan of their device lies this close to them."""
+
+# No scan is younger than its arrival, and one whose time is in doubt is as old as its arrival.
+_TAKEN = "iif(dating = 'open', stored, min(coalesce(seen, time, stored), stored))"
 
 
-def prune_step(
-    survey: Survey, after: int, before: float | None, device: str | None
-) -> tuple[int, int | None]:
-    """Among the scans that follow key `after`, remove the unlabelled ones of `device` taken
-    `before` a Unix time (None: any). Return how many, and the key to go on from if there is one."""
-    file = survey.file
-    doomed = """SELECT id FROM scans NOT INDEXED WHERE id > ?1 AND id <= ?2 AND visit IS NULL
-        AND (?3 IS NULL OR coalesce(seen, time) < ?3) AND (?4 IS NULL OR device = ?4)"""
-    file.rows("PRAGMA secure_delete = ON")
-    with file.transaction():
-        sql = "SELECT max(id) FROM (SELECT id FROM scans WHERE id > ? ORDER BY id LIMIT ?)"
-        last = file.value(sql, after, STEP_SCANS)
-        span = after, last, before, device
-        file.rows(f"DELETE FROM readings WHERE scan IN ({doomed})", *span)
-        return len(file.rows(f"DELETE FROM scans WHERE id IN ({doomed}) RETURNING 1", *span)), last
+class UnknownDeviceError(UserError):
+    """No scan has the device's name."""
 
 
 def prune(survey: Survey, before: float | None = None, device: str | None = None) -> int:
-    """Take every :func:`prune_step`, and return how many scans went."""
-    total = 0
-    after: int | None = 0
-    while after is not None:
-        removed, after = prune_step(survey, after, before, device)
-        total += removed
-    return total
+    """Remove the unlabelled scans of `device` that were taken `before` a Unix time (None: any),
+    and every trace of them. Return how many. :func:`surveydb.wal.fold` then clears the log."""
+    file = survey.file
+    if device is not None:
+        _check_device(file, device)
+    if removed := remove_scans(
+        file,
+        f"""visit IS NULL AND (:before IS NULL OR {_TAKEN} < :before)
+        AND (:device IS NULL OR device = :device)""",
+        {"before": before, "device": device},
+        forget_clocks=before is None,
+    ):
+        with file.transaction():
+            file.set_note("pruned", new_id())
+        sweep(file)
+    return removed
+
+
+def clear_log(survey: Survey) -> None:
+    """Overwrite the last copies of what was removed."""
+    if not wal.fold(survey.file.path, READER_WAIT_S):
+        raise FileError(
+            f"{survey.file.path} is being read by another program, so the removed scans are "
+            "still on the disk. Let that finish or close it, and prune again."
+        )
+
+
+def _check_device(file: Connection, device: str) -> None:
+    if not file.value("SELECT 1 FROM scans WHERE device = ?", device):
+        sql = """SELECT device FROM scans WHERE device NOT NULL
+            GROUP BY 1 ORDER BY instr(lower(device), lower(?)) = 0, 1 LIMIT 5"""
+        names = ", ".join(name for (name,) in file.rows(sql, device))
+        raise UnknownDeviceError(
+            f"{file.path.name} has no scan of a device called {device}. "
+            + (f"Its devices include {names}." if names else "Its scans name no device.")
+        )
+
+
+def remove_scans(
+    file: Connection,
+    condition: str,
+    values: dict[str, object],
+    after: int = 0,
+    forget_clocks: bool = False,
+) -> int:
+    """Remove, in steps, the scans beyond key `after` that meet an SQL condition."""
+    removed, end = 0, file.last_key()
+    following = "SELECT max(id) FROM (SELECT id FROM scans WHERE id > ? ORDER BY id LIMIT ?)"
+    doomed = f"""SELECT id, boot FROM scans NOT INDEXED
+        WHERE id > :after AND id <= :last AND {condition}"""
+    while after < end and (last := file.value(following, after, STEP_SCANS)):
+        started = time.monotonic()
+        with file.transaction():
+            rows = file.db.execute(doomed, values | {"after": after, "last": last}).fetchall()
+            delete_scans(file, [key for key, _ in rows])
+            if forget_clocks:
+                boots = as_json({boot for _, boot in rows})
+                file.rows(f"DELETE FROM clocks WHERE boot {IN_LIST}", boots)
+        removed, after = removed + len(rows), last
+        _give_way(started)
+    return removed
+
+
+def _give_way(started: float) -> None:
+    """A waiting writer only looks now and then whether the lock is free."""
+    time.sleep((time.monotonic() - started) / 2)
+
+
+def sweep(file: Connection) -> None:
+    """Remove the APs and the samples that no scan needs any more, and shrink the file."""
+    last = file.last_key()  # The long searches hold no lock. Later scans are checked under it.
+    aps = file.rows("SELECT id FROM aps EXCEPT SELECT ap FROM readings")
+    samples = file.rows(
+        """SELECT id FROM samples EXCEPT SELECT samples.id FROM scans CROSS JOIN samples
+        ON samples.device IS scans.device AND samples.boot IS scans.boot
+        AND coalesce(monotonic, time) BETWEEN start - ?1 AND stop + ?1
+        WHERE EXISTS (SELECT 1 FROM samples)""",
+        SAMPLES_MARGIN_S,
+    )
+    with file.transaction():
+        file.rows(
+            f"""DELETE FROM aps WHERE id {IN_LIST}
+            AND id NOT IN (SELECT ap FROM readings WHERE scan > ?)""",
+            as_json([key for (key,) in aps]),
+            last,
+        )
+        file.rows(f"DELETE FROM samples WHERE id {IN_LIST}", as_json([key for (key,) in samples]))
+    pages = file.value("PRAGMA page_count") - file.value("PRAGMA freelist_count")
+    with suppress(FileError):  # With no room for that, the freed pages are used again later.
+        if pages * file.value("PRAGMA page_size") <= CHECKED_BYTES:
+            file.vacuum()
+        for _ in range(0, file.value("PRAGMA freelist_count"), STEP_PAGES):
+            started = time.monotonic()
+            with file.explained():  # Only a script runs this statement to its end.
+                file.db.executescript(f"PRAGMA incremental_vacuum({STEP_PAGES})")
+            _give_way(started)

@@ -5,7 +5,7 @@ import uuid
 from functools import lru_cache
 from typing import Annotated, Self
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, json
 
 from surveydb.errors import UserError
 
@@ -22,6 +22,7 @@ FEW_APS = 3
 
 _SLIP = re.compile(r"[-+.\d]*\s*[,;]\s*([-+.\d]+\w?)?|[-+.\d]+\s+[-+.\d]+")
 """Mistyped coordinates, which must not pass as a name."""
+_UUID = re.compile(r"[0-9a-f]{8}(-?[0-9a-f]{4}){4}[0-9a-f]{8}", re.IGNORECASE)
 
 Text = Annotated[str, Meta(min_length=1, max_length=MAX_TEXT)]
 Metres = Annotated[float, Meta(ge=-MAX_METRES, le=MAX_METRES)]
@@ -33,6 +34,10 @@ Seconds = Annotated[float, Meta(ge=-1e15, le=1e15)]
 def new_id() -> str:
     """An id for a scan or a visit that no other device will make."""
     return uuid.uuid4().hex
+
+
+def is_uuid(text: str | None) -> bool:
+    return bool(_UUID.fullmatch(text or ""))
 
 
 def unix_seconds(value: float) -> float:
@@ -116,6 +121,20 @@ class Point(Struct, frozen=True, omit_defaults=True, gc=False):
         )
 
 
+def point_key(point: Point) -> str:
+    """The same text for equal points. Survey files store it, so it is part of their format."""
+    x, y = (None if value is None else float(value) + 0.0 for value in (point.x, point.y))
+    floor = None if point.floor is None else int(point.floor)
+    return json.encode([point.name, x, y, floor, point.building, point.zone]).decode()
+
+
+class Odometry(Struct, frozen=True, gc=False):
+    """Metres travelled so far in the device's own frame, with any origin and rotation."""
+
+    x: Metres
+    y: Metres
+
+
 class Waypoint(Struct, frozen=True, omit_defaults=True, gc=False):
     """Where a walker was at one moment of the device's monotonic clock."""
 
@@ -149,6 +168,7 @@ class Scan(Struct, omit_defaults=True, gc=False):
     """The id of the visit that it belongs to."""
     waypoints: Annotated[tuple[Waypoint, ...], Meta(max_length=1024)] = ()
     """On a walk, the waypoints around it."""
+    odometry: Odometry | None = None
 
     @property
     def clock(self) -> float | None:

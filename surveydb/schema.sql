@@ -12,14 +12,19 @@ CREATE INDEX points_by_place ON points (x, y, name);
 CREATE INDEX points_with_floor ON points (floor) WHERE floor IS NOT NULL;
 CREATE INDEX points_with_building ON points (building) WHERE building IS NOT NULL;
 
-CREATE TABLE visits ( -- one stay at a point, or one walk along waypoints
+CREATE TABLE visits ( -- consecutive scans at a point, or one walk along waypoints
     id INTEGER PRIMARY KEY,
-    uid TEXT NOT NULL UNIQUE,
+    uid TEXT NOT NULL, -- it belongs to the device, so another device may use it too
     device TEXT,
     point INTEGER REFERENCES points (id), -- NULL for a walk
-    dropped INTEGER NOT NULL DEFAULT 0
+    dropped INTEGER NOT NULL DEFAULT 0, -- 1: undone, 2: with its point, 4: hidden with its import
+    stated TEXT, -- the point as it was first given: the same uid at another is another visit
+    tap TEXT REFERENCES taps (uid), -- a tapped walk has a visit for each boot of its device
+    import INTEGER REFERENCES imports (id)
 );
+CREATE INDEX visits_by_uid ON visits (uid, device, stated);
 CREATE INDEX visits_by_point ON visits (point);
+CREATE INDEX visits_by_tap ON visits (tap) WHERE tap IS NOT NULL;
 
 CREATE TABLE waypoints (
     visit INTEGER NOT NULL REFERENCES visits (id),
@@ -36,24 +41,38 @@ CREATE INDEX waypoints_with_building ON waypoints (building) WHERE building IS N
 
 CREATE TABLE scans (
     id INTEGER PRIMARY KEY AUTOINCREMENT, -- the order of arrival
-    uid TEXT NOT NULL UNIQUE,
+    uid TEXT NOT NULL, -- it belongs to the device, so another device may use it too
     device TEXT,
-    time REAL, -- Unix seconds
+    time REAL, -- Unix seconds, by the device's clock
     boot TEXT,
     monotonic REAL, -- seconds within that boot
     frequencies TEXT, -- JSON list of the MHz listened on; NULL means all
     visit INTEGER REFERENCES visits (id), -- NULL if unlabelled
-    seen REAL -- if it was uploaded: when it was taken, in Unix seconds of the server's clock
+    seen REAL, -- if it was uploaded: when it was taken, in Unix seconds of the server's clock
+    dating TEXT, -- 'open' or 'left' if `seen` is only a guess, 'given' if the surveyor mended it
+    stored INTEGER, -- when it came into this file, in Unix seconds
+    odom_x REAL, -- metres travelled so far, in the device's own frame
+    odom_y REAL,
+    import INTEGER REFERENCES imports (id),
+    digest INTEGER -- of an imported scan's content, where its uid may repeat in other files
 );
-CREATE INDEX scans_by_visit ON scans (visit);
+CREATE INDEX scans_by_uid ON scans (uid, device);
+CREATE INDEX scans_by_visit ON scans (visit, import);
+CREATE INDEX scans_in_doubt ON scans (device, boot) WHERE dating = 'open';
 CREATE INDEX scans_by_seen ON scans (device, seen) WHERE seen IS NOT NULL;
 
-CREATE TABLE aps (
+CREATE TABLE aps ( -- a BSSID has a row for each SSID that it was heard with
     id INTEGER PRIMARY KEY,
-    bssid TEXT NOT NULL UNIQUE COLLATE NOCASE, -- or any other id
+    bssid TEXT NOT NULL COLLATE NOCASE, -- or any other id
     ssid TEXT, -- control codes and bytes that are not UTF-8 as \xNN
-    x REAL, -- the position, where the user gave one
-    y REAL,
+    kind TEXT NOT NULL DEFAULT 'wifi' -- of its readings: 'wifi' or 'ble'
+);
+CREATE INDEX aps_by_bssid ON aps (bssid, ssid);
+
+CREATE TABLE ap_positions ( -- those that the user gave
+    bssid TEXT NOT NULL UNIQUE COLLATE NOCASE,
+    x REAL NOT NULL,
+    y REAL NOT NULL,
     floor INTEGER,
     building TEXT
 );
@@ -61,11 +80,36 @@ CREATE TABLE aps (
 CREATE TABLE readings (
     scan INTEGER NOT NULL REFERENCES scans (id),
     ap INTEGER NOT NULL REFERENCES aps (id),
-    rssi NUMERIC NOT NULL, -- dBm
+    rssi NUMERIC, -- dBm, or NULL if the reading has only a range
     frequency INTEGER, -- MHz
     age NUMERIC, -- seconds before the scan's time
+    "range" NUMERIC, -- metres, from the round-trip time
     PRIMARY KEY (scan, ap)
 ) WITHOUT ROWID;
+
+CREATE TABLE samples ( -- runs of a phone's raw sensor samples, as surveydb.motion describes them
+    id INTEGER PRIMARY KEY,
+    device TEXT,
+    boot TEXT,
+    sensor TEXT NOT NULL,
+    start REAL NOT NULL, -- the first and the last of `clock`
+    stop REAL NOT NULL,
+    import INTEGER REFERENCES imports (id),
+    clock BLOB NOT NULL,
+    "values" BLOB NOT NULL
+);
+CREATE INDEX samples_by_time ON samples (device, boot, start, stop);
+
+CREATE TABLE imports (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    began REAL NOT NULL, -- Unix seconds
+    files TEXT NOT NULL, -- JSON list of names
+    after INTEGER NOT NULL, -- its scans have ids above this
+    scans INTEGER NOT NULL DEFAULT 0, -- how many it added
+    finished INTEGER, -- the number of that commit: until then, its rows are hidden
+    undone INTEGER NOT NULL DEFAULT 0, -- it is being removed
+    changes BLOB -- MessagePack: what it changed in other rows, for undoing it
+);
 
 CREATE TABLE plans (
     floor INTEGER,
@@ -85,6 +129,14 @@ CREATE TABLE rooms (
     outline TEXT NOT NULL -- JSON list of [x, y]
 );
 
+CREATE TABLE walls (
+    id INTEGER PRIMARY KEY,
+    floor INTEGER,
+    building TEXT,
+    kind TEXT NOT NULL, -- 'wall' or 'door' (lines), 'solid' or 'outline' (of the storey: areas)
+    shape TEXT NOT NULL -- a GeoJSON geometry, in the site's metres
+);
+
 CREATE TABLE georeference ( -- at most one row
     latitude REAL NOT NULL,
     longitude REAL NOT NULL,
@@ -94,8 +146,8 @@ CREATE TABLE georeference ( -- at most one row
     scale REAL NOT NULL
 );
 
-CREATE TABLE claims ( -- visits made on the page: spans of the server's clock, for scans.seen
-    uid TEXT PRIMARY KEY, -- that of the visit
+CREATE TABLE taps ( -- visits asked for on the page: spans of the server's clock, for scans.seen
+    uid TEXT PRIMARY KEY, -- that of its first visit
     device TEXT NOT NULL,
     start REAL NOT NULL,
     stop REAL,
@@ -104,19 +156,56 @@ CREATE TABLE claims ( -- visits made on the page: spans of the server's clock, f
     settled REAL, -- later scans change nothing
     broken INTEGER NOT NULL DEFAULT 0 -- a gap in the scans ended it
 );
-CREATE INDEX claims_by_device ON claims (device, start);
+CREATE INDEX taps_by_device ON taps (device, start);
 
 CREATE TABLE clocks ( -- the monotonic clocks of devices and pages
-    name TEXT PRIMARY KEY,
+    owner TEXT NOT NULL, -- the name of the token that reported it, or '' for the server's owner
+    boot TEXT NOT NULL, -- or a tap's uid, for the clock of its page
     behind REAL NOT NULL, -- seconds to add, to get the server's clock
-    measured REAL NOT NULL
+    measured REAL NOT NULL,
+    PRIMARY KEY (boot, owner)
 ) WITHOUT ROWID;
+
+CREATE TABLE fixes ( -- where devices were tracked to: a standing device has one row for its stay
+    device TEXT NOT NULL,
+    time REAL NOT NULL, -- Unix seconds of the server's clock
+    until REAL NOT NULL,
+    x REAL,
+    y REAL,
+    floor INTEGER,
+    building TEXT,
+    zone TEXT,
+    point TEXT,
+    radius REAL,
+    status TEXT NOT NULL,
+    details TEXT, -- JSON object of the fix's other fields
+    PRIMARY KEY (device, time)
+) WITHOUT ROWID;
+
+CREATE TABLE events (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    time REAL NOT NULL, -- Unix seconds of the server's clock
+    device TEXT NOT NULL,
+    type TEXT NOT NULL, -- 'enter', 'leave', 'silent' or 'back'
+    zone TEXT
+);
+CREATE INDEX events_by_device ON events (device, id);
+
+CREATE TABLE journal ( -- edits made on the page, so that they can be undone and redone
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    uid TEXT NOT NULL UNIQUE, -- made by the sender, so that sending it twice is harmless
+    time REAL NOT NULL,
+    label TEXT NOT NULL,
+    undone INTEGER NOT NULL DEFAULT 0,
+    changes BLOB NOT NULL -- MessagePack
+);
 
 CREATE TABLE uploads ( -- how much each server has been sent
     destination TEXT PRIMARY KEY,
     scan INTEGER NOT NULL,
     edit INTEGER NOT NULL,
-    held INTEGER -- the server did not take the labels of some scans after this one
+    held INTEGER, -- the server did not take the labels of some scans after this one
+    imports INTEGER NOT NULL DEFAULT 0 -- the last imports.finished that `scan` allows for
 );
 
 CREATE TABLE edits ( -- visits that changed after they were made, for servers that have them
@@ -124,25 +213,35 @@ CREATE TABLE edits ( -- visits that changed after they were made, for servers th
     visit INTEGER NOT NULL UNIQUE REFERENCES visits (id)
 );
 CREATE TRIGGER visit_edited AFTER UPDATE ON visits
-WHEN (old.point, old.dropped) IS NOT (new.point, new.dropped) BEGIN
+WHEN (old.point, old.dropped & 3) IS NOT (new.point, new.dropped & 3) BEGIN
     DELETE FROM edits WHERE visit = new.id; INSERT INTO edits (visit) VALUES (new.id); END;
 CREATE TRIGGER walk_extended AFTER INSERT ON waypoints BEGIN
     DELETE FROM edits WHERE visit = new.visit; INSERT INTO edits (visit) VALUES (new.visit); END;
 CREATE TRIGGER point_edited AFTER UPDATE OF name, x, y, floor, building, zone ON points BEGIN
     REPLACE INTO edits (visit) SELECT id FROM visits WHERE point = new.id; END;
 
-CREATE TABLE notes ( -- a server's own: `id` of this survey, and when its labels last `changed`
+CREATE TABLE notes ( -- this survey's `id`, when its labels last `changed`, a mark of the last `pruned`
     name TEXT PRIMARY KEY,
     value NOT NULL
 );
 
+CREATE TABLE commits ( -- one row, by which a -wal file is known to belong to this file
+    number INTEGER NOT NULL -- random at first, and one more after each commit
+);
+
+CREATE VIEW whole_scans AS -- all but those of unfinished imports
+SELECT *, CASE -- the device's time, unless the server knows it to be over 5 s wrong
+    WHEN seen IS NULL OR dating IN ('open', 'left') OR abs(seen - time) <= 5 THEN time
+    ELSE round(seen, 3) END AS taken
+FROM scans WHERE ifnull(import, 0) NOT IN (SELECT id FROM imports WHERE finished IS NULL);
+
 CREATE VIEW flat_readings AS -- the scans of a walk have no x and y here: see waypoints
 SELECT
-    scans.uid AS scan, scans.time, scans.device, visits.uid AS visit,
+    scans.uid AS scan, scans.taken AS time, scans.device, visits.uid AS visit,
     points.name AS point, points.x, points.y, points.floor, points.building, points.zone,
     aps.bssid, aps.ssid, readings.rssi, readings.frequency, readings.age
 FROM readings
-JOIN scans ON scans.id = readings.scan
+JOIN whole_scans AS scans ON scans.id = readings.scan
 JOIN aps ON aps.id = readings.ap
 LEFT JOIN visits ON visits.id = scans.visit AND NOT visits.dropped
 LEFT JOIN points ON points.id = visits.point;

@@ -1,8 +1,11 @@
 """What a survey file remembers of the servers that it is uploaded to."""
 
+import msgspec
 from msgspec import Struct
 
+from surveydb.batch import Batch
 from surveydb.delivery import MAX_WAYPOINTS, VisitEdit
+from surveydb.places import HIDDEN
 from surveydb.records import Point
 from surveydb.survey import Survey
 
@@ -14,18 +17,33 @@ class Cursor(Struct):
     edit: int = 0
     held: int | None = None
     """The server refused the labels of some scans after this one."""
+    imports: int = 0
+    """The number of the commit that finished the last import that `scan` allows for."""
 
 
 def load_cursor(survey: Survey, server: str) -> Cursor:
-    rows = survey.file.rows("SELECT scan, edit, held FROM uploads WHERE destination = ?", server)
+    sql = "SELECT scan, edit, held, imports FROM uploads WHERE destination = ?"
+    rows = survey.file.rows(sql, server)
     return Cursor(*rows[0]) if rows else Cursor()
 
 
 def save_cursor(survey: Survey, server: str, cursor: Cursor) -> None:
     """While labels are held back, so are the edits: those go again in the next run."""
     edit = cursor.edit if cursor.held is None else load_cursor(survey, server).edit
-    sql = "REPLACE INTO uploads VALUES (?, ?, ?, ?)"
-    survey.file.rows(sql, server, cursor.scan, edit, cursor.held)
+    row = server, cursor.scan, edit, cursor.held, cursor.imports
+    with survey.file.hurried(), survey.file.transaction():  # A lost cursor only repeats a batch.
+        survey.file.rows("REPLACE INTO uploads VALUES (?, ?, ?, ?, ?)", *row)
+
+
+def read_on(survey: Survey, cursor: Cursor, limit: int) -> tuple[Batch, int]:
+    """The next scans, and the key to go on from. The cursor may have passed an import's scans
+    while they were hidden, so it goes back to the start of each import that has finished since."""
+    sql = "SELECT min(after), max(finished) FROM imports WHERE finished > ?"
+    with survey.file.transaction("DEFERRED"):
+        after, finished = survey.file.rows(sql, cursor.imports)[0]
+        if finished:
+            cursor.scan, cursor.imports = min(cursor.scan, after), finished
+        return survey.read(cursor.scan, limit)
 
 
 def key_before(survey: Survey, visit: str) -> int | None:
@@ -39,16 +57,18 @@ def key_before(survey: Survey, visit: str) -> int | None:
 def edits_after(survey: Survey, after: int, limit: int) -> tuple[list[VisitEdit], int]:
     """The visits that changed after an edit, and the key to go on from."""
     rows = survey.file.rows(
-        """SELECT edits.id, uid, visits.dropped, point, name, x, y, floor, building, zone
+        f"""SELECT edits.id, visit, uid, device, visits.dropped, stated,
+            name, x, y, floor, building, zone
         FROM edits JOIN visits ON visits.id = visit LEFT JOIN points ON points.id = point
-        WHERE edits.id > ? ORDER BY edits.id LIMIT ?""",
+        WHERE edits.id > ? AND NOT visits.dropped & {HIDDEN} ORDER BY edits.id LIMIT ?""",
         after,
         limit,
     )
-    edits = [
-        VisitEdit(uid, bool(dropped), Point(*point))
-        if point_key
-        else VisitEdit(uid, bool(dropped), None, survey.places.waypoints(uid)[-MAX_WAYPOINTS:])
-        for _, uid, dropped, point_key, *point in rows
-    ]
+    edits = []
+    for _, key, uid, device, dropped, stated, *point in rows:
+        edits.append(edit := VisitEdit(uid, bool(dropped), device=device))
+        if stated:
+            edit.point, edit.stated = Point(*point), Point(*msgspec.json.decode(stated))
+        else:
+            edit.waypoints = survey.places.waypoints(key)[-MAX_WAYPOINTS:]
     return edits, rows[-1][0] if rows else after

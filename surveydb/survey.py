@@ -2,29 +2,24 @@
 
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from itertools import chain, compress, repeat
+from itertools import chain
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
 import msgspec
-from msgspec.structs import astuple
 
 from surveydb.batch import Batch
-from surveydb.connection import Connection, Mode
+from surveydb.connection import IN_LIST, Connection, Mode, as_json
+from surveydb.layout import Layout
+from surveydb.motion import Samples, read_samples
 from surveydb.places import Places
-from surveydb.records import Point, Scan, Waypoint, new_id
-from surveydb.site import Georeference, Plan, Room, Site
-from surveydb.visits import Visits
+from surveydb.records import Odometry, Point, Scan, Waypoint
+from surveydb.site import Site
+from surveydb.storing import Storer
 from surveydb.walks import place_on_walk
 
 BATCH_SCANS = 8192
-
-_IN_LIST = "IN (SELECT value FROM json_each(?))"
-
-
-def _json(value: object) -> str:
-    return msgspec.json.encode(value).decode()
 
 
 @lru_cache(maxsize=4096)
@@ -48,7 +43,7 @@ class Survey:
 
     def __init__(self, path: str | PathLike[str], mode: Mode = "read") -> None:
         self.file = Connection(Path(path), mode)
-        self.places = Places(self.file)
+        self.places, self.layout = Places(self.file), Layout(self.file)
 
     def __enter__(self) -> Self:
         return self
@@ -60,7 +55,7 @@ class Survey:
         self.file.close()
 
     def __len__(self) -> int:
-        return int(self.file.value("SELECT count(*) FROM scans"))
+        return int(self.file.value("SELECT count(*) FROM whole_scans"))
 
     def add(self, scans: Iterable[Scan] | Batch) -> list[bool]:
         """Store scans and return which were new. A scan with no id is given one.
@@ -68,92 +63,7 @@ class Survey:
         Consecutive scans of a device at one point make a visit, unless they name their own.
         A known scan is left as it is, except that an unlabelled one takes a label.
         """
-        batch = scans if isinstance(scans, Batch) else Batch.of(scans)
-        for head in batch.heads:
-            head.id = head.id or new_id()
-        Visits().assign(batch.heads)
-        with self.file.transaction():
-            sql = f"SELECT uid, visit FROM scans WHERE uid {_IN_LIST}"
-            known = dict(self.file.rows(sql, _json([head.id for head in batch.heads])))
-            visits = self._visit_keys(batch.heads, known)
-            new, labels = [], []
-            for head, visit in zip(batch.heads, visits, strict=True):
-                new.append(head.id not in known)
-                if known.setdefault(head.id, visit) is None and visit is not None:
-                    labels.append((visit, head.id))
-            self.file.db.executemany("UPDATE scans SET visit = ? WHERE uid = ?", labels)
-            self._insert(batch, visits, new)
-        return new
-
-    def _visit_keys(self, heads: list[Scan], known: dict[Any, int | None]) -> list[int | None]:
-        begun: dict[str, tuple[str | None, Point | None]] = {}
-        walks: dict[tuple[str, str | None], set[Waypoint]] = {}
-        for head in heads:
-            if head.visit and head.waypoints:
-                walks.setdefault((head.visit, head.device), set()).update(head.waypoints)
-            if head.visit and not known.get(head.id):
-                begun.setdefault(head.visit, (head.device, None if head.waypoints else head.point))
-        keys = self.places.add_visits(begun)
-        for (visit, device), waypoints in walks.items():
-            self.places.add_waypoints(visit, device, waypoints)
-        return [keys.get(head.visit or "") for head in heads]
-
-    def _insert(self, batch: Batch, visits: list[int | None], new: list[bool]) -> None:
-        def sparse(values: list[Any]) -> list[Any] | None:
-            return values if values.count(None) < len(values) else None
-
-        heads = list(compress(batch.heads, new))
-        first = self.last_key() + 1
-        keys = range(first, first + len(heads))
-        self.file.insert_columns(
-            "scans",
-            {
-                "id": keys,
-                "uid": [head.id for head in heads],
-                "device": sparse([head.device for head in heads]),
-                "time": sparse([head.time for head in heads]),
-                "boot": sparse([head.boot for head in heads]),
-                "monotonic": sparse([head.monotonic for head in heads]),
-                "frequencies": sparse(
-                    [None if h.frequencies is None else _json(h.frequencies) for h in heads]
-                ),
-                "visit": sparse(list(compress(visits, new))),
-            },
-        )
-        ap_keys = self._ap_keys(batch.aps, batch.ssids)
-        columns: dict[str, Any] = {
-            "ap": [ap_keys[index] for index in batch.ap],
-            "rssi": batch.rssi,
-            "frequency": batch.frequency,
-            "age": batch.age,
-        }
-        if not all(new):
-            keep = list(chain.from_iterable(map(repeat, new, batch.counts)))
-            columns = {k: v if v is None else list(compress(v, keep)) for k, v in columns.items()}
-        columns["scan"] = list(chain.from_iterable(map(repeat, keys, compress(batch.counts, new))))
-        self.file.insert_columns("readings", columns)
-
-    def _ap_keys(self, aps: list[str], ssids: list[str | None]) -> list[int]:
-        sql = """SELECT aps.id, ssid FROM json_each(?) AS wanted
-            LEFT JOIN aps ON bssid = wanted.value ORDER BY wanted.key"""
-        stored = self.file.rows(sql, _json(aps))
-        changed = [
-            (bssid, ssid)
-            for bssid, ssid, (key, old) in zip(aps, ssids, stored, strict=True)
-            if key is None or (ssid and ssid != old)
-        ]
-        if changed:
-            self.file.db.executemany(
-                """INSERT INTO aps (bssid, ssid) VALUES (?, ?)
-                ON CONFLICT (bssid) DO UPDATE SET ssid = coalesce(excluded.ssid, ssid)""",
-                changed,
-            )
-            stored = self.file.rows(sql, _json(aps))
-        return [key for key, _ in stored]
-
-    def last_key(self) -> int:
-        """The key of the newest scan. Keys rise in order of arrival and are never used twice."""
-        return self.file.value("SELECT seq FROM sqlite_sequence WHERE name = 'scans'") or 0
+        return Storer(self.file).store(scans if isinstance(scans, Batch) else Batch.of(scans))[1]
 
     def scans(self) -> Iterator[Scan]:
         """The scans as records, in order of arrival."""
@@ -161,9 +71,14 @@ class Survey:
 
     def batches(self, size: int = BATCH_SCANS) -> Iterator[Batch]:
         """The scans that are there now, in order of arrival."""
-        after, last = 0, self.last_key()
+        with self.file.transaction("DEFERRED"):  # An import that finishes later stays out, whole.
+            after, last = 0, self.file.last_key()
+            unfinished = self.file.value(
+                "SELECT json_group_array(id) FROM imports WHERE finished IS NULL"
+            )
+        condition = f"scans.id > ? AND scans.id <= ? AND NOT ifnull(scans.import, 0) {IN_LIST}"
         while after < last:
-            batch, after = self.read(after, size)
+            batch, after = self._read(condition, after, last, unfinished, limit=size)
             if not batch.heads:
                 return
             yield batch
@@ -180,30 +95,35 @@ class Survey:
         )
         for start in range(0, len(rows), BATCH_SCANS):
             keys = [key for (key,) in rows[start : start + BATCH_SCANS]]
-            yield self._read(f"scans.id {_IN_LIST}", _json(keys), len(keys))[0]
+            yield self._read(f"scans.id {IN_LIST}", as_json(keys), limit=len(keys))[0]
 
     def read(self, after: int, limit: int) -> tuple[Batch, int]:
         """Up to `limit` scans with keys above `after`, and the key to go on from."""
-        batch, last = self._read("scans.id > ?", after, limit)
+        batch, last = self._read("scans.id > ?", after, limit=limit)
         return batch, max(last, after)
 
-    def _read(self, condition: str, parameter: object, limit: int) -> tuple[Batch, int]:
+    def _read(self, condition: str, *parameters: object, limit: int) -> tuple[Batch, int]:
         with self.file.transaction("DEFERRED"):
             rows = self.file.rows(
                 f"""SELECT scans.id, scans.uid, scans.device, time, boot, monotonic, frequencies,
-                    visits.id, (SELECT count(*) FROM readings WHERE scan = scans.id)
-                FROM scans NOT INDEXED
+                    visits.id, (SELECT count(*) FROM readings WHERE scan = scans.id),
+                    taken, odom_x, odom_y
+                FROM whole_scans AS scans
                 LEFT JOIN visits ON visits.id = scans.visit AND NOT visits.dropped
                 WHERE {condition} ORDER BY scans.id LIMIT ?""",
-                parameter,
+                *parameters,
                 limit,
             )
             labels = self._labels({row[7] for row in rows})
             heads = []
-            for _, uid, device, time, boot, monotonic, frequencies, visit_key, _ in rows:
+            for _, uid, device, time, boot, monotonic, listened, visit_key, _, taken, x, y in rows:
                 visit, point, waypoints = labels.get(visit_key, (None, None, None))
-                listened = _frequencies(frequencies)
-                head = Scan([], uid, device, time, boot, monotonic, listened, point, visit)
+                if taken != time and monotonic is None:  # The device's clock still orders them.
+                    monotonic = time
+                listened = _frequencies(listened)
+                head = Scan([], uid, device, taken, boot, monotonic, listened, point, visit)
+                if x is not None:
+                    head.odometry = Odometry(x, y)
                 if waypoints:
                     place_on_walk(head, waypoints)
                 heads.append(head)
@@ -213,12 +133,12 @@ class Survey:
     def _labels(self, keys: set[int | None]) -> dict[int, tuple[str, Point | None, list[Waypoint]]]:
         rows = self.file.rows(
             f"""SELECT visits.id, uid, point, name, x, y, floor, building, zone
-            FROM visits LEFT JOIN points ON points.id = point WHERE visits.id {_IN_LIST}""",
-            _json(keys),
+            FROM visits LEFT JOIN points ON points.id = point WHERE visits.id {IN_LIST}""",
+            as_json(keys),
         )
         return {
-            key: (uid, Point(*point), []) if stay else (uid, None, self.places.waypoints(uid))
-            for key, uid, stay, *point in rows
+            key: (uid, Point(*point), []) if placed else (uid, None, self.places.waypoints(key))
+            for key, uid, placed, *point in rows
         }
 
     def _readings(self, keys: list[int]) -> tuple[Any, ...]:
@@ -227,11 +147,13 @@ class Survey:
             f"""SELECT json_group_array(ap), json_group_array(rssi),
                 iif(count(frequency), json_group_array(frequency), 'null'),
                 iif(count(age), json_group_array(age), 'null')
-            FROM readings WHERE scan {_IN_LIST}""",
-            _json(keys),
+            FROM readings WHERE scan {IN_LIST}""",
+            as_json(keys),
         )[0]
         ap = msgspec.json.decode(ap)
-        aps = self.file.rows(f"SELECT id, bssid, ssid FROM aps WHERE id {_IN_LIST}", _json(set(ap)))
+        aps = self.file.rows(
+            f"SELECT id, bssid, ssid FROM aps WHERE id {IN_LIST}", as_json(set(ap))
+        )
         index = {row[0]: at for at, row in enumerate(aps)}
         return (
             [row[1] for row in aps],
@@ -240,44 +162,13 @@ class Survey:
             *map(msgspec.json.decode, (rssi, frequency, age)),
         )
 
+    def samples(self) -> Iterator[Samples]:
+        """The phones' sensor samples, in order of arrival."""
+        return read_samples(self.file)
+
     def site(self) -> Site:
-        with self.file.transaction("DEFERRED"):
-            plans = self.file.rows("SELECT * FROM plans")
-            rooms = self.file.rows("SELECT * FROM rooms")
-            aps = self.file.rows("SELECT bssid, x, y, floor, building FROM aps WHERE x NOT NULL")
-            tie = self.file.rows("SELECT * FROM georeference")
-        return Site(
-            [Plan(*row) for row in plans],
-            [
-                Room(name, floor, building, tuple(map(tuple, msgspec.json.decode(outline))))
-                for name, floor, building, outline in rooms
-            ],
-            {bssid: Point(None, *place) for bssid, *place in aps},
-            Georeference(*tie[0]) if tie else None,
-        )
+        return self.layout.site()
 
     def add_site(self, site: Site) -> None:
         """Store what `site` holds, each part in place of its namesake. The rest stays."""
-        run = self.file.rows
-        with self.file.transaction():
-            for plan in site.plans:
-                run(
-                    "DELETE FROM plans WHERE floor IS ? AND building IS ?",
-                    plan.floor,
-                    plan.building,
-                )
-                run("INSERT INTO plans VALUES (?, ?, ?, ?, ?, ?, ?, ?)", *astuple(plan))
-            for room in site.rooms:
-                name = room.name, room.floor, room.building
-                run("DELETE FROM rooms WHERE name = ? AND floor IS ? AND building IS ?", *name)
-                run("INSERT INTO rooms VALUES (?, ?, ?, ?)", *name, _json(room.outline))
-            aps = self._ap_keys(list(site.ap_positions), [None] * len(site.ap_positions))
-            for key, point in zip(aps, site.ap_positions.values(), strict=True):
-                sql = "UPDATE aps SET (x, y, floor, building) = (?, ?, ?, ?) WHERE id = ?"
-                run(sql, point.x, point.y, point.floor, point.building, key)
-            if site.georeference:
-                run("DELETE FROM georeference")
-                run(
-                    "INSERT INTO georeference VALUES (?, ?, ?, ?, ?, ?)",
-                    *astuple(site.georeference),
-                )
+        self.layout.add(site)

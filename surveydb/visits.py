@@ -20,21 +20,22 @@ class Visits:
         self._named: dict[tuple[str | None, str], Point] = {}
         self._fresh_ids = map(f"{new_id()[:24]}{{:08x}}".format, count())
 
-    def begins(self, scan: Scan) -> bool:
+    def begins(self, scan: Scan, arrived: float = 0.0) -> bool:
         """Whether this scan's point or visit differs from that of its device's scan before."""
-        last, now = self._last.get(scan.device), scan.clock or 0.0
+        last, now = self._last.get(scan.device), scan.clock or arrived
         self._last[scan.device] = scan.point, scan.visit, now
         if last is None or abs(now - last[2]) > self._pause_s:
             return True
         return last[1] != scan.visit or last[0] != scan.point
 
-    def assign(self, scans: Iterable[Scan], *, rename: bool = False) -> None:
+    def assign(self, scans: Iterable[Scan], arrived: float = 0.0, *, rename: bool = False) -> None:
         """Give a visit to each scan that has a point and names none.
 
+        `arrived` stands in for a missing time.
         With `rename`, also replace the ids that another file, or another point, may share.
         """
         for scan in scans:
-            begins = self.begins(scan)
+            begins = self.begins(scan, arrived)
             if scan.point and not scan.waypoints and (rename or not scan.visit):
                 if begins:
                     self._current[scan.device] = self._name(scan, scan.point)

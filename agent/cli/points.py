@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from agent.cli import _options
 from surveydb.errors import UserError
+from surveydb.places import StoredVisit
 from surveydb.records import Point
 from surveydb.survey import Survey
 from surveydb.text import counted, printable
@@ -88,14 +89,18 @@ def list_points(db: Path | None, as_json: bool) -> None:
             columns.append([pad(cell, width) for cell in cells])
     lines = ["  ".join(cells).rstrip() for cells in zip(*columns, strict=True)]
     for walk in walks:
-        path = " ".join(f"{_cell(w.x)},{_cell(w.y)}" for w in places.waypoints(walk.id))
-        lines.append(
-            printable(
-                f"walk {walk.id[:WALK_ID_LENGTH]}: {counted(walk.scans, 'scan')} along {path}"
-            )
-        )
+        path = " ".join(f"{_cell(w.x)},{_cell(w.y)}" for w in places.waypoints(walk.key))
+        scans = counted(walk.scans, "scan")
+        lines.append(printable(f"walk {_walk_name(walk, walks)}: {scans} along {path}"))
     if lines:
         click.echo("\n".join(lines))
+
+
+def _walk_name(walk: StoredVisit, walks: list[StoredVisit]) -> str:
+    """The start of its id, with its number if another walk's id starts the same."""
+    start = walk.id[:WALK_ID_LENGTH]
+    shared = sum(other.id[:WALK_ID_LENGTH] == start for other in walks) > 1
+    return f"{start}:{walk.key}" if shared else start
 
 
 def _cell(value: object) -> str:
@@ -154,10 +159,11 @@ def drop(point: str, walk: bool, floor: int | None, building: str | None, db: Pa
     """Leave POINT out of the survey. Its scans stay, unlabelled."""
     survey = _open(db)
     if walk:
-        walks = [visit.id for visit in survey.places.visits() if visit.point_key is None]
-        if len(found := [uid for uid in walks if point in (uid, uid[:WALK_ID_LENGTH])]) != 1:
+        walks = [visit for visit in survey.places.visits() if visit.point_key is None]
+        found = [each.key for each in walks if point in (each.id, _walk_name(each, walks))]
+        if len(found) != 1:
             raise UserError(f"{point} is not the id of one walk. `agent points` lists them.")
-        survey.places.drop_visit(found[0])
+        survey.places.drop_visits(found)
         _done(f"Dropped walk {point}.")
     else:
         key, old = _find(survey, point, floor, building)

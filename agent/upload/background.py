@@ -22,7 +22,6 @@ class _Uploader(threading.Thread):
         super().__init__(name="upload", daemon=True)
         self._link, self._say = link, say
         self._survey = Survey(path, "write")
-        self._survey.file.hurry()  # A lost cursor only repeats a batch.
         self.outbox = Outbox(self._survey, link, say, device)
         self.news, self.ending = threading.Event(), threading.Event()
         self.complete = False

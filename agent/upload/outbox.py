@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 from agent.upload.link import Link, TooLarge
 from surveydb.delivery import Receipt, Upload, identity
-from surveydb.sending import Cursor, edits_after, key_before, load_cursor, save_cursor
+from surveydb.sending import Cursor, edits_after, key_before, load_cursor, read_on, save_cursor
 from surveydb.survey import Survey
 
 BATCH_SCANS = 250
@@ -39,7 +39,7 @@ class Outbox:
         """Send one batch, and return whether there was one. A `heartbeat` is sent even if empty."""
         if self._destination is None:
             self._meet(self._link.send(Upload([], device=self._device)))
-        batch, last_scan = self._survey.read(self._cursor.scan, self._size)
+        batch, last_scan = read_on(self._survey, self._cursor, self._size)
         scans = [scan for scan in batch if not (self._shared and scan.visit)]
         edits, last_edit = edits_after(self._survey, self._cursor.edit, self._size)
         if self._shared or len(batch.heads) == self._size:  # An edit follows its visit's scans.
@@ -73,7 +73,7 @@ class Outbox:
         self._cursor = cursor
 
     def _advance(self, receipt: Receipt, scan: int, edit: int) -> None:
-        cursor = Cursor(scan, edit, self._cursor.held)
+        cursor = Cursor(scan, edit, self._cursor.held, self._cursor.imports)
         if refusal := receipt.labels_refused:
             if refusal != self._refusal:
                 self._say(f"Warning: the server took the scans but not their points: {refusal}")

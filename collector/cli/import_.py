@@ -1,5 +1,6 @@
 """collector import"""
 
+import time
 from collections import Counter
 
 import click
@@ -8,6 +9,8 @@ from collector.cli._input import ReadingCommand, input_options
 from collector.cli._terminal import progress_bar
 from collector.formats import Options
 from collector.formats.importing import Taken, import_files
+from surveydb.imports import list_imports, undo_import
+from surveydb.survey import Survey
 from surveydb.text import counted, printable
 
 MAX_LISTED = 12
@@ -15,21 +18,60 @@ MAX_LISTED = 12
 
 
 @click.command("import", cls=ReadingCommand)
-@click.argument("files", nargs=-1, required=True, metavar="FILE...")
+@click.argument("files", nargs=-1, metavar="FILE...")
 @click.option("--db", default="survey.db", metavar="FILE", help="The survey to add to, or to make.")
 @click.option("--dry-run", is_flag=True, help="Only say what would be imported.")
+@click.option("--list", "listing", is_flag=True, help="List the survey's imports.")
+@click.option(
+    "--undo", type=click.IntRange(1, 2**53), metavar="N", help="Remove what import N added."
+)
 @input_options
-def command(files: tuple[str, ...], db: str, dry_run: bool, reading: Options) -> None:
+def command(
+    files: tuple[str, ...],
+    db: str,
+    dry_run: bool,
+    listing: bool,
+    undo: int | None,
+    reading: Options,
+) -> None:
     """Add tables, other tools' data or other surveys to a survey.
 
     Each FILE is a file or a folder, recognised by content, or - for JSON lines. A failed import
-    changes nothing, and a repeated one adds nothing.
+    changes nothing, and a repeated one adds nothing. Ctrl-C ends - and keeps what was piped.
 
     \b
       collector import scans.csv aps.csv --db survey.db
       collector import plan.xlsx --units ft --floor 2 --column point=Desk --dry-run
+      collector import --list
+      collector import --undo 2
     """
+    if bool(files) + listing + bool(undo) != 1:
+        raise click.UsageError("Give either files to import, or --list, or --undo N.")
+    if not files and (dry_run or reading != Options()):
+        raise click.UsageError("--list and --undo take no option but --db.")
+    if listing:
+        _list(db)
+    elif undo:
+        with Survey(db, "write") as survey:
+            removed = counted(undo_import(survey, undo), "scan")
+            click.echo(printable(f"Undid import {undo}: removed {removed} from {db}."))
+    else:
+        _import(files, db, dry_run, reading)
 
+
+def _list(db: str) -> None:
+    with Survey(db) as survey:
+        imports = list_imports(survey)
+    if not imports:
+        click.echo(printable(f"{db} lists no import."), err=True)
+    for number, began, files, scans, finished in imports:
+        when = time.strftime("%Y-%m-%d %H:%M", time.localtime(began))
+        names = " ".join(files[:3]) + f" and {len(files) - 3:,} more" * (len(files) > 3)
+        state = "" if finished else "  (unfinished: running, or killed; its scans are hidden)"
+        click.echo(printable(f"{number:3}  {when}  {counted(scans, 'scan'):>15}  {names}{state}"))
+
+
+def _import(files: tuple[str, ...], db: str, dry_run: bool, reading: Options) -> None:
     with progress_bar() as progress:
         result = import_files(files, db, reading, dry_run=dry_run, progress=progress)
     groups: dict[str, list[Taken]] = {}
@@ -44,7 +86,13 @@ def command(files: tuple[str, ...], db: str, dry_run: bool, reading: Options) ->
         passed[MAX_LISTED:] = [f"{len(passed) - MAX_LISTED:,} more files were skipped."]
     added = f"{counted(result.new, 'new scan')} to {db}."
     ending = f"Would add {added} Nothing was changed." if dry_run else f"Added {added}"
-    for line in [*lines, *passed, ending]:
+    scans = sum(taken.scans for taken in result.files)
+    hints = [
+        f"Import {number} read a file of the same name, and its scans are still there. "
+        f"If this one replaces it: collector import --undo {number} --db {db}"
+        for number in (result.repeats[-1:] if result.new == scans > 0 else ())
+    ]
+    for line in [*lines, *passed, ending, *hints]:
         click.echo(printable(line))
 
 
@@ -58,6 +106,8 @@ def _account(group: list[Taken]) -> list[str]:
         parts += [counted(total("readings"), "reading")]
     if total("ap_positions"):
         parts += [counted(total("ap_positions"), "AP position")]
+    if total("samples"):
+        parts += [counted(total("samples"), "sensor sample")]
     if total("plans"):
         parts += ["floor plan"]
     skipped = sum((Counter(taken.skipped) for taken in group), Counter[str]())

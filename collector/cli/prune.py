@@ -4,7 +4,7 @@ import click
 
 from collector.cli._serving import age
 from collector.cli._terminal import say
-from surveydb.pruning import prune
+from surveydb.pruning import clear_log, prune
 from surveydb.survey import Survey
 from surveydb.text import counted
 
@@ -17,6 +17,7 @@ def command(survey: str, older_than: float | None, device: str | None) -> None:
     """Remove unlabelled scans for good, by age, by device or both.
 
     The scans of points and walks stay, even of dropped ones. A server may be running.
+    A scan with no time, or one in the future, is as old as its arrival in the survey.
 
     \b
       collector prune survey.db --older-than 30d
@@ -27,3 +28,4 @@ def command(survey: str, older_than: float | None, device: str | None) -> None:
     with Survey(survey, "write") as opened:
         removed = prune(opened, None if older_than is None else time.time() - older_than, device)
         say(f"Removed {counted(removed, 'unlabelled scan')}; {survey} has {len(opened):,} left.")
+        clear_log(opened)

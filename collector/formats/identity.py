@@ -10,7 +10,8 @@ import numpy as np
 
 from collector.arrays import Array, numbered
 from collector.scans.table import Scans, mixed
-from surveydb.records import Point, Scan
+from surveydb.records import Point, Scan, is_uuid
+from surveydb.visits import UNIQUE_LENGTH
 
 
 def identified(chunks: Iterable[Scans]) -> Iterator[Scans]:
@@ -32,6 +33,27 @@ def identified(chunks: Iterable[Scans]) -> Iterator[Scans]:
                             visits[head.device] = head.visit, id_
                         head.visit = visits[head.device][1]
         yield chunk
+
+
+def scoped(chunks: Iterable[Scans]) -> Iterator[tuple[Scans, list[int | None] | None]]:
+    """Keep the ids of one file, such as scan "1" and walk "v1", apart from those of another.
+
+    A visit's short id gets its first scan's content added. A scan keeps its id, and comes with a
+    digest of its content, unless the id is a UUID or the scan names both its device and its boot.
+    """
+    visits: dict[tuple[str | None, str], str] = {}
+    for chunk in chunks:
+        heads = chunk.heads
+        local = [bool(h.id) and not (is_uuid(h.id) or (h.device and h.boot)) for h in heads]
+        if not (any(local) or any(h.visit and len(h.visit) < UNIQUE_LENGTH for h in heads)):
+            yield chunk, None
+            continue
+        content = (mixed(chunk.reading_hashes() + _circumstances(heads)) >> 1).tolist()
+        for head, digest in zip(heads, content, strict=True):
+            if head.visit and len(head.visit) < UNIQUE_LENGTH:
+                name = f"{head.visit}-{digest:016x}"
+                head.visit = visits.setdefault((head.device, head.visit), name)
+        yield chunk, [d if wanted else None for d, wanted in zip(content, local, strict=True)]
 
 
 def _circumstances(heads: list[Scan]) -> Array:

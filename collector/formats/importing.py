@@ -2,9 +2,10 @@
 
 import math
 import os
+import tempfile
 import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -12,11 +13,14 @@ from msgspec.structs import replace
 
 from collector.files import StrPath
 from collector.formats.base import Reader
-from collector.formats.identity import identified
+from collector.formats.identity import identified, scoped
+from collector.formats.jsonlines import StandardInput
 from collector.formats.options import Options
 from collector.formats.source import Source, open_source
 from collector.progress import Progress, quietly
+from surveydb import wal
 from surveydb.errors import UserError
+from surveydb.imports import Import, importing, list_imports
 from surveydb.site import Georeference, Site
 from surveydb.survey import Survey
 from surveydb.text import counted
@@ -37,6 +41,7 @@ class Taken:
     readings: int = 0
     ap_positions: int = 0
     plans: int = 0
+    samples: int = 0
     skipped: dict[str, int] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
@@ -46,14 +51,14 @@ class Imported:
     files: list[Taken]
     passed_over: dict[Path, str]
     """The files in folders that hold no survey, each with the reason."""
+    number: int | None = None
+    """What `collector import --undo` takes, if anything was added."""
+    repeats: list[int] = field(default_factory=list)
+    """The earlier imports of files with the same names."""
 
     @property
     def new(self) -> int:
         return sum(taken.new for taken in self.files)
-
-
-class _DryRunError(Exception):
-    """Undoes the transaction."""
 
 
 def import_files(
@@ -64,33 +69,95 @@ def import_files(
     dry_run: bool = False,
     progress: Progress = quietly,
 ) -> Imported:
-    """Add files and folders to the survey `db`, which is made if need be."""
+    """Add files and folders to the survey `db`, which is made if need be.
+
+    Other programs may go on writing to it. Readers see none of the import, then all of it.
+
+    >>> from collector.formats.importing import import_files
+    >>> import_files("scans.csv", "new.db").new
+    3
+    >>> import_files("scans.csv", "new.db").new
+    0
+    """
+    paths = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
     source, target = open_source(paths, options), Path(db)
-    result = Imported([], source.passed_over)
-    readers = [r for r in source.readers if not _is_same(r.file.path, target)]
-    readers.sort(key=lambda reader: reader.in_degrees)  # The others may settle the frame.
-    if not readers:
+    source.readers = [r for r in source.readers if not _is_same(r.file.path, target)]
+    source.readers.sort(key=lambda reader: reader.in_degrees)  # The others may settle the frame.
+    if not source.readers:
         raise UserError(f"{db} cannot be imported into itself. Give another --db.")
-    with suppress(_DryRunError), _opened(target) as survey, survey.file.transaction():
-        if source.options.georeference:
-            survey.add_site(Site(georeference=source.options.georeference))
-        source.options.georeference = survey.site().georeference
-        site = Site()
-        for done, reader in enumerate(readers):
+    names = [os.fsencode(path).decode(errors="replace") for path in paths]
+    with ExitStack() as stack:
+        for reader in source.readers:
+            if isinstance(reader, StandardInput):
+                stack.enter_context(reader.ending_at_ctrl_c())
+        if dry_run:
+            folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="wifiloc-"))
+            with _scratch(Path(folder, "dry-run"), target) as survey:
+                return _import(source, survey, names, progress)
+        if target.exists():
+            with Survey(target, "create") as survey:
+                return _import(source, survey, names, progress)
+        return _import_into_new(source, target, names, progress)
+
+
+def _import_into_new(source: Source, path: Path, names: list[str], progress: Progress) -> Imported:
+    """A new survey gets its name only once it is whole."""
+    if not os.access(path.parent, os.W_OK):
+        raise UserError(f"{path} cannot be made. Check that its folder exists and is writable.")
+    scratch = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.part")
+    try:
+        with _scratch(scratch, path, copy=False) as survey:
+            result = _import(source, survey, names, progress)
+        if path.exists():  # Another program made it meanwhile.
+            with Survey(path, "create") as survey:
+                result.number = _import(open_source(scratch), survey, names, progress).number
+        else:
+            for side in wal.side_files(path):  # The log of a deleted survey would damage this one.
+                side.unlink(missing_ok=True)
+            scratch.rename(path)
+        return result
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+@contextmanager
+def _scratch(path: Path, target: Path, copy: bool = True) -> Iterator[Survey]:
+    """A survey that nobody else sees. With `copy`, it starts as a copy of any `target`."""
+    if copy and target.exists():
+        with Survey(target) as survey:
+            survey.file.copy_to(path)
+    with Survey(path, "create") as survey:
+        survey.file.disable_log()
+        survey.file.path = target  # For its messages.
+        with survey.file.transaction():
+            yield survey
+        survey.file.enable_log()
+
+
+def _import(source: Source, survey: Survey, names: list[str], progress: Progress) -> Imported:
+    result = Imported([], source.passed_over)
+    named = set(names) - {"-"}
+    result.repeats = [e.number for e in list_imports(survey) if e.finished and named & {*e.files}]
+    with importing(survey, names) as job:
+        job.sites.append(Site(georeference=source.options.georeference))
+        source.options.georeference = source.options.georeference or survey.layout.georeference()
+        for done, reader in enumerate(source.readers):
             taken = Taken(source.name_of(reader))
-            site = _add_site(survey, source, reader, taken, site)
-            for chunk in identified(source.scans_of(reader)):
-                progress(f"{taken.file}: {taken.scans:,} scans", done / len(readers))
-                taken.new += sum(survey.add(chunk.batch()))
+            _add_site(job, source, reader, taken)
+            for chunk, digests in scoped(identified(source.scans_of(reader))):
+                progress(f"{taken.file}: {taken.scans:,} scans", done / len(source.readers))
+                taken.new += job.add(chunk.batch(), digests)
                 taken.scans += len(chunk)
                 taken.placed += sum(head.point is not None for head in chunk.heads)
                 taken.readings += len(chunk.ap)
+            for samples in reader.samples():
+                job.add_samples(replace(samples, device=samples.device or source.options.device))
+                taken.samples += len(samples.clock) // 8
             taken.format, taken.notes = reader.name, list(reader.notes)
             taken.skipped = +reader.skipped
             result.files.append(taken)
         _check_something_came(result.files)
-        if dry_run:
-            raise _DryRunError
+    result.number = job.number or None
     return result
 
 
@@ -98,33 +165,7 @@ def _is_same(path: Path, target: Path) -> bool:
     return path.exists() and target.exists() and path.samefile(target)
 
 
-@contextmanager
-def _opened(path: Path) -> Iterator[Survey]:
-    """A new survey gets its name only once it is whole."""
-    if path.exists():
-        with Survey(path, "create") as survey:
-            yield survey
-        return
-    if not os.access(path.parent, os.W_OK):
-        raise UserError(f"{path} cannot be made. Check that its folder exists and is writable.")
-    scratch = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.part")
-    try:
-        with Survey(scratch, "create") as survey:
-            survey.file.path = path  # For its messages.
-            survey.file.disable_log()
-            yield survey
-            survey.file.enable_log()
-        if path.exists():  # Another program made it meanwhile.
-            import_files(scratch, path)
-        else:
-            for ending in ("-wal", "-shm"):  # The log of a deleted survey would damage this one.
-                Path(f"{path}{ending}").unlink(missing_ok=True)
-            scratch.rename(path)
-    finally:
-        scratch.unlink(missing_ok=True)
-
-
-def _add_site(survey: Survey, source: Source, reader: Reader, taken: Taken, stored: Site) -> Site:
+def _add_site(job: Import, source: Source, reader: Reader, taken: Taken) -> None:
     ours = source.options.georeference
     site = source.site_of(reader)
     if ours and site.georeference and _disagreement(ours, site.georeference) > SAME_FRAME_M:
@@ -132,15 +173,15 @@ def _add_site(survey: Survey, source: Source, reader: Reader, taken: Taken, stor
             f"{taken.file} ties its x and y to another place on Earth than the survey does, "
             "so their positions do not fit together. Import it into a survey of its own."
         )
-    if reader.in_degrees and not ours and survey.places.has_metres():
+    if reader.in_degrees and not ours and job.places.has_metres():
         raise UserError(
             f"{taken.file} has latitudes and longitudes, but the survey has metres and no place "
             "on Earth. Give --origin LAT,LON, which is where its point 0,0 lies."
         )
-    if site != stored:  # Each trace of a floor has the same plan.
-        survey.add_site(replace(site, georeference=None) if ours else site)
+    site = replace(site, georeference=None) if ours else site
+    if site != job.sites[-1]:  # Each trace of a floor has the same plan.
+        job.sites.append(site)
     taken.ap_positions, taken.plans = len(site.ap_positions), len(site.plans)
-    return site
 
 
 def _disagreement(a: Georeference, b: Georeference) -> float:
@@ -150,7 +191,7 @@ def _disagreement(a: Georeference, b: Georeference) -> float:
 
 
 def _check_something_came(files: list[Taken]) -> None:
-    if not any(taken.readings or taken.ap_positions or taken.plans for taken in files):
+    if not any(t.readings or t.ap_positions or t.plans or t.samples for t in files):
         skipped = [f"{n:,} {what}" for taken in files for what, n in taken.skipped.items()]
         notes = [note for taken in files for note in taken.notes]
         raise UserError(

@@ -2,9 +2,13 @@
 
 import codecs
 import io
+import os
 import re
+import signal
 import sys
+import threading
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, cast
 
 from collector.formats.base import Reader, chunked
@@ -42,12 +46,49 @@ def _read(values: Iterator[tuple[str, Any]], read: Callable[[Any], Scan]) -> Ite
 
 
 class StandardInput(JsonLines):
+    stopped = False
+
     def scans(self) -> Iterator[Scans]:
-        return as_they_arrive(cast(io.BufferedReader, sys.stdin.buffer))
+        return as_they_arrive(cast(io.BufferedReader, sys.stdin.buffer), lambda: self.stopped)
+
+    @contextmanager
+    def ending_at_ctrl_c(self) -> Iterator[None]:
+        """Let Ctrl-C, `kill` or a hang-up end the input after what has been sent so far.
+
+        A second one acts as usual.
+        """
+        if os.name != "posix" or threading.current_thread() is not threading.main_thread():
+            yield
+            return
+        numbers = signal.SIGINT, signal.SIGTERM, signal.SIGHUP
+        usual = {n: signal.getsignal(n) for n in numbers if signal.getsignal(n) != signal.SIG_IGN}
+
+        def restore() -> None:
+            for number, handler in usual.items():
+                signal.signal(number, handler)
+
+        def stop(*_: object) -> None:
+            self.stopped = True
+            os.set_blocking(sys.stdin.fileno(), False)  # A read now ends when the pipe is empty.
+            restore()
+
+        for number in usual:
+            signal.signal(number, stop)
+        try:
+            yield
+        finally:
+            restore()
+            if self.stopped:
+                os.set_blocking(sys.stdin.fileno(), True)
 
 
-def as_they_arrive(stream: io.BufferedReader) -> Iterator[Scans]:
-    """Each chunk is the whole lines that are there, so that a live pipe waits for nothing."""
+def as_they_arrive(
+    stream: io.BufferedReader, stopped: Callable[[], bool] = lambda: False
+) -> Iterator[Scans]:
+    """Each chunk is the whole lines that are there, so that a live pipe waits for nothing.
+
+    If it ends because it was `stopped`, half a line is left out.
+    """
     number, rest, more = 0, b"", True
     while more:
         data = stream.read1(BLOCK)
@@ -62,6 +103,8 @@ def as_they_arrive(stream: io.BufferedReader) -> Iterator[Scans]:
                 if line.strip() or len(line) > MAX_LINE_BYTES:
                     scans.append(parse_scan(line.removeprefix(codecs.BOM_UTF8)))
             except UserError as error:
+                if not more and stopped():
+                    return
                 yield from chunked(scans)
                 raise UserError(f"line {number}: {error}") from None
         yield from chunked(scans)

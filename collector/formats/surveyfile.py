@@ -9,6 +9,7 @@ from collector.scans.table import Scans
 from surveydb.connection import APPLICATION_ID
 from surveydb.errors import UserError
 from surveydb.identify import DAMAGED, application_id, is_database
+from surveydb.motion import Samples
 from surveydb.site import Site
 from surveydb.survey import Survey
 
@@ -30,6 +31,10 @@ class SurveyFile(Reader):
     def scans(self) -> Iterator[Scans]:
         with Survey(self.file.path) as survey:
             yield from map(Scans.of, survey.batches())
+
+    def samples(self) -> Iterator[Samples]:
+        with Survey(self.file.path) as survey:
+            yield from survey.samples()
 
     def site(self) -> Site:
         with Survey(self.file.path) as survey:

@@ -1,5 +1,6 @@
 """What the server remembers of each device: its last scans, and how it is doing."""
 
+import math
 import time
 from collections import OrderedDict, deque
 from itertools import islice, pairwise
@@ -10,6 +11,7 @@ from msgspec import Struct
 from collector.maps.fixes import Fix
 from collector.scans.joining import Completer
 from surveydb.records import Scan
+from surveydb.taps.arrivals import DeviceHistory
 from surveydb.visits import Visits
 
 MAX_DEVICES = 20_000
@@ -82,7 +84,7 @@ class Device:
         elif age is None or age > self.patience:
             status.state = "stalled"
             status.message = "Connected, but not scanning. Run `agent doctor` on it."
-        elif not any(heard.aps for heard in islice(reversed(self.trail), 3)):
+        elif self.trail and not any(heard.aps for heard in islice(reversed(self.trail), 3)):
             status.state = "empty"
             status.message = "Its scans are empty. Check that Wi-Fi and location access are on."
         elif period and period > SLOW_PERIOD_S:
@@ -115,7 +117,24 @@ class Devices:
         now = time.time()
         return [device.status(now) for device in sorted(self.latest(count), key=lambda d: d.name)]
 
-    def recall(self, history: list[tuple[str, float, int]]) -> None:
-        for name, seen, scans in history:
+    def recall(self, histories: list[DeviceHistory]) -> None:
+        for name, _, seen, scans in histories:
             device = self.contact(name, seen)
             device.seen, device.scans = seen, scans
+
+    def forget_pruned(self, histories: list[DeviceHistory], asked: float) -> None:
+        """Keep only what the survey still held when it was `asked` for these histories."""
+        left = {history.device: history for history in histories}
+        for device in self.latest():
+            history = left.get(device.name)
+            first, last = (history.first, history.last) if history else (asked, -math.inf)
+            kept = [
+                h for h in device.trail if first - 1e-3 <= h.seen <= last + 1e-3 or h.seen > asked
+            ]
+            if device.trail and device.trail[-1] not in kept:
+                device.fix, device.complete = None, Completer()
+            device.trail = deque(kept, TRAIL_SCANS)
+            if history:
+                device.scans, device.seen = history.scans, kept[-1].seen if kept else history.last
+            elif not kept:
+                del self.by_name[device.name]

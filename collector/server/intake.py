@@ -41,7 +41,7 @@ class Intake:
         devices: Devices,
         tell: Callable[[list[Heard], bool], None],
     ) -> None:
-        """`tell` gets the fresh scans, and whether labels changed."""
+        """`tell` gets the fresh scans, and whether there is news for a surveyor."""
         self._store, self._maps, self._devices, self._tell = store, maps, devices, tell
         self._waiting: deque[tuple[Delivery, asyncio.Future[Answer]]] = deque()
         self._waiting_scans = 0
@@ -67,9 +67,7 @@ class Intake:
         if scan.id is None:  # With a time, a second copy can be told from a second scan.
             dated = scan.clock is not None
             scan.id = hashlib.sha256(dump_scan(scan)).hexdigest()[:32] if dated else new_id()
-        if scan.clock is None:
-            scan.time = delivery.arrived
-        self._devices.contact(scan.device, delivery.arrived).visits.assign([scan])
+        self._devices.contact(scan.device, delivery.arrived).visits.assign([scan], delivery.arrived)
 
     async def run(self) -> None:
         while True:
@@ -98,7 +96,7 @@ class Intake:
         def file(survey: Survey) -> bool:
             if labelled := file_deliveries(survey, deliveries):
                 self._store.note_change()
-            return labelled
+            return labelled or any(any(delivery.undated) for delivery in deliveries)
 
         labelled = await self._store.write(file)
         rows = [

@@ -5,7 +5,6 @@ import logging
 import time
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import aclosing, asynccontextmanager, contextmanager, suppress
-from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -18,11 +17,9 @@ from collector.server.replies import Refusal, json_text
 from collector.server.store import Store
 from collector.server.visits import RECENT_VISITS, Visit, describe
 from surveydb.errors import UserError
-from surveydb.layout import read_georeference
-from surveydb.pruning import prune_step
 from surveydb.site import Georeference
 from surveydb.survey import Survey
-from surveydb.taps.clocks import last_seen
+from surveydb.taps.arrivals import histories
 from surveydb.taps.labelling import Taps
 
 T = TypeVar("T")
@@ -51,6 +48,7 @@ class Service:
             Intake(self._store, self.maps, self.devices, self._arrived) if self._store else None
         )
         self._georeference: Georeference | None = None
+        self._pruned: str | None = None
         self._followers: set[Follower] = set()
         self._pages: set[asyncio.Queue[str]] = set()
         self._labels_changed = asyncio.Event()
@@ -88,11 +86,10 @@ class Service:
                 await self.maps.load()
             jobs = [self._tick]
             if self._store:
-                self.devices.recall(await self._store.read(last_seen))
-                self._georeference = await self._store.read(read_georeference)
-                if not self.maps.current and await self._store.read(
-                    lambda s: s.places.has_labels()
-                ):
+                self._pruned, _, self._georeference = await self._store.read(_state)
+                self.devices.recall(await self._store.read(lambda s: histories(s.file)))
+                labelled = await self._store.read(lambda s: s.places.has_labels())
+                if labelled and not self.maps.current:
                     self.maps.build(self._store.path)
                 jobs += [self.intake.run, self._report_visits, self._prune_regularly]
             tasks = [asyncio.create_task(job()) for job in jobs]
@@ -110,7 +107,7 @@ class Service:
         def change(survey: Survey) -> tuple[T, Georeference | None]:
             result = job(survey)
             self.store.note_change()
-            return result, read_georeference(survey)
+            return result, survey.layout.georeference()
 
         result, self._georeference = await self.store.write(change)
         self._labels_changed.set()
@@ -123,16 +120,24 @@ class Service:
 
     async def prune(self, older_than_s: float | None, device: str | None) -> int:
         before = None if older_than_s is None else time.time() - older_than_s
-        total = 0
-        after: int | None = 0
-        while after is not None:
-            step = partial(prune_step, after=after, before=before, device=device)
-            removed, after = await self.store.write(step)
-            total += removed
-        for known in self.devices.latest():
-            if device in (None, known.name) and (before is None or (known.seen or 0) < before):
-                del self.devices.by_name[known.name]
-        return total
+        try:
+            return await self.store.prune(before, device)
+        finally:
+            await self.follow_survey()
+
+    async def follow_survey(self) -> None:
+        """Catch up with what other programs have done to the file: imports and pruning."""
+        if self._store is None:
+            return
+        pruned, changed, georeference = await self._store.read(_state)
+        if changed > self._store.changed:
+            self._store.changed, self._georeference = changed, georeference
+            self.notify(type="changed")
+        if pruned != self._pruned:
+            asked = time.time()
+            left = await self._store.read(lambda survey: histories(survey.file))
+            self.devices.forget_pruned(left, asked)
+            self._pruned = pruned
 
     @asynccontextmanager
     async def following(self, follower: Follower) -> AsyncIterator[AsyncIterator[Batch]]:
@@ -182,6 +187,8 @@ class Service:
             if self._pages:
                 self.notify(type="devices", devices=self.devices.statuses(LISTED_DEVICES))
             await self.maps.follow_file()
+            with suppress(Refusal):
+                await self.follow_survey()
 
     async def _report_visits(self) -> None:
         """Tell pages of each change in a visit, which may be only that time has passed."""
@@ -212,6 +219,11 @@ class Service:
             except UserError as error:
                 log.error("Could not prune: %s", error)
             await asyncio.sleep(min(max(self._keep_s / 10, 1), PRUNE_EVERY_S))
+
+
+def _state(survey: Survey) -> tuple[str | None, float, Georeference | None]:
+    file = survey.file
+    return file.note("pruned"), file.note("changed") or 0.0, survey.layout.georeference()
 
 
 def _needing_survey(part: T | None) -> T:

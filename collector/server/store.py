@@ -10,6 +10,7 @@ from typing import TypeVar
 from collector.server.replies import Refusal
 from surveydb.delivery import identity
 from surveydb.errors import FileError
+from surveydb.pruning import UnknownDeviceError, clear_log, prune
 from surveydb.records import new_id
 from surveydb.survey import Survey
 
@@ -34,6 +35,22 @@ class Store:
         self._writer.shutdown()
         self._reading.close()
         self._writing.close()
+
+    async def prune(self, before: float | None, device: str | None) -> int:
+        """It has a connection of its own, and takes the lock in short steps between uploads."""
+
+        def job() -> int:
+            with Survey(self.path, "write") as survey:
+                removed = prune(survey, before, device)
+                clear_log(survey)
+                return removed
+
+        try:
+            return await asyncio.to_thread(job)
+        except UnknownDeviceError as error:
+            raise Refusal(404, str(error)) from None
+        except FileError as error:
+            raise Refusal(503, str(error)) from error
 
     async def read(self, job: Callable[[Survey], T]) -> T:
         return await asyncio.wrap_future(self._reader.submit(_run, job, self._reading))

@@ -11,6 +11,10 @@ from surveydb.taps.labelling import Progress
 from surveydb.text import counted
 
 RECENT_VISITS = 20
+UNDATED = (
+    "The scanner has sent scans whose time is not known, so no tap has taken them. "
+    "Say when they were taken, on the Survey tab, or scan here again."
+)
 
 State = Literal["recording", "waiting", "done", "failed"]
 
@@ -34,6 +38,8 @@ def describe(progress: Progress, devices: Devices) -> Visit:
     device = devices.by_name.get(tap.device) or Device(tap.device)
     counts = tap.samples, progress.scans, progress.aps
     verdict = _judge(progress, device, time.time())
+    if progress.undated and verdict[0] in ("failed", "waiting"):
+        verdict = verdict[0], UNDATED
     return Visit(tap.id, tap.device, progress.point, progress.point_key, *counts, *verdict)
 
 

@@ -1,15 +1,15 @@
 """Turn the clocks of devices and pages into the server's."""
 
-import msgspec
-
-from surveydb.connection import Connection
-from surveydb.survey import Survey
+from surveydb.connection import IN_LIST, Connection, as_json
 
 DRIFT = 2e-4
 """Seconds a second by which two quartz clocks may part."""
 JUMP_S = 45.0
 """No request is this long on its way, so one of the clocks was set."""
 _WORTH_STORING_S = 0.1
+
+ClockName = tuple[str, str]
+"""The name of the token that reports a clock, and the id of the boot or the tap that has it."""
 
 
 class ClockTable:
@@ -19,12 +19,13 @@ class ClockTable:
     def __init__(self, file: Connection) -> None:
         self._file = file
 
-    def behind(self, names: list[str]) -> dict[str, tuple[float, float]]:
+    def behind(self, names: list[ClockName]) -> dict[ClockName, tuple[float, float]]:
         """For each clock that is known: the seconds to add to it, and when that was measured."""
-        sql = f"SELECT * FROM clocks WHERE name IN ({','.join('?' * len(names))})"
-        return {name: (behind, at) for name, behind, at in self._file.rows(sql, *names)}
+        boots = as_json({boot for _, boot in names})
+        rows = self._file.rows(f"SELECT * FROM clocks WHERE boot {IN_LIST}", boots)
+        return {(owner, boot): (behind, at) for owner, boot, behind, at in rows}
 
-    def compare(self, readings: list[tuple[str, float, float]]) -> dict[str, float]:
+    def compare(self, readings: list[tuple[ClockName, float, float]]) -> dict[ClockName, float]:
         """Learn from (name, its time, the server's time); return the seconds to add to each."""
         known = self.behind([name for name, _, _ in readings])
         for name, theirs, ours in readings:
@@ -36,28 +37,5 @@ class ClockTable:
                 if abs(behind - before) < _WORTH_STORING_S:
                     continue
             known[name] = behind, ours
-            self._file.rows("REPLACE INTO clocks VALUES (?, ?, ?)", name, behind, ours)
+            self._file.rows("REPLACE INTO clocks VALUES (?, ?, ?, ?)", *name, behind, ours)
         return {name: behind for name, (behind, _) in known.items()}
-
-
-def mark_seen(file: Connection, sent: list[tuple[str | None, float, str | None]]) -> set[str]:
-    """Store the server's time of each scan, given as (id, time, device), that has none yet.
-
-    Return their ids. They need not be new to the file: an agent on the server's machine may write
-    to the same one, without its token's name in `device`.
-    """
-    rows = file.rows(
-        """UPDATE scans SET seen = moment, device =
-            iif(visit IS NULL AND substr(sender, instr(sender, '/') + 1) = device, sender, device)
-        FROM (SELECT json_extract(value, '$[0]') AS sent, json_extract(value, '$[1]') AS moment,
-            json_extract(value, '$[2]') AS sender FROM json_each(?))
-        WHERE uid = sent AND seen IS NULL RETURNING uid""",
-        msgspec.json.encode(sent).decode(),
-    )
-    return {uid for (uid,) in rows}
-
-
-def last_seen(survey: Survey) -> list[tuple[str, float, int]]:
-    """Each device that has uploaded, when it last scanned, and how often."""
-    sql = "SELECT device, max(seen), count(*) FROM scans WHERE seen NOT NULL GROUP BY 1 ORDER BY 2"
-    return survey.file.rows(sql)

@@ -11,16 +11,17 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import astuple, replace
 
+from surveydb.connection import IN_LIST, as_json
 from surveydb.errors import UserError
-from surveydb.records import Point, Waypoint
+from surveydb.records import Point, Waypoint, new_id
 from surveydb.survey import Survey
 
 AGENT_GAP_S, PHONE_GAP_S = 15.0, 150.0
 """A longer silence ends a tap at a point, as the surveyor may have left. Android allows four
 scans in two minutes; its scans are those without a boot id."""
 
-# A walk across a reboot is one visit for each boot, since waypoints are on the boot's clock.
-_VISITS = "SELECT id FROM visits WHERE uid = ?1 OR uid > ?1 || '+' AND uid < ?1 || ','"
+_VISITS = "SELECT id FROM visits WHERE tap = ?"
+_DATED = "ifnull(dating, 'given') = 'given'"
 _decode_marks = msgspec.json.Decoder(list[Waypoint]).decode
 
 
@@ -46,6 +47,8 @@ class Progress(NamedTuple):
     """When it was stopped, or the device's next visit began."""
     scans: int
     aps: int
+    undated: bool
+    """Whether its device has scans whose time is not known."""
 
 
 class _Candidate(NamedTuple):
@@ -62,7 +65,7 @@ class Taps:
         self._file, self._places = survey.file, survey.places
 
     def _select(self, condition: str, *parameters: object) -> list[Tap]:
-        rows = self._file.rows(f"SELECT * FROM claims WHERE {condition}", *parameters)
+        rows = self._file.rows(f"SELECT * FROM taps WHERE {condition}", *parameters)
         return [Tap._make((*row[:5], _decode_marks(row[5]), *row[6:])) for row in rows]
 
     def put(self, tap: Tap, point: Point | None) -> None:
@@ -72,26 +75,40 @@ class Taps:
             if known and (known[0].device, not known[0].samples) != (tap.device, not point):
                 raise UserError(f"{tap.id} is the id of another visit. Make a new id.")
             if not known:
-                if self._file.value(_VISITS, tap.id):
+                if self._places.visits_called(tap.id):
                     raise UserError(f"{tap.id} is the id of another visit. Make a new id.")
-                self._places.add_visit(tap.id, tap.device, point)
-            if tap.marks:  # Only now may a missing floor be an error: uploads must not fail.
-                self._places.add_waypoints(tap.id, tap.device, tap.marks)
+                self._places.add_visits([(tap.id, tap.device, point)], tap.id)
+            # Only now may a missing floor be an error: uploads must not fail.
+            self._places.extend_walk(self._file.value(_VISITS, tap.id), tap.marks)
             self.store(tap)
-            start = min(each.start for each in [tap, *known])
-            for other in self._around(tap.device, start - 1e-3, math.inf):
-                self._label(other)
+            self.label_again(tap.device, min(each.start for each in [tap, *known]) - 1e-3)
+
+    def label_again(self, device: str, since: float = -math.inf) -> None:
+        for tap in self._around(device, since, math.inf):
+            self._label(tap)
 
     def store(self, tap: Tap) -> None:
-        row = *tap[:5], msgspec.json.encode(tap.marks).decode(), *tap[6:]
-        self._file.rows("REPLACE INTO claims VALUES (?, ?, ?, ?, ?, ?, ?, ?)", *row)
+        row = *tap[:5], as_json(tap.marks), *tap[6:]
+        self._file.rows("REPLACE INTO taps VALUES (?, ?, ?, ?, ?, ?, ?, ?)", *row)
 
-    def drop(self, visit: str, dropped: bool) -> bool:
-        """Undo a visit, tapped or not, or bring it back. Return whether there is one."""
-        found = self._file.rows(f"SELECT uid FROM visits WHERE id IN ({_VISITS})", visit)
-        for (uid,) in found:
-            self._places.drop_visit(uid, dropped)
-        return bool(found)
+    def start_of(self, tap: str) -> float | None:
+        return next((each.start for each in self._select("uid = ?", tap)), None)
+
+    def closed(self, devices: set[str]) -> dict[str, list[tuple[float, float]]]:
+        """By device, the spans of the taps that have their scans and that it has scanned past."""
+        rows = self._file.rows(
+            f"""SELECT device, start, settled FROM taps WHERE device {IN_LIST} AND settled <= (
+                SELECT seen FROM scans WHERE device = taps.device AND seen NOT NULL AND {_DATED}
+                ORDER BY seen DESC LIMIT 1
+            ) AND EXISTS (
+                SELECT 1 FROM visits JOIN scans ON visit = visits.id WHERE tap = taps.uid
+            )""",
+            as_json(devices),
+        )
+        spans: dict[str, list[tuple[float, float]]] = {}
+        for device, start, settled in rows:
+            spans.setdefault(device, []).append((start, settled))
+        return spans
 
     def walks(self) -> list[Tap]:
         return self._select("samples IS NULL")
@@ -99,9 +116,9 @@ class Taps:
     def label(self, spans: dict[str, tuple[float, float]]) -> bool:
         """Label the scans that have arrived for these devices and spans of time, if any tap
         wants them. Return whether one did."""
-        sql = f"SELECT DISTINCT device FROM claims WHERE device IN ({','.join('?' * len(spans))})"
+        sql = f"SELECT DISTINCT device FROM taps WHERE device {IN_LIST}"
         changed = False
-        for (device,) in self._file.rows(sql, *spans):
+        for (device,) in self._file.rows(sql, as_json(list(spans))):
             for tap in self._around(device, *spans[device]):
                 if tap.settled is None or tap.settled >= spans[device][0]:
                     changed |= self._label(tap)
@@ -109,12 +126,12 @@ class Taps:
 
     def _around(self, device: str, first: float, last: float) -> list[Tap]:
         """The taps that may hold scans of a span, earliest first."""
-        before = "SELECT max(start) FROM claims WHERE device = ?1 AND start <= ?2"
+        before = "SELECT max(start) FROM taps WHERE device = ?1 AND start <= ?2"
         condition = f"device = ?1 AND start BETWEEN coalesce(({before}), ?2) AND ?3 ORDER BY start"
         return self._select(condition, device, first, last)
 
     def _until(self, tap: Tap) -> float | None:
-        sql = "SELECT min(start) FROM claims WHERE device = ? AND start > ?"
+        sql = "SELECT min(start) FROM taps WHERE device = ? AND start > ?"
         ends = tap.stop, self._file.value(sql, tap.device, tap.start)
         return min((end for end in ends if end is not None), default=None)
 
@@ -125,12 +142,11 @@ class Taps:
             last = min(last, tap.marks[-1].monotonic if tap.marks else tap.start)
         # Scans that a neighbouring tap holds count too: its span may just have shrunk.
         rows = self._file.rows(
-            """SELECT scans.id, seen, boot, coalesce(monotonic, time, seen),
+            f"""SELECT scans.id, seen, boot, coalesce(monotonic, time, seen),
                 EXISTS (SELECT 1 FROM readings WHERE scan = scans.id), frequencies NOT NULL
             FROM scans INDEXED BY scans_by_seen LEFT JOIN visits ON visits.id = visit
-            WHERE scans.device = ? AND seen >= ? AND seen < ? AND (visit IS NULL
-                OR substr(visits.uid, 1, instr(visits.uid || '+', '+') - 1)
-                    IN (SELECT uid FROM claims))
+            WHERE scans.device = ? AND seen >= ? AND seen < ? AND {_DATED}
+                AND (visit IS NULL OR tap NOT NULL)
             ORDER BY seen LIMIT ?""",
             tap.device,
             tap.start,
@@ -153,27 +169,32 @@ class Taps:
         return bool(changes)
 
     def _visits(self, tap: Tap, scans: list[_Candidate]) -> dict[int, int]:
-        """The key of each scan's visit, whose waypoints are brought up to date."""
-        dropped = self._file.value("SELECT dropped FROM visits WHERE uid = ?", tap.id)
+        """The key of each scan's visit, whose waypoints are brought up to date.
+
+        A walk has a visit for each boot of its device, since waypoints are on the boot's clock.
+        """
+        parts = self._file.rows("SELECT id, dropped FROM visits WHERE tap = ? ORDER BY id", tap.id)
         boots = [list(run) for _, run in groupby(scans, lambda s: tap.samples or s.boot)]
         keys: dict[int, int] = {}
         for number, run in enumerate(boots or [[]]):
-            visit = f"{tap.id}+{number}" if number else tap.id
-            key = self._places.add_visit(visit, tap.device, None)
+            if number < len(parts):
+                key = parts[number][0]
+            else:
+                (key,) = self._places.add_visits([(new_id(), tap.device, None)], tap.id).values()
+                self._places.drop_visits([key], bool(parts[0][1]))
             keys |= dict.fromkeys((scan.key for scan in run), key)
             if tap.samples is None:
                 behind = median([scan.seen - scan.clock for scan in run] or [0.0])
                 marks = [replace(m, monotonic=round(m.monotonic - behind, 2)) for m in tap.marks]
-                if marks != self._places.waypoints(visit):
+                if marks != self._places.waypoints(key):
                     self._file.rows("DELETE FROM waypoints WHERE visit = ?", key)
                     sql = "REPLACE INTO waypoints VALUES (?, ?, ?, ?, ?, ?)"
                     self._file.db.executemany(sql, [(key, *astuple(m)) for m in marks])
-                self._places.drop_visit(visit, bool(dropped))
         return keys
 
     def recent(self, count: int) -> list[Progress]:
         """The last taps that were not undone, oldest first."""
-        kept = "NOT (SELECT dropped FROM visits WHERE uid = claims.uid)"
+        kept = "NOT (SELECT dropped FROM visits WHERE tap = taps.uid)"
         taps = self._select(f"{kept} ORDER BY start DESC LIMIT ?", count)
         return [self._progress(tap) for tap in reversed(taps)]
 
@@ -183,15 +204,18 @@ class Taps:
     def _progress(self, tap: Tap) -> Progress:
         key, *point = self._file.rows(
             """SELECT point, name, x, y, floor, building, zone
-            FROM visits LEFT JOIN points ON points.id = point WHERE uid = ?""",
+            FROM visits LEFT JOIN points ON points.id = point WHERE tap = ? LIMIT 1""",
             tap.id,
         )[0]
         scans, aps = self._file.rows(
-            f"""SELECT count(DISTINCT scan), count(DISTINCT ap) FROM readings
+            f"""SELECT count(DISTINCT scan), count(DISTINCT bssid)
+            FROM readings JOIN aps ON aps.id = ap
             WHERE scan IN (SELECT id FROM scans WHERE visit IN ({_VISITS}))""",
             tap.id,
         )[0]
-        return Progress(tap, key, key and Point(*point), self._until(tap), scans, aps)
+        sql = "SELECT 1 FROM scans WHERE device = ? AND dating = 'open' LIMIT 1"
+        undated = bool(self._file.value(sql, tap.device))
+        return Progress(tap, key, key and Point(*point), self._until(tap), scans, aps, undated)
 
 
 def _at_point(

@@ -2,7 +2,6 @@
 
 import asyncio
 import zlib
-from collections.abc import Callable
 from typing import Annotated
 from urllib.parse import urlencode
 
@@ -13,8 +12,8 @@ from collector.server.endpoints import Call, Endpoint
 from collector.server.images import MAX_IMAGE_BYTES, checked
 from collector.server.replies import Refusal
 from surveydb.errors import UserError
-from surveydb.layout import carry, read_plan, remove_georeference, remove_plan, remove_room
 from surveydb.records import Floor, Metres, Text
+from surveydb.rescaling import carry
 from surveydb.site import Georeference, Plan, Room, Site
 from surveydb.survey import Survey
 
@@ -103,7 +102,7 @@ async def put_plan(call: Call, query: Placement, body: bytes) -> PlanEntry:
     def put(survey: Survey) -> PlanEntry:
         if query.width and (height := query.height or query.width * shape):
             extent = query.left, query.bottom, query.width, height
-        elif not query.width and (old := read_plan(survey, query.floor, query.building)):
+        elif not query.width and (old := survey.layout.plan(query.floor, query.building)):
             if shape and abs(shape * old.width / old.height - 1) > SHAPE_TOLERANCE:
                 raise UserError("this image has another shape than the last. Set its scale anew.")
             extent = old.left, old.bottom, old.width, old.height
@@ -120,7 +119,7 @@ async def rescale_plan(call: Call, query: Storey, body: Rescaling) -> PlanEntry:
     """Change the metres that a plan covers."""
 
     def rescale(survey: Survey) -> PlanEntry:
-        old = _existing(read_plan(survey, query.floor, query.building))
+        old = _existing(survey.layout.plan(query.floor, query.building))
         extent = body.left, body.bottom, body.width, body.height
         new = Plan(old.floor, old.building, *extent, old.media_type, old.image)
         if body.carry:
@@ -131,9 +130,9 @@ async def rescale_plan(call: Call, query: Storey, body: Rescaling) -> PlanEntry:
     return await call.service.edit(rescale)
 
 
-async def _delete(call: Call, what: str, remove: Callable[[Survey], bool]) -> None:
+async def _delete(call: Call, what: str, table: str, *which: object) -> None:
     def delete(survey: Survey) -> None:
-        if not remove(survey):
+        if not survey.layout.remove(table, *which):
             raise Refusal(404, f"there is no such {what}. Reload the page.")
 
     await call.service.edit(delete)
@@ -141,14 +140,14 @@ async def _delete(call: Call, what: str, remove: Callable[[Survey], bool]) -> No
 
 async def delete_plan(call: Call, query: Storey) -> None:
     """Remove a plan. Its floor's points stay."""
-    await _delete(call, "plan", lambda survey: remove_plan(survey, query.floor, query.building))
+    await _delete(call, "plan", "plans", query.floor, query.building)
 
 
 async def plan_image(call: Call, query: Storey) -> Response:
     """The picture of a plan."""
     service = call.service
     if service.editable:
-        plan = await service.store.read(lambda s: read_plan(s, query.floor, query.building))
+        plan = await service.store.read(lambda s: s.layout.plan(query.floor, query.building))
     else:
         plan = service.maps.require().site.plan(query.floor, query.building)
     plan = _existing(plan if plan and plan.image else None)
@@ -166,7 +165,7 @@ async def put_room(call: Call, body: RoomOutline) -> None:
 async def delete_room(call: Call, query: RoomName) -> None:
     """Remove a room."""
     which = query.name, query.floor, query.building
-    await _delete(call, "room", lambda survey: remove_room(survey, *which))
+    await _delete(call, "room", "rooms", *which)
 
 
 async def put_georeference(call: Call, body: Anchors) -> Georeference:
@@ -183,7 +182,7 @@ async def put_georeference(call: Call, body: Anchors) -> Georeference:
 
 async def delete_georeference(call: Call) -> None:
     """Untie the site from latitude and longitude."""
-    await _delete(call, "georeference", remove_georeference)
+    await _delete(call, "georeference", "georeference")
 
 
 endpoints = [

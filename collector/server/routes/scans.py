@@ -79,11 +79,13 @@ async def upload(call: Call, body: Upload) -> Answer:
 
 async def devices(call: Call) -> list[DeviceStatus]:
     """Every device that has uploaded, with its last fix and any trouble."""
+    await call.service.follow_survey()
     return call.service.devices.statuses()
 
 
 async def explain(call: Call, query: DeviceChoice) -> dict[str, Any]:
     """Which APs of a device's last scan matched the map, and what the algorithm made of them."""
+    await call.service.follow_survey()
     device = call.service.devices.by_name.get(query.device)
     if device is None or not device.trail:
         raise Refusal(404, "that device has sent no scan since the server started. Wait for one.")

@@ -18,6 +18,7 @@ from surveydb.errors import UserError
 from surveydb.records import Point, Seconds, Text, Waypoint
 from surveydb.site import Georeference, Room, Site
 from surveydb.survey import Survey
+from surveydb.taps.arrivals import Undated, date_scans, undated
 from surveydb.taps.clocks import ClockTable
 from surveydb.taps.labelling import Progress, Tap, Taps
 
@@ -53,6 +54,24 @@ class Overview(Struct):
     algorithms: list[str]
     default_algorithm: str
     map: MapState
+    undated: list[Undated]
+    """Scans that no tap takes until `PUT /api/undated` says when they were taken."""
+
+
+class Owner(Struct):
+    device: Text | None = None
+    """Whose visit is meant, if several devices have used its id."""
+
+
+class Dating(Struct, forbid_unknown_fields=True):
+    """When the first scan was taken. With neither `time` nor `tap`, the scans are left out."""
+
+    device: Text
+    boot: Text | None = None
+    time: Annotated[float, Meta(ge=0, le=1e11)] | None = None
+    """In Unix seconds."""
+    tap: Text | None = None
+    """As the visit with this id began."""
 
 
 class VisitWish(Struct):
@@ -67,31 +86,31 @@ class VisitWish(Struct):
     waypoints: Waypoints = msgspec.field(default_factory=list)
 
 
-def _surveyed(survey: Survey) -> tuple[Site, list[PointEntry], list[Walk]]:
+def _surveyed(survey: Survey) -> tuple[Site, list[PointEntry], list[Walk], list[Undated]]:
     places = survey.places
     visits = places.visits()
     visited = {visit.point_key for visit in visits}
     points = [PointEntry(*stored) for stored in places.points() if stored.key in visited]
-    walks: dict[str, Walk] = {}
-    for visit, device, _, scans in (each for each in visits if each.point_key is None):
-        if begun := walks.get(visit.rpartition("+")[0]):  # The device rebooted on the way.
-            begun.scans += scans
+    walks: dict[str | int, Walk] = {}
+    for visit in (each for each in visits if each.point_key is None):
+        if begun := walks.get(which := visit.tap or visit.key):  # The device rebooted on the way.
+            begun.scans += visit.scans
         else:
-            walks[visit] = Walk(visit, device, scans, places.waypoints(visit))
-    return survey.site(), points, list(walks.values())
+            walks[which] = Walk(visit.id, visit.device, visit.scans, places.waypoints(visit.key))
+    return survey.site(), points, list(walks.values()), undated(survey.file)
 
 
 async def overview(call: Call) -> Overview:
     """All that there is to draw."""
     service = call.service
     if service.editable:
-        site, points, walks = await service.store.read(_surveyed)
+        site, points, walks, doubts = await service.store.read(_surveyed)
         visits = await service.visits()
     else:
         radio_map = service.maps.require()
         surveyed = zip(radio_map.fingerprints.points, radio_map.fingerprints.scans, strict=True)
         points = [PointEntry(key, at, 1, int(n)) for key, (at, n) in enumerate(surveyed, 1)]
-        site, walks, visits = radio_map.site, [], []
+        site, walks, visits, doubts = radio_map.site, [], [], []
     return Overview(
         service.name,
         service.editable,
@@ -104,6 +123,7 @@ async def overview(call: Call) -> Overview:
         algorithms.names(),
         algorithms.DEFAULT,
         service.maps.state(),
+        doubts,
     )
 
 
@@ -120,7 +140,7 @@ async def put_visit(call: Call, id: VisitId, body: VisitWish) -> Visit:
         raise UserError("a time is over a year from `now`. Give them all in seconds of one clock.")
 
     def tap(survey: Survey) -> Progress:
-        behind = ClockTable(survey.file).compare([(id, body.now, arrived)])[id]
+        behind = ClockTable(survey.file).compare([(("", id), body.now, arrived)])["", id]
         moments = {round(mark.monotonic + behind, 2): mark for mark in body.waypoints}
         marks = [replace(moments[moment], monotonic=moment) for moment in sorted(moments)]
         end = None if body.end is None else body.end + behind
@@ -132,22 +152,48 @@ async def put_visit(call: Call, id: VisitId, body: VisitWish) -> Visit:
     return describe(await call.service.edit(tap), call.service.devices)
 
 
-async def _drop_visit(call: Call, visit: str, dropped: bool) -> None:
+async def put_undated(call: Call, body: Dating) -> None:
+    """Say when a boot's undated scans were taken, so that taps can take them. Send it again to
+    change the answer."""
+    if body.time is not None and (body.tap or body.time > time.time()):
+        raise UserError("give a `time` that has passed, or a `tap`, but not both.")
+
+    def mend(survey: Survey) -> None:
+        taps = Taps(survey)
+        start = taps.start_of(body.tap) if body.tap else body.time
+        if body.tap and start is None:
+            raise Refusal(404, "the survey has no such tap. Reload the page.")
+        if not date_scans(survey.file, body.device, body.boot, start and start + 1e-3):
+            raise Refusal(404, "that boot of that device has no undated scans. Reload the page.")
+        taps.label_again(body.device)
+
+    await call.service.edit(mend)
+
+
+async def _drop_visit(call: Call, visit: str, device: str | None, dropped: bool) -> None:
     def drop(survey: Survey) -> None:
-        if not Taps(survey).drop(visit, dropped):
+        found = survey.places.visits_called(visit)
+        if device is None:  # A tap is meant before a device's visit that has taken its id.
+            found = [v for v in found if v.tap] or [v for v in found if not v.device] or found
+        else:
+            found = [each for each in found if each.device == device]
+        if not found:
             raise Refusal(404, "the survey has no such visit. Reload the page.")
+        if len({each.device for each in found}) > 1:
+            raise Refusal(409, "several devices have a visit with that id. Give `device`.")
+        survey.places.drop_visits([each.key for each in found], dropped)
 
     await call.service.edit(drop)
 
 
-async def undo_visit(call: Call, id: Text) -> None:
+async def undo_visit(call: Call, id: Text, query: Owner) -> None:
     """Leave a visit out of the survey. Its scans stay."""
-    await _drop_visit(call, id, True)
+    await _drop_visit(call, id, query.device, True)
 
 
-async def restore_visit(call: Call, id: Text) -> None:
+async def restore_visit(call: Call, id: Text, query: Owner) -> None:
     """Bring back a visit that was undone."""
-    await _drop_visit(call, id, False)
+    await _drop_visit(call, id, query.device, False)
 
 
 async def _edit_point(call: Call, key: int, point: Point | None, dropped: bool = False) -> None:
@@ -182,6 +228,7 @@ endpoints = [
     Endpoint("PUT", "/api/visits/{id}", put_visit),
     Endpoint("DELETE", "/api/visits/{id}", undo_visit),
     Endpoint("POST", "/api/visits/{id}/restore", restore_visit),
+    Endpoint("PUT", "/api/undated", put_undated),
     Endpoint("PUT", "/api/points/{key}", put_point),
     Endpoint("DELETE", "/api/points/{key}", drop_point),
     Endpoint("POST", "/api/points/{key}/restore", restore_point),

@@ -7,14 +7,16 @@ import { ask, nameField, toast } from "../ui/dialogs.js";
 import { h } from "../ui/dom.js";
 import { button, heading, iconButton, note, row } from "../ui/widgets.js";
 import { count, pointName, sentence } from "../ui/words.js";
-import { discard, isRunning, offerUndo, startStay, surveyor } from "./visits.js";
+import { discard, isRunning, offerUndo, startVisit, surveyor } from "./visits.js";
 
 const find = remembered(
   ({ named, points }, wanted) => wanted && named.concat(points).find(({ key }) => key === wanted),
 );
 
 export const selectedPoint = () => find(here(), state.selected);
-export const selectedWalk = () => here().walks.find(({ id }) => id === state.selected);
+/** Two devices may give their walks the same id. */
+export const walkKey = ({ id, device }) => JSON.stringify([id, device]);
+export const selectedWalk = () => here().walks.find((walk) => walkKey(walk) === state.selected);
 
 export const toCentimetres = ({ x, y }) => ({ x: +x.toFixed(2), y: +y.toFixed(2) });
 
@@ -83,7 +85,7 @@ export function pointPanel({ key, point, visits, scans }) {
         button("Rename", rename, { kind: "tile", symbol: "pencil" }),
         button("Drop", drop, { kind: "tile", symbol: "bin" }),
       ),
-      button("Scan here again", () => startStay(point), { kind: "primary", disabled: !surveyor() }),
+      button("Scan here again", () => startVisit(point), { kind: "primary", disabled: !surveyor() }),
     ),
   ];
 }
@@ -97,6 +99,9 @@ export const walkPanel = ({ id, device, scans, waypoints }) => [
   ),
   h(
     ".foot",
-    button("Drop this walk", () => (discard(id), deselect()), { kind: "danger", symbol: "bin" }),
+    button("Drop this walk", () => (discard(id, device), deselect()), {
+      kind: "danger",
+      symbol: "bin",
+    }),
   ),
 ];

@@ -22,7 +22,15 @@ import {
 } from "../ui/widgets.js";
 import { count, duration, pointName, sentence } from "../ui/words.js";
 import { addDevice, health, noDevice, whichDevice } from "./devices.js";
-import { pointPanel, selectedPoint, selectedWalk, toCentimetres, walkPanel } from "./selection.js";
+import {
+  pointPanel,
+  selectedPoint,
+  selectedWalk,
+  toCentimetres,
+  walkKey,
+  walkPanel,
+} from "./selection.js";
+import { undatedNotes } from "./undated.js";
 import {
   addWaypoint,
   canUndo,
@@ -30,7 +38,7 @@ import {
   isInTouch,
   isRunning,
   retry,
-  startStay,
+  startVisit,
   stop,
   surveyor,
   undo,
@@ -49,7 +57,7 @@ export const surveyTab = {
     if (selectedPoint()) return pointPanel(selectedPoint());
     if (selectedWalk()) return walkPanel(selectedWalk());
     if (!surveyor() && state.devices.length) return whichDevice();
-    return [surveyor() ? ready() : noDevice(), lists()];
+    return [surveyor() ? ready() : noDevice(), undatedNotes(), lists()];
   },
 
   tapped(at) {
@@ -62,7 +70,7 @@ export const surveyTab = {
     );
     const known = meant?.key && meant;
     const { x, y } = meant ?? toCentimetres(at);
-    const start = () => startStay(known?.point ?? { x, y, ...state.storey });
+    const start = () => startVisit(known?.point ?? { x, y, ...state.storey });
     if (walk && surveyor()) addWaypoint(toCentimetres(at));
     else if (isRunning()) toast("Still scanning the last point.", ["Start here now", start]);
     else if (known || selectedPoint() || selectedWalk()) update({ selected: known?.key });
@@ -221,7 +229,7 @@ function ready() {
     ask(
       { title: "Where are you?", fields: [nameField("Name of the room")], action: "Scan" },
       ({ name }) =>
-        startStay(
+        startVisit(
           here().named.find((point) => point.name === name)?.point ?? { name, ...state.storey },
         ),
     );
@@ -288,8 +296,13 @@ function lists() {
       "Walks",
       here()
         .walks.slice(-50)
-        .map(({ id, device, scans }) =>
-          item({ title: count(scans, "scan"), text: device, colour, onclick: choose(id) }),
+        .map((walk) =>
+          item({
+            title: count(walk.scans, "scan"),
+            text: walk.device,
+            colour,
+            onclick: choose(walkKey(walk)),
+          }),
         ),
     ),
   ];

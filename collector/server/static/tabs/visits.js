@@ -1,13 +1,14 @@
-// Stays and walks as the phone knows them. They need no connection: the collector is told when
+// Taps, at points and on walks, as the phone knows them. They need no connection: the collector is told when
 // each began and ended, and files the scans of that time whenever both have arrived.
 
+import { address } from "../net/api.js";
 import { now, outbox, send } from "../net/outbox.js";
 import { refresh } from "../net/site.js";
 import { state, update } from "../state.js";
 import { toast } from "../ui/dialogs.js";
 import { getReady, signal } from "../ui/signal.js";
 
-const SPARE_SHARE = 1.1; // Out of touch, a stay lasts this much longer than its scans should take,
+const SPARE_SHARE = 1.1; // Out of touch, a visit lasts this much longer than its scans should take,
 const SPARE_S = 1; // and this.
 
 const pathOf = (id) => `/api/visits/${id}`;
@@ -26,7 +27,7 @@ export function isRunning({ sent, progress } = state.visit ?? {}) {
   return Boolean(sent) && sent.end == null && !["done", "failed"].includes(progress?.state);
 }
 
-/** Whether scans are being counted as they are taken. If not, the stay goes by the clock. */
+/** Whether scans are being counted as they are taken. If not, the visit goes by the clock. */
 export const isInTouch = () => state.online && state.visit.progress?.state !== "waiting";
 
 function begin(details, extra) {
@@ -46,7 +47,7 @@ function amend(changes) {
   send("PUT", pathOf(visit.id), visit.sent);
 }
 
-export function startStay(point) {
+export function startVisit(point) {
   stop();
   const { samples } = state;
   const deadline = now() + (SPARE_SHARE * samples) / (surveyor().rate || 1) + SPARE_S;
@@ -77,20 +78,22 @@ export function stop(end = now()) {
 export function retry() {
   const { id, sent } = state.visit;
   forget(id);
-  startStay(sent.point);
+  startVisit(sent.point);
 }
 
-function forget(id) {
+function forget(id, device) {
   undoable.delete(id);
-  send("DELETE", pathOf(id));
+  send("DELETE", device ? address(pathOf(id), { device }) : pathOf(id));
   if (state.visit?.id === id) update({ visit: null });
 }
 
-/** Take a stay or a walk out of the survey. Its scans stay, unlabelled. */
-export function discard(id) {
+/** Take a visit out of the survey. Its scans stay, unlabelled. */
+export function discard(id, device) {
   if (state.visit?.id === id) stop(); // Or it would go on recording once it is put back.
-  forget(id);
-  toast("Taken out of the survey.", ["Put back", () => send("POST", `${pathOf(id)}/restore`)]);
+  forget(id, device);
+  const restore = `${pathOf(id)}/restore`;
+  const putBack = () => send("POST", device ? address(restore, { device }) : restore);
+  toast("Taken out of the survey.", ["Put back", putBack]);
 }
 
 /** Let Undo call `reverse`. Returns the function that does so out of turn. */

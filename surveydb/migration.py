@@ -1,0 +1,81 @@
+"""Bring a survey of format 1 to today's format, for good or only for one reader.
+
+Both go by the same queries, which give each of today's tables from the old ones.
+"""
+
+import sqlite3
+from collections.abc import Sequence
+
+from sqlite_utils import Database
+
+from surveydb.records import Point, point_key
+
+_OLD_TABLES = (
+    *("points", "visits", "waypoints", "scans", "aps", "readings", "plans", "rooms"),
+    *("georeference", "claims", "clocks", "uploads", "edits", "notes"),
+)
+_SOURCES = {"taps": "claims", "ap_positions": "aps"}
+_FILTERS = {"ap_positions": "WHERE x NOT NULL"}
+_VALUES = {
+    "visits.stated": """(SELECT point_key(name, x, y, floor, building, zone)
+        FROM main.{old}points WHERE id = point)""",
+    # Format 1 called the later boots of a tapped walk ID+1, ID+2 and so on.
+    "visits.tap": """(SELECT tap.uid FROM main.{old}claims AS tap
+        WHERE tap.uid = substr(source.uid, 1, instr(source.uid || '+', '+') - 1))""",
+    "clocks.owner": "substr(name, 1, max(instr(name, '/') - 1, 0))",
+    "clocks.boot": "substr(name, instr(name, '/') + 1)",
+    "scans.stored": "{modified}",
+}
+
+
+def _queries(db: Database, schema: Sequence[str], old: str, modified: float) -> dict[str, str]:
+    """`old` is the prefix of the old tables' names."""
+    db.conn.create_function("point_key", 6, lambda *fields: point_key(Point(*fields)))
+    template = Database(memory=True, execute_plugins=False)
+    template.executescript(";".join(schema))
+    queries = {}
+    for table in template.tables:
+        if table.name == "sqlite_sequence":
+            continue
+        source, values = _SOURCES.get(table.name, table.name), []
+        had = db.table(old + source).columns_dict if source in _OLD_TABLES else {}
+        for name, default in ((column.name, column.default_value) for column in table.columns):
+            value = _VALUES.get(f"{table.name}.{name}", f'"{name}"' if name in had else default)
+            values.append(f'{value or "NULL"} AS "{name}"'.format(old=old, modified=int(modified)))
+        origin = f"FROM main.{old}{source} AS source {_FILTERS.get(table.name, '')}"
+        queries[table.name] = f"SELECT {', '.join(values)} {origin if had else 'WHERE 0'}"
+    template.close()
+    return queries
+
+
+def migrate(connection: sqlite3.Connection, schema: Sequence[str], modified: float) -> None:
+    """Rewrite the file, inside the caller's transaction. What a user added to it stays."""
+    db = Database(connection, execute_plugins=False)
+    db.execute("PRAGMA legacy_alter_table = ON")  # A user's own views keep naming today's tables.
+    db.view("flat_readings").drop(ignore=True)
+    for name in _OLD_TABLES:
+        for trigger in db.table(name).triggers:
+            db.execute(f'DROP TRIGGER "{trigger.name}"')
+        db.execute(f"ALTER TABLE {name} RENAME TO old_{name}")
+    for statement in schema:
+        if statement.startswith("CREATE TABLE"):
+            db.execute(statement)
+    for name, query in _queries(db, schema, "old_", modified).items():
+        db.execute(f"INSERT INTO {name} {query}")
+    db.execute("DELETE FROM sqlite_sequence WHERE name IN ('scans', 'edits')")
+    db.execute("UPDATE sqlite_sequence SET name = substr(name, 5) WHERE name GLOB 'old_*'")
+    for name in _OLD_TABLES:
+        db.table(f"old_{name}").drop()
+    for statement in schema:
+        if not statement.startswith("CREATE TABLE"):
+            db.execute(statement)
+
+
+def disguise(connection: sqlite3.Connection, schema: Sequence[str], modified: float) -> None:
+    """Show this connection today's tables, as temporary views. The file is not touched."""
+    db = Database(connection, execute_plugins=False)
+    for name, query in _queries(db, schema, "", modified).items():
+        db.execute(f"CREATE TEMP VIEW {name} AS {query}")
+    for statement in schema:
+        if statement.startswith("CREATE VIEW"):
+            db.execute(statement.replace("VIEW", "TEMP VIEW", 1))

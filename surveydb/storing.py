@@ -1,0 +1,227 @@
+"""Store scans, each once."""
+
+import time
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+from itertools import chain, compress, repeat
+from typing import Any
+
+from msgspec import Struct
+
+from surveydb.batch import Batch
+from surveydb.connection import IN_LIST, Connection, as_json
+from surveydb.places import Places, VisitName
+from surveydb.records import Scan, Waypoint, is_uuid, new_id
+from surveydb.visits import Visits
+
+_UUID_LENGTH = 32
+
+
+class _Known(Struct, gc=False):
+    """A scan that is stored, or is about to be."""
+
+    key: int
+    id: str | None
+    device: str | None
+    boot: str | None
+    time: float | None
+    monotonic: float | None
+    digest: int | None
+    labelled: bool = False
+    hidden_by: int | None = None
+    """The unfinished import that it belongs to."""
+
+    def is_same(self, scan: Scan, digest: int | None) -> bool:
+        """Whether a scan with the same id is this one.
+
+        An id such as "1" belongs to one boot of one device, and in a file also to the scan's
+        content. A UUID is the same scan even if a token's name was put before its device's.
+        """
+        if not is_uuid(scan.id):
+            same_content = digest is None or self.digest in (None, digest)
+            return (self.device, self.boot) == (scan.device, scan.boot) and same_content
+        if self.device == scan.device:
+            return True
+        names = {name.split("/", 1)[-1] for name in (self.device, scan.device) if name}
+        clock = self.time if self.monotonic is None else self.monotonic
+        return len(names) == 1 and (self.time == scan.time or clock == scan.clock)
+
+
+def _slot(uid: str | None, device: str | None) -> Hashable:
+    """What scans must share to be compared at all. Thousands of devices may each count from 1."""
+    return uid if len(uid or "") >= _UUID_LENGTH else (uid, device)
+
+
+class Storer:
+    """With an `import_key`, the new scans and visits are that import's."""
+
+    def __init__(self, file: Connection, import_key: int | None = None) -> None:
+        self.file, self.import_key = file, import_key
+        self.places = Places(file, import_key)
+
+    def store(
+        self, batch: Batch, digests: Sequence[int | None] | None = None
+    ) -> tuple[list[int], list[bool]]:
+        """Return each scan's key, and whether it is new. `digests` are of the scans' content."""
+        heads, digests = batch.heads, digests or [None] * len(batch.heads)
+        for head in heads:
+            head.id = head.id or new_id()
+        if any(head.point and not head.visit for head in heads):
+            Visits().assign(heads)
+        with self.file.transaction():
+            keys, new, unlabelled = self._recognise(heads, digests)
+            visits = self._visit_keys(heads, unlabelled)
+            self._insert_scans(heads, keys, visits, digests, new)
+            self._insert_readings(batch, keys, new)
+            if not all(new):
+                late = zip(visits, keys, new, unlabelled, strict=True)
+                self._label([(v, key) for v, key, first, bare in late if v and bare and not first])
+        return keys, new
+
+    def _recognise(
+        self, heads: list[Scan], digests: Sequence[int | None]
+    ) -> tuple[list[int], list[bool], list[bool]]:
+        """Each scan's key, whether it is new, and whether it may still take a label."""
+        known, next_key = self._namesakes(heads), self.file.last_key() + 1
+        if not known and len({head.id for head in heads}) == len(heads):  # The usual case.
+            every = [True] * len(heads)
+            return list(range(next_key, next_key + len(heads))), every, every
+        keys, new, unlabelled = [], [], []
+        for head, digest in zip(heads, digests, strict=True):
+            namesakes = known[_slot(head.id, head.device)]
+            same = next((each for each in namesakes if each.is_same(head, digest)), None)
+            if same and same.hidden_by not in (None, self.import_key):
+                self._take_over(same.key, same.hidden_by)
+                namesakes.remove(same)
+                same = None
+            new.append(same is None)
+            if same is None:
+                facts = head.id, head.device, head.boot, head.time, head.monotonic
+                namesakes.append(same := _Known(next_key, *facts, digest))
+                next_key += 1
+            keys.append(same.key)
+            unlabelled.append(not same.labelled)
+            same.labelled = same.labelled or bool(head.visit)
+        return keys, new, unlabelled
+
+    def _namesakes(self, heads: list[Scan]) -> dict[Hashable, list[_Known]]:
+        long = [head.id for head in heads if len(head.id or "") >= _UUID_LENGTH]
+        short = {(head.id, head.device) for head in heads if len(head.id or "") < _UUID_LENGTH}
+        columns = """scans.id, uid, device, boot, time, monotonic, digest, visit NOT NULL,
+            (SELECT id FROM imports WHERE id = import AND finished IS NULL)"""
+        rows = self.file.rows(
+            f"""SELECT {columns} FROM json_each(?) CROSS JOIN scans ON uid = value
+            UNION SELECT {columns} FROM json_each(?) CROSS JOIN scans
+            ON uid = json_extract(value, '$[0]') AND device IS json_extract(value, '$[1]')""",
+            as_json(long),
+            as_json(short),
+        )
+        known: dict[Hashable, list[_Known]] = defaultdict(list)
+        for row in rows:
+            known[_slot(row[1], row[2])].append(_Known(*row))
+        return known
+
+    def _take_over(self, key: int, import_key: int | None) -> None:
+        """An unfinished import's copy of a scan makes way, as that import may never finish."""
+        delete_scans(self.file, [key])
+
+    def _visit_keys(self, heads: list[Scan], unlabelled: list[bool]) -> list[int | None]:
+        names: list[VisitName | None] = [
+            (head.visit, head.device, None if head.waypoints else head.point)
+            if head.visit
+            else None
+            for head in heads
+        ]
+        walks: dict[VisitName, set[Waypoint]] = defaultdict(set)
+        for name, head in zip(names, heads, strict=True):
+            if name and head.waypoints:
+                walks[name].update(head.waypoints)
+        wanted = dict.fromkeys(filter(None, compress(names, unlabelled)))
+        keys = self.places.find_visits([*wanted | walks])
+        # A scan that names only its visit belongs to the point that others gave that visit.
+        bare = [name for name in wanted if not (name in keys or name[2] or name in walks)]
+        keys |= self._add_visits([name for name in wanted if name not in keys and name[2]])
+        keys |= self.places.find_visits(bare, any_point=True)
+        keys |= self._add_visits([name for name in wanted if name not in keys])
+        for name in walks.keys() & keys.keys():
+            self._extend_walk(keys[name], walks[name])
+        return [name and keys.get(name) for name in names]
+
+    def _add_visits(self, names: list[VisitName]) -> dict[VisitName, int]:
+        return self.places.add_visits(names)
+
+    def _extend_walk(self, key: int, waypoints: set[Waypoint]) -> None:
+        self.places.extend_walk(key, waypoints)
+
+    def _label(self, labels: list[tuple[int, int]]) -> None:
+        """Put stored scans in visits, each given as (visit, scan)."""
+        self.file.db.executemany("UPDATE scans SET visit = ? WHERE id = ?", labels)
+
+    def _insert_scans(
+        self,
+        heads: list[Scan],
+        keys: list[int],
+        visits: list[int | None],
+        digests: Sequence[int | None],
+        new: list[bool],
+    ) -> None:
+        columns: dict[str, Sequence[Any]] = {
+            "id": keys,
+            "uid": [head.id for head in heads],
+            "device": [head.device for head in heads],
+            "time": [head.time for head in heads],
+            "boot": [head.boot for head in heads],
+            "monotonic": [head.monotonic for head in heads],
+            "frequencies": [
+                None if head.frequencies is None else as_json(head.frequencies) for head in heads
+            ],
+            "visit": visits,
+            "stored": [int(time.time())] * len(heads),
+            "import": [self.import_key] * len(heads),
+            "digest": digests,
+        }
+        if any(odometry := [head.odometry for head in heads]):
+            columns["odom_x"] = [each and each.x for each in odometry]
+            columns["odom_y"] = [each and each.y for each in odometry]
+        given = {name: column for name, column in columns.items() if not _all_none(column)}
+        self.file.insert_columns("scans", _kept(given, new))
+
+    def _insert_readings(self, batch: Batch, keys: list[int], new: list[bool]) -> None:
+        given = {"ap": batch.ap, "rssi": batch.rssi, "frequency": batch.frequency, "age": batch.age}
+        columns: dict[str, Any] = {name: column for name, column in given.items() if column}
+        if columns and any(new):
+            if not all(new):
+                columns = _kept(columns, [*chain.from_iterable(map(repeat, new, batch.counts))])
+            aps = [0] * len(batch.aps)
+            for at in sorted(set(columns["ap"])):
+                aps[at] = self._ap_key(batch.aps[at], batch.ssids[at] or None)
+            columns["ap"] = [aps[at] for at in columns["ap"]]
+            counts = compress(batch.counts, new)
+            columns["scan"] = [*chain.from_iterable(map(repeat, compress(keys, new), counts))]
+            self.file.insert_columns("readings", columns)
+
+    def _ap_key(self, bssid: str, ssid: str | None) -> int:
+        """A BSSID has a row for each SSID that it was heard with, so no scan renames another's.
+
+        It keeps the letter case that it first had.
+        """
+        run = self.file.db.execute
+        found = run("SELECT id FROM aps WHERE bssid = ? AND ssid IS ?", (bssid, ssid)).fetchone()
+        sql = """INSERT INTO aps (bssid, ssid)
+            VALUES (coalesce((SELECT bssid FROM aps WHERE bssid = ?1), ?1), ?2)"""
+        return int(found[0] if found else run(sql, (bssid, ssid)).lastrowid or 0)
+
+
+def _all_none(column: Sequence[Any]) -> bool:
+    return bool(column) and column[0] is None and column.count(None) == len(column)
+
+
+def _kept(columns: dict[str, Sequence[Any]], keep: list[bool]) -> dict[str, Sequence[Any]]:
+    if all(keep):
+        return columns
+    return {name: list(compress(column, keep)) for name, column in columns.items()}
+
+
+def delete_scans(file: Connection, keys: list[int]) -> None:
+    file.rows(f"DELETE FROM readings WHERE scan {IN_LIST}", as_json(keys))
+    file.rows(f"DELETE FROM scans WHERE id {IN_LIST}", as_json(keys))
