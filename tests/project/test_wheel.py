@@ -11,7 +11,7 @@ from contextlib import suppress
 import pytest
 
 from tests.agent.frames import beacon, pcap
-from tests.project.test_structure import COMMANDS, ROOT
+from tests.docs.manual import ROOT, commands
 
 TOKEN = "a-token-long-enough-for-a-test"
 LINES = """
@@ -90,5 +90,6 @@ def test_every_subcommand(installed, tmp_path):
     finally:
         server.terminate()
         server.wait()
-    assert {tuple(line[:2]) for line in lines} | {("collector", "serve")} == set(COMMANDS)
+    every = {name for name, _ in commands() if name.count(" ") == 1}
+    assert {" ".join(line[:2]) for line in lines} | {"collector serve"} == every
     assert "simulated" in (work / "wifiloc-demo/demo-report.html").read_text("utf-8")
