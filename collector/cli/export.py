@@ -4,11 +4,13 @@ import gzip
 import sys
 from contextlib import ExitStack
 from pathlib import Path
-from typing import BinaryIO, cast
+from typing import BinaryIO, Literal, cast
 
 import click
 
 from collector.cli._input import ReadingCommand, input_options
+from collector.cli._terminal import say
+from collector.exports.anonymous import KEEPABLE
 from collector.exports.survey import export
 from collector.files import replacing
 from collector.formats import Options, open_source
@@ -16,6 +18,9 @@ from collector.outputs import check_output
 from surveydb.errors import UserError
 
 FORMATS = ["wide", "csv", "long", "jsonl", "parquet", "geojson", "aps"]
+OTHER_FILE_TYPES = {"xlsx", "xls", "ods", "json", "ndjson", "tsv", "db", "sqlite", "map", "pq"}
+OTHER_FILE_TYPES |= {"zip", "bz2", "xz", "zst"}
+"""A CSV table under such a name would mislead."""
 
 
 @click.command(cls=ReadingCommand)
@@ -24,11 +29,17 @@ FORMATS = ["wide", "csv", "long", "jsonl", "parquet", "geojson", "aps"]
     "--format",
     type=click.Choice(FORMATS, case_sensitive=False),
     help="wide (or csv): a row a scan. long: a row a reading. aps: AP positions. "
-    "[default: by the output's extension, or else wide]",
+    "[default: by the output's extension; or else wide, or long if that is far smaller]",
 )
 @click.option("-o", "--output", metavar="FILE", help="Instead of standard output; .gz compresses.")
-@click.option("--anonymize", is_flag=True, help="Replace BSSIDs, SSIDs, device names and ids.")
-@click.option("--key", metavar="SECRET", help="Anonymize with this secret instead of your own.")
+@click.option(
+    "--anonymize",
+    is_flag=True,
+    help="Replace BSSIDs, SSIDs, device names and ids, shift dates, and leave out unlabelled scans "
+    "and phones' hotspots.",
+)
+@click.option("--keep", type=click.Choice(KEEPABLE), multiple=True, help="Do not anonymize these.")
+@click.option("--key", metavar="SECRET", help="Anonymize with this long secret, not your own.")
 @click.option("--local", is_flag=True, help="Write GeoJSON in the site's metres.")
 @input_options
 def command(
@@ -36,6 +47,7 @@ def command(
     format: str | None,
     output: str | None,
     anonymize: bool,
+    keep: tuple[str, ...],
     key: str | None,
     local: bool,
     reading: Options,
@@ -50,19 +62,24 @@ def command(
     output = None if output == "-" else output
     name = (output or "").lower()
     extension = Path(name.removesuffix(".gz")).suffix[1:]
-    if not format and extension in ("xlsx", "json", "tsv", "db"):
+    if not format and extension in OTHER_FILE_TYPES:
         raise UserError(f"there is no format {extension}. Give --format: {', '.join(FORMATS)}.")
-    format = format or (extension if extension in FORMATS else "wide")
+    if format is None and extension in FORMATS and extension != "csv":
+        format = extension
     if format == "parquet" and (name.endswith(".gz") or (not output and sys.stdout.isatty())):
         raise UserError("Parquet is binary and compressed already. Give -o NAME.parquet.")
     source = open_source(survey, reading)
     with ExitStack() as stack:
         file = sys.stdout.buffer
-        if output:
-            inputs = [path for r in source.readers for path in (r.file.path, *r.companions())]
-            check_output(output, *inputs, kind="scans")
+        if output is not None:
+            kind: Literal["other", "scans"] = "other" if format in ("geojson", "aps") else "scans"
+            companions = (path for reader in source.readers for path in reader.companions())
+            check_output(output, survey, *companions, kind=kind)
             file = stack.enter_context(replacing(output))
         if name.endswith(".gz"):
             file = cast(BinaryIO, stack.enter_context(gzip.GzipFile("", "wb", 6, file, mtime=0)))
-        kind = "wide" if format == "csv" else format
-        export(source, file, kind, anonymize=key or anonymize, local=local)
+        format = "wide" if format == "csv" else format
+        secret = anonymize if key is None else key
+        notes = export(source, file, format, anonymize=secret, keep=keep, local=local)
+    for note in notes:
+        say(note)

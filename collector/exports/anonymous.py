@@ -1,34 +1,114 @@
-"""Pseudonyms for a survey that is to be published."""
+"""Make a survey fit to publish: keep its places and levels, and hide who and when."""
 
 import hmac
 import os
 import secrets
 import tempfile
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 
 import click
+import msgspec
+import numpy as np
 
+from collector.scans.hotspots import HOTSPOT_NAME
 from collector.scans.table import Scans
+from surveydb.errors import UserError
+from surveydb.records import Scan
+
+KEEPABLE = "unlabelled", "times", "hotspots"
+LEAST_KEY_LENGTH, LEAST_KEY_CHARACTERS = 16, 8
+"""Whoever knows one real address can try out keys, so a key must be too long to guess."""
+FIRST_DATE_S = 1e8
+"""A smaller time is no date: it counts from a boot, or from the start of a recording."""
+LEAST_SHIFT_S, SHIFT_RANGE_S = 30 * 86_400, 365 * 86_400
 
 
-class Pseudonyms:
-    """The same name always gets the same pseudonym under one key.
+class Anonymizer:
+    """Under one key, a name always gets the same pseudonym and a date the same shift.
 
     There are few enough addresses to try them all, so a hash without a secret would hide nothing.
+    `keep` names what is to stay as it is, out of KEEPABLE.
     """
 
-    def __init__(self, key: str | None = None) -> None:
-        self._key = (key or own_key()).encode(errors="surrogateescape")
+    def __init__(self, key: str, keep: Collection[str] = ()) -> None:
+        if not _strong(key):
+            raise UserError(
+                f"the key is {'too easy to guess' if key else 'empty'}. Give one of at least "
+                f"{LEAST_KEY_LENGTH} varied characters, or use --anonymize alone for your own key."
+            )
+        if unknown := set(keep).difference(KEEPABLE):
+            raise UserError(f"cannot keep {min(unknown)}. Choose from {', '.join(KEEPABLE)}.")
+        secret = key.encode(errors="surrogateescape")
 
-    def _digest(self, kind: str, name: str) -> bytes:
-        return hmac.digest(self._key, f"{kind} {name}".encode(), "sha256")
+        @lru_cache(maxsize=2**16)
+        def digest(kind: str, name: str) -> bytes:
+            return hmac.digest(secret, f"{kind} {name}".encode(), "sha256")
+
+        self._digest, self._keep = digest, keep
+        shift = LEAST_SHIFT_S + int.from_bytes(digest("shift", "")) % SHIFT_RANGE_S
+        self._shift_s = 0 if "times" in keep else shift
+        self.left_out: Counter[str] = Counter()
 
     def bssid(self, ap: str) -> str:
         """A locally administered address, so that it is no real maker's."""
         first, *rest = self._digest("bssid", ap.lower())[:6]
         return bytes([first & 0xFC | 0x02, *rest]).hex(":")
+
+    def scans(self, chunks: Iterable[Scans]) -> Iterator[Scans]:
+        nothing = True
+        for chunk in chunks:
+            if len(chunk := self._without_private_networks(self._labelled(chunk))):
+                nothing = False
+                for head in chunk.heads:
+                    self._disguise(head)
+                ssids = [self._name("network", ssid) for ssid in chunk.ssids]
+                yield replace(chunk, aps=list(map(self.bssid, chunk.aps)), ssids=ssids)
+        if nothing and self.left_out.total():
+            raise UserError(
+                "no scan has a place, and the others would show where their devices went. "
+                "To publish them all the same, add --keep unlabelled."
+            )
+
+    def _labelled(self, chunk: Scans) -> Scans:
+        """Anybody with the survey could locate the other scans, and so follow their devices."""
+        kept = np.array([bool(head.point or head.waypoints) for head in chunk.heads])
+        if "unlabelled" in self._keep or kept.all():
+            return chunk
+        self.left_out["scans with no place (see --keep)"] += int((~kept).sum())
+        return chunk.take(kept)
+
+    def _without_private_networks(self, chunk: Scans) -> Scans:
+        """A phone's hotspot shows where its owner was, and `_nomap` asks not to be published."""
+        hotspots = "hotspots" not in self._keep
+        names = (ssid or "" for ssid in chunk.ssids)
+        private = [
+            name.lower().endswith("_nomap") or (hotspots and bool(HOTSPOT_NAME.search(name)))
+            for name in names
+        ]
+        if (kept := ~np.array(private, bool)[chunk.ap]).all():
+            return chunk
+        self.left_out["readings of phones' hotspots and _nomap networks"] += int((~kept).sum())
+        return chunk.with_readings(kept)
+
+    def _disguise(self, head: Scan) -> None:
+        """Ids are replaced too, since some are made from addresses and machines."""
+        head.id, head.visit, head.boot = map(self._id, (head.id, head.visit, head.boot))
+        head.device = self._name("device", head.device)
+        head.time = head.time and self._shifted(head.time)
+        head.monotonic = head.monotonic and self._shifted(head.monotonic)
+        head.waypoints = tuple(
+            msgspec.structs.replace(each, monotonic=self._shifted(each.monotonic))
+            for each in head.waypoints
+        )
+
+    def _shifted(self, seconds: float) -> float:
+        """Imported walks use dates as their monotonic clock, so that is shifted like `time`."""
+        return seconds - self._shift_s if seconds > FIRST_DATE_S else seconds
 
     def _name(self, kind: str, name: str | None) -> str | None:
         return name and f"{kind}-{self._digest(kind, name)[:6].hex()}"
@@ -36,15 +116,9 @@ class Pseudonyms:
     def _id(self, id_: str | None) -> str | None:
         return id_ and self._digest("id", id_)[:16].hex()
 
-    def scans(self, chunk: Scans) -> Scans:
-        """Ids go too: they are made from addresses and machines."""
-        devices = {d: self._name("device", d) for d in {head.device for head in chunk.heads}}
-        ids = {id_: self._id(id_) for id_ in {i for h in chunk.heads for i in (h.visit, h.boot)}}
-        for head in chunk.heads:
-            head.id, head.device = self._id(head.id), devices[head.device]
-            head.visit, head.boot = ids[head.visit], ids[head.boot]
-        ssids = [self._name("network", ssid) for ssid in chunk.ssids]
-        return replace(chunk, aps=list(map(self.bssid, chunk.aps)), ssids=ssids)
+
+def _strong(key: str) -> bool:
+    return len(key) >= LEAST_KEY_LENGTH and len(set(key)) >= LEAST_KEY_CHARACTERS
 
 
 def own_key() -> str:
@@ -55,6 +129,9 @@ def own_key() -> str:
         with tempfile.NamedTemporaryFile("w", dir=path.parent) as file:  # Only we can read it.
             file.write(secrets.token_hex(32))
             file.flush()
+            os.fsync(file.fileno())
             with suppress(FileExistsError):  # Another export was quicker.
                 os.link(file.name, path)
-    return path.read_text().strip() or secrets.token_hex(32)
+    if not _strong(key := path.read_text(errors="replace").strip()):
+        raise UserError(f"{path} holds no strong key. Restore it, or delete it to get a new one.")
+    return key

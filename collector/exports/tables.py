@@ -2,7 +2,6 @@
 
 import pickle
 import re
-import tempfile
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import pairwise, repeat
@@ -42,6 +41,9 @@ OF_READING = {
     "age": "double",
 }
 """The columns of a long table, with their Parquet types."""
+
+HARMLESS_CELLS, LONG_ROW_BYTES = 10**8, 200
+"""An empty cell is one byte. Passing phones each add a column, so a long log has billions."""
 
 _NEEDS_QUOTES = re.compile(r'[",;|\t\r\n]')
 """Any separator: a spreadsheet that splits at another one would start a new cell there."""
@@ -88,30 +90,42 @@ def _cells(values: list[Any], codes: Ints) -> list[str]:
     return cells
 
 
-def wide(chunks: Iterable[Scans]) -> Iterator[bytes]:
-    """Completed scans. They wait on disk until the header, which needs every AP, is known."""
-    names: dict[str, str] = {}
-    with tempfile.SpooledTemporaryFile(2**23) as spool:
-        count = 0
-        for chunk in completed(chunks):
-            for at in np.unique(chunk.ap).tolist():
-                names.setdefault(chunk.aps[at].lower(), chunk.aps[at])
-            rows = _joined(chunk.heads, WIDE), chunk.starts, chunk.aps, chunk.ap, chunk.rssi
-            pickle.dump(rows, spool)
-            count += 1
-        columns = {ap: at for at, ap in enumerate(sorted(names))}
-        yield _line([*WIDE, *column_names([names[ap] for ap in columns])])
-        spool.seek(0)
-        for _ in range(count):
-            yield from _wide_rows(columns, *pickle.load(spool))
+class Spool:
+    """Scans that wait in a file, because a wide table's header needs every AP."""
+
+    def __init__(self, chunks: Iterable[Scans], file: BinaryIO) -> None:
+        self.aps: dict[str, str] = {}
+        """The first spelling of each, by its lower case."""
+        self._file = file
+        self._chunks = scans = readings = 0
+        for chunk in chunks:
+            for at in np.flatnonzero(np.bincount(chunk.ap)).tolist():
+                self.aps.setdefault(chunk.aps[at].lower(), chunk.aps[at])
+            pickle.dump(chunk, file, pickle.HIGHEST_PROTOCOL)
+            self._chunks += 1
+            scans, readings = scans + len(chunk), readings + len(chunk.ap)
+        self.cells = scans * len(self.aps)
+        self.sparse = self.cells > max(HARMLESS_CELLS, LONG_ROW_BYTES * (readings + scans))
+        """Whether a wide table would be large, and larger than a long one."""
+
+    def __iter__(self) -> Iterator[Scans]:
+        self._file.seek(0)
+        return (pickle.load(self._file) for _ in range(self._chunks))
 
 
-def _wide_rows(
-    columns: dict[str, int], heads: list[str], starts: Ints, aps: list[str], ap: Ints, rssi: Array
-) -> Iterator[bytes]:
-    column = np.array([columns.get(name.lower(), 0) for name in aps], int)[ap]
+def wide(spool: Spool) -> Iterator[bytes]:
+    """Completed scans, a row for each."""
+    columns = {ap: at for at, ap in enumerate(sorted(spool.aps))}
+    yield _line([*WIDE, *column_names([spool.aps[ap] for ap in columns])])
+    for chunk in completed(spool):
+        yield from _wide_rows(columns, chunk)
+
+
+def _wide_rows(columns: dict[str, int], chunk: Scans) -> Iterator[bytes]:
+    heads, starts = _joined(chunk.heads, WIDE), chunk.starts
+    column = np.array([columns.get(name.lower(), 0) for name in chunk.aps], int)[chunk.ap]
     order = np.argsort(rows_of(starts) * len(columns) + column)
-    places, levels = (column[order] + 1).tolist(), _cells(*_coded(rssi[order]))
+    places, levels = (column[order] + 1).tolist(), _cells(*_coded(chunk.rssi[order]))
     for head, (start, end) in zip(heads, pairwise(starts.tolist()), strict=True):
         if start == end and not head.strip(","):
             head = "NA" + head  # A row of bare separators would pass for no row at all.

@@ -11,6 +11,7 @@ from msgspec.structs import astuple
 
 import collector
 from collector.arrays import Ints, numbered
+from collector.exports.survey import omissions
 from collector.files import StrPath
 from collector.fingerprints import screening
 from collector.fingerprints.table import Storey
@@ -111,8 +112,7 @@ def summarise(path: StrPath, reading: Options | None = None) -> Summary:
     source = open_source(path, reading)
     kind = ", ".join(dict.fromkeys(reader.name for reader in source.readers))
     summary = of_scans(source.scans(), source.site(), kind)
-    skipped = sum((reader.skipped for reader in source.readers), Counter[str]())
-    summary.notes += [f"Skipped {count:,} {what}." for what, count in skipped.items()]
+    summary.notes += omissions(source)
     return summary
 
 
@@ -148,13 +148,13 @@ def of_scans(chunks: Iterable[Scans], site: Site, kind: str = "scans") -> Summar
     silent: Counter[Point | None] = Counter()
     aps: dict[str, ApSummary] = {}
     ids: dict[Storey | None, set[str]] = defaultdict(set)
-    visits: set[str | None] = set()
+    visits: set[tuple[str | None, str | None]] = set()
     times: list[float] = []
     for chunk in chunks:
         heads, sizes = chunk.heads, np.diff(chunk.starts)
         points.update(head.point for head in heads if head.point)
         devices.update(head.device for head in heads)
-        visits.update(head.visit for head in heads if head.point)
+        visits.update((head.device, head.visit) for head in heads if head.point)
         silent.update(heads[at].point for at in np.flatnonzero(sizes == 0).tolist())
         if dated := [head.time for head in heads if head.time and 0 < head.time < LAST_TIME]:
             times += [min(dated), max(dated)]
@@ -193,7 +193,7 @@ def _count_aps(chunk: Scans, aps: dict[str, ApSummary]) -> None:
     for at in np.flatnonzero(counts).tolist():
         dbm = strongest.item(at)
         ap = aps.setdefault(chunk.aps[at], ApSummary(chunk.aps[at], None, None, 0, dbm))
-        ap.ssid, ap.frequency = chunk.ssids[at] or ap.ssid, frequency.item(at) or ap.frequency
+        ap.ssid, ap.frequency = ap.ssid or chunk.ssids[at], frequency.item(at) or ap.frequency
         ap.scans, ap.strongest = ap.scans + counts.item(at), max(ap.strongest, dbm)
 
 

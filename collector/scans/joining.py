@@ -1,15 +1,14 @@
 """Join a scan with those just before it: to complete its channels, or to average its levels."""
 
-import dataclasses
 from collections import OrderedDict, deque
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from statistics import fmean
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeVar
 
 import numpy as np
 from msgspec.structs import replace
 
-from collector.arrays import Floats, keep_entries, rows_of
+from collector.arrays import Floats, rows_of
 from collector.scans.table import Scans
 from surveydb.records import Reading, Scan
 from surveydb.walks import position_at
@@ -119,9 +118,7 @@ def completed(chunks: Iterable[Scans]) -> Iterator[Scans]:
 def _without_stale(scans: Scans) -> Scans:
     if scans.age is None or not (stale := _behind(scans) > CACHED_S).any():
         return scans
-    columns = {"ap": scans.ap, "rssi": scans.rssi, "frequency": scans.frequency, "age": scans.age}
-    kept: Any = {name: column[~stale] for name, column in columns.items() if column is not None}
-    return dataclasses.replace(scans, starts=keep_entries(scans.starts, ~stale), **kept)
+    return scans.with_readings(~stale)
 
 
 def _behind(scans: Scans) -> Floats:

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from collector.arrays import Array, Floats, Ints, starts_of, take_rows
+from collector.arrays import Array, Floats, Ints, keep_entries, starts_of, take_rows
 from surveydb.batch import Batch
 from surveydb.records import Scan
 
@@ -84,6 +84,12 @@ class Scans:
             frequency=None if self.frequency is None else self.frequency[entries],
             age=None if self.age is None else self.age[entries],
         )
+
+    def with_readings(self, kept: Array) -> Self:
+        """Every scan, with only the readings in this mask."""
+        columns = {"ap": self.ap, "rssi": self.rssi, "frequency": self.frequency, "age": self.age}
+        left: Any = {name: column[kept] for name, column in columns.items() if column is not None}
+        return replace(self, starts=keep_entries(self.starts, kept), **left)
 
     def reading_hashes(self) -> Array:
         """64 bits for each scan's APs and levels, whatever their order and letter case."""

@@ -110,7 +110,7 @@ def test_anonymize_hides_every_name_the_same_way_each_time(run, survey, format):
     (ap,) = rows(run("export", survey, "--anonymize", "--format", "aps"))
     assert levels(hidden[0]) == {ap["ap"]: -60}
     assert visits(hidden)[:2] == [0, 0]
-    assert ap["ap"] not in run("export", survey, "--key", "other").stdout
+    assert ap["ap"] not in run("export", survey, "--key", "another long secret").stdout
 
 
 def test_geojson_needs_a_place_on_earth(run, survey):
