@@ -82,8 +82,8 @@ def command(
         (point is not None and walk is not None, "Give either --point or --walk."),
         (not labelled and (floor is not None or building), "--floor and --building need --point."),
         (zone and point is None, "--zone needs --point."),
+        ("" in (capture, upload), "--from or --upload is empty. Give it a value."),
         (capture and (walk is not None or any(card.values())), "--from uses no card and no walk."),
-        (card["disconnect"] and not card["monitor"], "--disconnect goes with --monitor."),
     ):
         if wrong:
             raise click.UsageError(message)

@@ -19,7 +19,7 @@ from surveydb.records import Point
 @click.command("survey")
 @click.argument("points", type=_options.FILE, required=False)
 @click.option("--grid", metavar="WxD", help="Instead of POINTS, cover this many metres from 0,0.")
-@click.option("--step", default=2.0, metavar="METRES", help="The grid's spacing.")
+@click.option("--step", type=float, metavar="METRES", help="The grid's spacing.  [default: 2]")
 @_options.storey
 @click.option(
     "--samples",
@@ -34,7 +34,7 @@ from surveydb.records import Point
 def command(
     points: Path | None,
     grid: str | None,
-    step: float,
+    step: float | None,
     floor: int | None,
     building: str | None,
     samples: int,
@@ -52,10 +52,12 @@ def command(
     agent survey points.csv
     agent survey --grid 20x12 --step 2 --floor 1
     """
-    if points and not grid:
+    if points and step is not None:
+        raise click.UsageError("--step goes with --grid.")
+    if points and grid is None:
         wanted = plans.read_point_list(points, floor, building)
     elif grid and not points:
-        wanted = plans.grid(grid, step, floor, building)
+        wanted = plans.grid(grid, 2.0 if step is None else step, floor, building)
     else:
         raise click.UsageError("Give either a file of points or --grid.")
 

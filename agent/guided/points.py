@@ -3,6 +3,8 @@
 import re
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from surveydb.errors import UserError
 from surveydb.pointlist import read_points
 from surveydb.records import Point
@@ -13,7 +15,23 @@ MAX_GRID_POINTS = 10_000  # Over eighty hours of standing.
 
 def read_point_list(path: Path, floor: int | None, building: str | None) -> list[Point]:
     """Read a table of points. Those that state no floor or building get the given one."""
-    return read_points(path, Frame(floor=floor, building=building))
+    frame = Frame(floor=floor, building=building)
+    points = read_points(path, frame)
+    for field, given in (("floor", floor), ("building", building)):
+        other = given is not None and any(getattr(point, field) != given for point in points)
+        if other and points == _read_without(field, path, frame):
+            raise UserError(
+                f"{path} gives each point its own {field}, and --{field} is only for points with "
+                "none. Leave it out, or list only the points that you mean."
+            )
+    return points
+
+
+def _read_without(field: str, path: Path, frame: Frame) -> list[Point]:
+    try:
+        return read_points(path, replace(frame, **{field: None}))
+    except UserError:  # Some of the rows need it.
+        return []
 
 
 def grid(size: str, step: float, floor: int | None, building: str | None) -> list[Point]:

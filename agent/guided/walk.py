@@ -10,7 +10,7 @@ from typing import Self
 
 from agent.clock import now
 from agent.guided.points import read_point_list
-from agent.radios.base import Notify
+from agent.radios.base import Notify, SleepWatch
 from agent.recording import Recording
 from surveydb.errors import UserError
 from surveydb.records import Point, Scan, Waypoint
@@ -71,6 +71,7 @@ class Walk:
         if not route.points:  # Find a missing floor out now, not at the first waypoint.
             self._locate(Point(None, 0, 0, route.floor, route.building))
         self._marked: list[Point] = []
+        self._watch = SleepWatch()
         self._entered: SimpleQueue[tuple[float, str]] = SimpleQueue()
         self._keyboard = threading.Thread(
             target=self._listen, args=(lines or _typed_lines(), clock), daemon=True
@@ -106,6 +107,9 @@ class Walk:
         self._store()
 
     def _store(self) -> None:
+        if self._watch.slept and not self._recording.stop_wanted:
+            self._say("The machine was suspended, so the walk ends at its last waypoint.")
+            self._recording.stop_wanted = True
         while not (self._entered.empty() or self._recording.stop_wanted):
             moment, line = self._entered.get()
             if line.lower() == END:

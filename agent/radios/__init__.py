@@ -31,6 +31,8 @@ def open_radio(
     >>> with open_radio(["wlan0"]) as radio:  # doctest: +SKIP
     ...     scans = list(radio.scans(samples=3))
     """
+    if disconnect and not monitor:
+        raise UserError("--disconnect goes with --monitor. Scanning keeps the connection anyway.")
     require_linux()
     # These load pyroute2, which is slow to import and is installed only on Linux.
     from agent.radios import borrowed, live, memory, permissions, scanning, takeover
@@ -45,8 +47,11 @@ def open_radio(
     radio: Radio
     with ExitStack() as stack:
         if not monitor and not permissions.may_scan():
+            if chosen[1:]:
+                raise UserError(f"no permission to use two cards. Run: {permissions.with_sudo()}")
             scanner = scanning.ScanningCard(chosen[0], skipped, frequencies, stack)
-            radio = borrowed.BorrowedScans(scanner, device_id(chosen[:1]), skipped, notify)
+            usable = scanner.channels
+            radio = borrowed.BorrowedScans(scanner, device, skipped, notify)
         else:
             cards: list[Card] = [
                 MonitorCard(interface, skipped, frequencies, stack, disconnect)
@@ -54,9 +59,12 @@ def open_radio(
                 else scanning.ScanningCard(interface, skipped, frequencies, stack)
                 for interface in chosen
             ]
+            usable = set[int]().union(*(card.channels for card in cards))
             key = f"{device}-{'monitor' if monitor else 'scan'}"
             known = memory.load_memory(key)
             stack.callback(memory.save_memory, key, known)
             radio = live.LiveRadio(cards, device, skipped, notify, known)
+        if closed := ", ".join(map(str, sorted(set(frequencies) - usable))):
+            notify(f"{radio.name} may not use {closed} MHz, so that is left out of --channels.")
         radio.resources.enter_context(stack.pop_all())
     return radio

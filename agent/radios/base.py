@@ -1,11 +1,13 @@
 """The one interface of all radios."""
 
+import time
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from typing import Self
 
+from agent.clock import now
 from surveydb.errors import UserError
 from surveydb.records import Scan
 
@@ -14,6 +16,7 @@ Notify = Callable[[str], object]
 
 PATIENCE_S = 60.0
 """A run of a given length gives up after this long without a sample. An endless one never does."""
+LEAST_SLEEP_S = 3.0
 
 
 class CardError(UserError):
@@ -26,6 +29,29 @@ class CardError(UserError):
 
 class RadioError(CardError):
     """The radio cannot listen now. Once a run has started, it waits for this to pass."""
+
+
+class SleepWatch:
+    """Tells whether the machine has been suspended, and so perhaps carried somewhere else."""
+
+    def __init__(self) -> None:
+        self._before = _asleep_s()
+
+    @property
+    def slept(self) -> bool:
+        return _asleep_s() - self._before > LEAST_SLEEP_S
+
+    def check(self) -> None:
+        if self.slept:
+            raise RadioError(
+                "the machine was suspended, so it may no longer be at the point.",
+                "The scans made before that are kept. Scan there again for more.",
+            )
+
+
+def _asleep_s() -> float:
+    """The boot clock counts suspend, and the monotonic one does not."""
+    return now() - time.monotonic()
 
 
 class Radio(ABC):
@@ -50,7 +76,8 @@ class Radio(ABC):
     ) -> Iterator[Scan]:
         """Make one visit: yield scans until either limit is reached, or for ever.
 
-        With `sweep`, a visit does not end before it has listened on every channel.
+        `sweep` is for a visit to a point: it does not end before it has listened on every channel,
+        and fails if the machine is suspended meanwhile.
 
         >>> for scan in radio.scans(duration=10):  # doctest: +SKIP
         ...     print(scan.readings)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from agent.clock import Clock
 from agent.radios import permissions
-from agent.radios.base import Notify, Radio
+from agent.radios.base import Notify, Radio, SleepWatch
 from agent.radios.live import make_scan
 from agent.radios.scanning import ScanningCard
 from surveydb.errors import UserError
@@ -34,10 +34,12 @@ class BorrowedScans(Radio):
     ) -> Iterator[Scan]:
         self._card.begin_visit()
         self.samples = 0
-        start = self._clock.now()
+        start, watch = self._clock.now(), SleepWatch()
         end = start + (duration or math.inf)
         while self.samples != samples and (left := end - self._clock.now()) > 0:
             if heard := self._card.overhear(min(left, FIRST_SCAN_S)):
+                if sweep:
+                    watch.check()
                 self.samples, self.elapsed_s = self.samples + 1, heard.time - start
                 yield make_scan(heard, self.device, self._clock)
             elif not self.samples and (samples or left <= FIRST_SCAN_S):

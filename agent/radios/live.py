@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 
 from agent.clock import Clock
-from agent.radios.base import PATIENCE_S, Notify, Radio, RadioError
+from agent.radios.base import PATIENCE_S, Notify, Radio, RadioError, SleepWatch
 from agent.radios.cards import Card, Request, Result, join
 from agent.radios.memory import Memory
 from agent.radios.planning import Planner
@@ -62,6 +62,7 @@ class _Visit:
     """No scan has been made yet."""
     results: list[Result] = field(default_factory=list)
     """Of this second. It is empty if every card failed."""
+    watch: SleepWatch = field(default_factory=SleepWatch)
 
 
 def make_scan(result: Result, device: str, clock: Clock) -> Scan:
@@ -168,6 +169,8 @@ class LiveRadio(Radio):
         return State.DELIVERING
 
     def _deliver(self, visit: _Visit) -> Generator[Scan, None, State]:
+        if visit.sweep:
+            visit.watch.check()
         handed_over = self._clock.now()
         yield make_scan(visit.results[0], self.device, self._clock)
         took = min(self._clock.now() - handed_over, 2 * self._chores_s + 0.1)  # Caps one stall.
