@@ -2,13 +2,17 @@ from typing import Any
 
 import click
 
+from collector import algorithms
+from collector.cli._choice import settings_for
 from collector.cli._input import ReadingCommand, input_options
 from collector.cli._study import open_study, study_options
 from collector.cli._terminal import progress_bar, say
 from collector.formats import Options
 from collector.outputs import check_output
-from collector.reports.figures import FIGURES, file_type, save_figure
+from collector.reports.figures import FIGURES, draw, file_type, write_figure
+from surveydb.errors import UserError
 
+DPI = 300
 _LISTED = "\b\nFigures:\n" + "\n".join(f"  {name:<16}{k.about}" for name, k in FIGURES.items())
 
 
@@ -17,7 +21,7 @@ _LISTED = "\b\nFigures:\n" + "\n".join(f"  {name:<16}{k.about}" for name, k in F
 @click.argument("subject", metavar="MAP|SURVEY")
 @click.argument("test", required=False)
 @click.option("--output", "-o", metavar="FILE", help="PNG, SVG or PDF.  [default: FIGURE.png]")
-@click.option("--dpi", type=click.IntRange(30, 1200), default=300, help="Pixels to the inch.")
+@click.option("--dpi", type=click.IntRange(30, 1200), help=f"Pixels to the inch.  [default: {DPI}]")
 @click.option("--ap", multiple=True, metavar="ID|SSID", help="The APs that `signal` draws.")
 @click.option("--scan", type=int, metavar="N", help="Explain the Nth scan of TEST.")
 @study_options
@@ -27,7 +31,7 @@ def command(
     subject: str,
     test: str | None,
     output: str | None,
-    dpi: int,
+    dpi: int | None,
     ap: tuple[str, ...],
     scan: int | None,
     reading: Options,
@@ -40,15 +44,40 @@ def command(
       collector plot signal site.map --ap 02:00:00:00:00:01 --floor 2
     """
 
-    output = output or f"{figure}.png"
-    file_type(output)
+    output = f"{figure}.png" if output is None else output
+    vectors = file_type(output) != "png"
     check_output(output, subject, test)
-    where = {"floor": reading.floor, "building": reading.building}
+    floor, building = reading.floor, reading.building
     reading.floor = reading.building = None
     with progress_bar() as progress:
         study = open_study(subject, test, reading, progress, **choice)
-        save_figure(study, figure, output, dpi, ap=ap, scan=scan, **where)
+        drawn = draw(study, figure, floor, building, ap, scan)
+        _check_used(figure, study.used, **choice)
+        if dpi and vectors and not any(axes.images for axes in drawn.axes):
+            raise UserError(f"{output} has no pixels. Leave out --dpi, or write a PNG.")
+        write_figure(drawn, output, dpi or DPI)
+    if test and not study.used:
+        say(f"{figure} shows the survey alone, so {test} plays no part in it.")
     say(f"Saved {output}.")
+
+
+def _check_used(
+    figure: str,
+    used: set[str],
+    names: tuple[str, ...],
+    preset: str | None,
+    changes: tuple[str, ...],
+    average: int,
+) -> None:
+    """Most figures show one algorithm, and some none. Refuse a choice that changed nothing."""
+    if not used and (names or preset or changes or average > 1):
+        raise UserError(f"{figure} locates no scan. Leave out -a, --preset, --set and --average.")
+    shown = f"{figure} shows {', '.join(sorted(used))} alone"
+    if any(algorithms.find(name).name not in used for name in names):
+        raise UserError(f"{shown}. Leave out the other algorithms, or compare them with `cdf`.")
+    if preset and not any(algorithms.find(name).paper for name in used):
+        raise UserError(f"{shown}, which has no published settings. Choose another with -a.")
+    settings_for(sorted(used), changes)
 
 
 for _option in command.params:  # Here these two choose what is drawn, not how files are read.

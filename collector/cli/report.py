@@ -1,3 +1,4 @@
+import mimetypes
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ from collector.cli._terminal import progress_bar, say
 from collector.formats import Options
 from collector.outputs import check_output
 from collector.reports import verdict, write_report
+from surveydb.errors import UserError
 
 
 @click.command("report", cls=ReadingCommand)
@@ -30,6 +32,8 @@ def command(
       collector report site.map test.csv --algorithm wknn-sap --preset paper
     """
 
+    if output == "-" or "html" not in (mimetypes.guess_type(output)[0] or "html"):
+        raise UserError(f"{output} is no name for the report, which is one page. End it in .html.")
     check_output(output, subject, test)
     with progress_bar() as progress:
         study = open_study(subject, test, reading, progress, **choice)

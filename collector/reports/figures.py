@@ -74,8 +74,12 @@ def save_figure(study: Study, name: str, path: StrPath, dpi: int = 300, **option
 
     >>> save_figure(Study(RadioMap.load("site.map")), "points", "points.svg", floor=2)
     """
-    kind = file_type(path)
-    data = encode(draw(study, name, **options), kind, dpi)
+    file_type(path)
+    write_figure(draw(study, name, **options), path, dpi)
+
+
+def write_figure(figure: Figure, path: StrPath, dpi: int) -> None:
+    data = encode(figure, file_type(path), dpi)
     with replacing(path) as file:
         file.write(data)
 

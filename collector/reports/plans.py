@@ -25,8 +25,8 @@ from surveydb.text import counted
 
 MOST_DOTS, MOST_ARROWS, MOST_NAMES = 3000, 40, 30
 """Dots in a panel, arrows for each inch of its width, and names in it."""
-SIGNAL_PANELS = 6
-"""APs shown unasked, unless there are more floors than this."""
+SIGNAL_PANELS, MOST_SIGNAL_PANELS = 6, 100
+"""APs shown unasked, or one for each storey; and the most that can be asked for."""
 MOST_APS = 6
 """Estimated positions in a square inch of a panel. The loudest are shown."""
 
@@ -132,14 +132,19 @@ def _telling_aps(study: Study, storeys: Sequence[Storey]) -> list[tuple[Storey, 
 def _named_aps(
     study: Study, storeys: Sequence[Storey], names: Sequence[str]
 ) -> list[tuple[Storey, int]]:
-    points, chosen = study.points, []
+    points, chosen = study.points, list[tuple[Storey, int]]()
     for name in names:
         if (ap := points.aps.index[name]) == LEFT_OUT:
             raise UserError(f"the map leaves out {name}. `collector info` says why.")
         found = [ap] if ap >= 0 else [at for at, s in enumerate(points.aps.ssids) if s == name]
         if not found:
             raise UserError(f"the map has no AP {name}. `collector info --aps` lists them.")
-        for ap in found[: 4 * SIGNAL_PANELS]:
+        if len(chosen) + len(found) > MOST_SIGNAL_PANELS:
+            raise UserError(
+                f"with {name}, that is over {MOST_SIGNAL_PANELS} APs. Name fewer, by their ids: "
+                "`collector info --aps` lists them."
+            )
+        for ap in found:
             entries = points.ap == ap
             loudest = np.full(len(points.storeys), -np.inf)
             np.maximum.at(loudest, points.storey[points.row[entries]], points.mean[entries])

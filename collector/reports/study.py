@@ -69,8 +69,11 @@ class Study:
         self.name = self.names[0]
         self._settings, self._preset = settings or {}, preset
         self._trials: dict[str, Trial] = {}
+        self.used: set[str] = set()
+        """The algorithms that have been asked for so far."""
 
     def locator(self, name: str) -> Locator:
+        self.used.add(name)
         return self.map.locator(name, self._preset, **self._settings.get(name, {}))
 
     @cached_property

@@ -20,6 +20,7 @@ from collector.maps.mapfile import is_map
 from collector.reports.words import Row, listed, storey_of, storey_order
 from collector.scans.table import Scans
 from surveydb.channels import band_of
+from surveydb.errors import UserError
 from surveydb.records import Point
 from surveydb.site import Site
 from surveydb.text import counted
@@ -108,12 +109,19 @@ def summarise(path: StrPath, reading: Options | None = None) -> Summary:
     [1, 2]
     """
     if is_map(path):
+        check_unread(reading)
         return of_map(collector.RadioMap.load(path))  # Only now are the algorithms imported.
     source = open_source(path, reading)
     kind = ", ".join(dict.fromkeys(reader.name for reader in source.readers))
     summary = of_scans(source.scans(), source.site(), kind)
     summary.notes += omissions(source)
     return summary
+
+
+def check_unread(reading: Options | None) -> None:
+    """Refuse options for reading files where the only input is a map."""
+    if reading not in (None, Options()):
+        raise UserError("the options for reading files do not apply to a map. Leave them out.")
 
 
 def of_map(radio_map: "collector.RadioMap") -> Summary:

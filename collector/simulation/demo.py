@@ -7,6 +7,7 @@ from collector import reports
 from collector.evaluation.scoring import Trial
 from collector.formats import open_source
 from collector.maps.radiomap import RadioMap
+from collector.outputs import check_output
 from collector.progress import Progress, quietly
 from collector.simulation.office import office, office_site
 from surveydb.errors import UserError
@@ -31,6 +32,7 @@ class Demo:
         if self.folder.is_file():
             raise UserError(f"{self.folder} is a file. Name a folder for the demo.")
         self.folder.mkdir(parents=True, exist_ok=True)
+        self._check_own()
         progress("Surveying a simulated office", 0.0)
         with Survey(self.survey, "create") as survey:
             if any(survey.add(building.survey(building.grid(SPACING_M), SAMPLES).batch())):
@@ -40,6 +42,14 @@ class Demo:
         radio_map = RadioMap.build(self.survey, progress)
         radio_map.save(self.map)
         return radio_map
+
+    def _check_own(self) -> None:
+        """Refuse to mix simulated scans into real ones, or to replace somebody's own files."""
+        check_output(self.map, kind="map")
+        check_output(self.report)
+        for path in filter(Path.exists, (self.survey, self.test, self.map)):
+            if set(reports.summarise(path).devices) - {"simulated"}:
+                raise UserError(f"{path} is not the demo's own. Give --out another folder.")
 
     def compare(self, radio_map: RadioMap, progress: Progress = quietly) -> dict[str, Trial]:
         """Score every algorithm on the test scans, and write the report."""
