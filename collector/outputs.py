@@ -9,11 +9,9 @@ from typing import Literal
 
 from collector.files import StrPath, check_replaceable
 from collector.formats import open_source
+from collector.formats.folders import holds_fixes
 from collector.maps.mapfile import is_map
 from surveydb.errors import UserError
-
-_GLANCE = 2**16
-"""The bytes at each end of a file in which its columns' names are looked for."""
 
 
 def check_output(
@@ -32,17 +30,6 @@ def check_output(
             raise UserError(f"{path} is a map, and would be lost. Choose another output name.")
     elif kind != "scans" and not holds_fixes(path) and _holds_scans(path):
         raise UserError(f"{path} holds scans, which would be lost. Choose another output name.")
-
-
-def holds_fixes(path: Path) -> bool:
-    """Whether a file is one that `locate` wrote, in any format."""
-    if path.stat().st_size == 0:
-        return True
-    with path.open("rb") as file:
-        ends = file.read(_GLANCE)
-        file.seek(max(path.stat().st_size - _GLANCE, 0))
-        ends += file.read()
-    return all(column in ends for column in (b"probability", b"radius", b"status"))
 
 
 def _holds_scans(path: Path) -> bool:

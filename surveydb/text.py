@@ -6,6 +6,8 @@ from functools import lru_cache
 _MAC = re.compile(
     r"[0-9a-f]{12}|(?:[0-9a-f]{2}[-:. _]){5}[0-9a-f]{2}|(?:[0-9a-f]{4}[-.]){2}[0-9a-f]{4}"
 )
+_LOOSE_MAC = re.compile(r":?((?:[0-9a-f]{1,2}\\?:){5}[0-9a-f]{1,2}):?")
+"""Without leading zeros, as macOS prints it; with a colon too many; or escaped, as by nmcli."""
 # Control codes, line separators, and the marks that reverse the direction of text.
 _CONTROLS = r"\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069"
 _UNPRINTABLE = re.compile(rf"[{_CONTROLS}\ud800-\udfff]")
@@ -18,8 +20,14 @@ def ap_id(text: str) -> str:
     """Spell any MAC address as ``02:00:00:00:00:0a``; other ids are only trimmed."""
     text = text.strip()
     if not _MAC.fullmatch(lower := text.lower()):
-        return text
+        loose = _LOOSE_MAC.fullmatch(lower)
+        return ":".join(part.zfill(2) for part in re.findall(r"\w+", loose[1])) if loose else text
     return bytes.fromhex(re.sub("[^0-9a-f]", "", lower)).hex(":")
+
+
+def is_mac(text: str) -> bool:
+    """Whether :func:`ap_id` takes it for a MAC address."""
+    return bool(_MAC.fullmatch(text := text.lower()) or _LOOSE_MAC.fullmatch(text))
 
 
 def ssid_text(raw: bytes) -> str:

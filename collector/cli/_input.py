@@ -6,7 +6,13 @@ from typing import Any, TypeVar, cast
 
 import click
 
+from collector.cli._terminal import say
 from collector.formats.options import Options
+from collector.formats.remarks import gathering_remarks
+from collector.formats.tables.levels import QUALITIES
+from collector.formats.tables.times import ORDERS
+from collector.formats.usage import check_options
+from collector.maps.mapfile import is_map
 from surveydb.errors import UserError
 from surveydb.records import MAX_FLOOR, Point
 from surveydb.site import Georeference
@@ -17,14 +23,15 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 
 def _columns(pairs: tuple[str, ...]) -> dict[str, str]:
-    columns = {}
+    columns: dict[str, str] = {}
     for pair in pairs:
         role, _, name = pair.partition("=")
         role = role.strip().lower()
         role = next((known for known, names in ROLES.items() if role in names.split()), "")
         if not (role and name):
             raise ValueError(f"Write ROLE=NAME, where ROLE is one of {', '.join(ROLES)}.")
-        columns[role] = name
+        if columns.setdefault(role, name) != name or [*columns.values()].count(name) > 1:
+            raise ValueError(f"A role has one column and a column one role, which {pair} breaks.")
     return columns
 
 
@@ -50,8 +57,8 @@ def _encoding(name: str) -> str:
 
 
 def _time_format(text: str) -> str:
-    if text not in ("s", "ms", "days") and "%" not in text:
-        raise ValueError("Give s, ms, days or a pattern such as '%d/%m/%Y %H:%M'.")
+    if text not in ("s", "ms", "days", *ORDERS) and "%" not in text:
+        raise ValueError("Give s, ms, days, dmy, mdy, ymd or a pattern such as '%d/%m/%Y %H:%M'.")
     return text
 
 
@@ -59,10 +66,10 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "--column": {
         "multiple": True,
         "metavar": "ROLE=NAME",
-        "help": "Say which column is x, y, floor, point, time, ap, rssi, ...",
+        "help": "Say which column, by name or number, is x, y, floor, point, time, ap, rssi, ...",
     },
     "--ignore": {"multiple": True, "metavar": "NAME", "help": "Leave a column out."},
-    "--units": {"type": click.Choice([*METRES, "px"]), "help": "The unit of x and y."},
+    "--units": {"type": click.Choice([*METRES, "px", "deg"]), "help": "The unit of x and y."},
     "--scale": {"type": _positive, "metavar": "METRES", "help": "Metres in one unit or pixel."},
     "--image-height": {"type": _positive, "metavar": "PIXELS", "help": "Where y = 0 lies."},
     "--origin": {
@@ -78,25 +85,30 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "--floor-height": {"type": _positive, "metavar": "METRES", "help": "Make floors from z."},
     "--building": {"type": cells.text, "metavar": "NAME", "help": "For places without one."},
     "--point": {"type": Point.parse, "metavar": "NAME|X,Y", "help": "For scans without one."},
-    "--device": {"type": cells.text, "metavar": "NAME", "help": "For scans without one."},
+    "--device": {
+        "type": cells.text,
+        "metavar": "NAME",
+        "help": "Read only this device's scans. Those that name none count as its.",
+    },
     "--unheard": {
         "type": float,
         "multiple": True,
         "metavar": "DBM",
-        "help": "A level that means unheard, as 100, 0, -110 and -200 do.",
+        "help": "A level that means unheard, if it is not found by itself.",
     },
     "--decimal": {"type": click.Choice([".", ","]), "help": "The decimal mark."},
     "--time-format": {
         "type": _time_format,
         "metavar": "FORM",
-        "help": "s, ms, days or a pattern such as '%d/%m/%Y %H:%M'.",
+        "help": "s, ms, days, dmy, mdy, ymd or a pattern such as '%d/%m/%Y %H:%M'.",
     },
     "--encoding": {"type": _encoding, "metavar": "NAME", "help": "Of text that is not UTF-8."},
-    "--sheet": {"metavar": "NAME", "help": "Read only this sheet of a workbook."},
+    "--sheet": {"metavar": "NAME", "help": "The sheet of a workbook, or set of a .mat, to read."},
     "--quality": {
-        "type": click.Choice(["percent", "nmcli", "iwlist"]),
-        "help": "The scale of whereami's signal quality.",
+        "type": click.Choice(list(QUALITIES)),
+        "help": "The scale of levels that are not in dBm.",
     },
+    "--skip-bad-lines": {"is_flag": True, "help": "Count and leave out lines that make no sense."},
 }
 
 
@@ -111,7 +123,11 @@ class ReadingCommand(click.Command):
 
 
 def input_options(command: F) -> F:
-    """Adds the parameter `reading`, for ``open_source(path, reading)``."""
+    """Adds the parameter `reading`, for ``open_source(path, reading)``.
+
+    Options that would have no effect on the command's files are refused first, and the readers'
+    remarks are shown last.
+    """
 
     @functools.wraps(command)
     def with_reading(*args: Any, **given: Any) -> Any:
@@ -122,11 +138,27 @@ def input_options(command: F) -> F:
             raise UserError(f"--column is not understood. {error}") from None
         values["georeference"] = values.pop("origin")
         reading = Options(**{key: value for key, value in values.items() if value is not None})
-        return command(*args, reading=reading, **given)
+        context = click.get_current_context()
+        reading.positions = context.command.name != "locate"
+        check_options((path for path in _arguments(context) if not is_map(path)), reading)
+        with gathering_remarks() as remarks:
+            try:
+                return command(*args, reading=reading, **given)
+            finally:
+                if context.command.name != "import":  # Its own account includes them.
+                    for line in remarks.lines():
+                        say(line)
 
     for flag, settings in reversed(_OPTIONS.items()):
         click.option(flag, f"input_{_key(flag)}", **settings)(with_reading)
     return cast(F, with_reading)
+
+
+def _arguments(context: click.Context) -> list[str]:
+    """The files that a command reads."""
+    arguments = (p.name for p in context.command.params if isinstance(p, click.Argument))
+    values = filter(None, (context.params[str(name)] for name in arguments))
+    return [str(one) for value in values for one in (value if type(value) is tuple else [value])]
 
 
 def _key(flag: str) -> str:

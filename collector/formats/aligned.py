@@ -3,13 +3,16 @@
 import re
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import zip_longest
 from pathlib import Path
 from typing import TextIO
 
+import numpy as np
 from msgspec.structs import replace
 
+from collector.arrays import Floats
+from collector.formats.base import Reader
 from collector.formats.files import InputFile
 from collector.formats.options import Options
 from collector.formats.tables.delimited import Delimited
@@ -18,8 +21,8 @@ from surveydb.tables.header import Header
 
 TAMPERE_FLOOR_M = 3.7
 
-_COLUMNS = {
-    "crd": ["x", "y", "floor"],  # The UJI library.
+_COLUMNS: dict[str, list[str]] = {
+    "crd": [],  # The UJI library, and the collection of Torres-Sospedra: see `coordinate_names`.
     "tms": ["time"],
     "ids": ["scan"],
     "coordinates": ["x", "y", "z"],  # Tampere.
@@ -27,6 +30,24 @@ _COLUMNS = {
     "device": ["device"],
 }
 """What a file holds, by the word that its name has in place of "rss"."""
+_NUMBERS = re.compile(r"(?i)(?:[-+\d.,;\t e]|nan)+")
+
+
+def numbered_aps(count: int) -> list[str]:
+    return [f"AP{number:03}" for number in range(1, count + 1)]
+
+
+def coordinate_names(count: int) -> list[str]:
+    """The columns of a matrix of positions, which research sets tell only by their number."""
+    names = ["x", "y", "floor"] if count == 3 else ["x", "y", "z", "floor", "building"]
+    return (names + [""] * count)[:count]
+
+
+def whole_floors(floors: Floats, reader: Reader) -> Floats:
+    """Some sets put a landing on floor 0.5."""
+    if (floors % 1 > 0).any():
+        reader.note("a floor such as 0.5 counts as the one below it")
+    return np.floor(floors)
 
 
 def siblings(path: Path, word: str, others: list[str]) -> dict[str, Path]:
@@ -64,22 +85,36 @@ class AlignedFiles(Delimited):
 
     @classmethod
     def recognises(cls, file: InputFile) -> bool:
-        levels = re.fullmatch(r"[-\d., ]+", file.head.partition("\n")[0])
+        levels = _NUMBERS.fullmatch(file.head.partition("\n")[0])
         return bool(levels and siblings(file.path, "rss", ["crd", "coordinates"]))
 
     def companions(self) -> list[Path]:
         return list(self._beside.values())
 
     def find_header(self) -> Header:
-        first = next(rows_together([self.file]))[0]
-        names = [f"AP{number:03}" for number in range(1, first.count(",") + 2)]
-        names += [name for word in self._beside for name in _COLUMNS[word]]
-        return Header.of(names, ignored=self.options.ignore)
+        first, *others = next(self._rows())
+        names = numbered_aps(first.count(",") + 1)
+        for word, line in zip(self._beside, others, strict=True):
+            names += _COLUMNS[word] or coordinate_names(line.count(",") + 1)
+        return Header.of(names, self.options.columns, self.options.ignore)
+
+    def _rows(self) -> Iterator[list[str]]:
+        """Each file's line, with commas between its numbers."""
+        others = [InputFile(path, self.file.encoding) for path in self._beside.values()]
+        for lines in rows_together([self.file, *others]):
+            row = dict(zip(["rss", *self._beside], lines, strict=True))
+            for word in row.keys() & {"rss", "crd", "coordinates"}:
+                if ";" in row[word] or "," not in row[word]:
+                    row[word] = re.sub(r" *[;\t] *| +", ",", row[word].replace(",", "."))
+            if len(place := row.get("crd", "").split(",")) > 3 and not place[3].isdecimal():
+                with suppress(ValueError):
+                    place[3] = f"{whole_floors(np.array([float(place[3])]), self)[0]:g}"
+                row["crd"] = ",".join(place)
+            yield list(row.values())
 
     @contextmanager
     def text(self) -> Iterator[TextIO]:
-        others = [InputFile(path, self.file.encoding) for path in self._beside.values()]
         with tempfile.TemporaryFile("w+", encoding="utf-8") as joined:
-            joined.writelines(",".join(row) + "\n" for row in rows_together([self.file, *others]))
+            joined.writelines(",".join(row) + "\n" for row in self._rows())
             joined.seek(0)
             yield joined

@@ -9,6 +9,7 @@ from pathlib import Path
 from collector.formats.files import InputFile
 from collector.formats.options import Options
 from collector.scans.table import Scans
+from surveydb.errors import UserError
 from surveydb.motion import Samples
 from surveydb.records import Scan
 from surveydb.site import Site
@@ -16,6 +17,8 @@ from surveydb.site import Site
 CHUNK_SCANS = 8192
 CHUNK_READINGS = 2**17
 """Bounds a chunk that is made of records, which take far more memory than columns."""
+SKIPPED_LINES = "bad lines"
+SKIP_ADVICE = "Or give --skip-bad-lines to leave such lines out."
 
 
 class NotASurveyError(Exception):
@@ -68,6 +71,16 @@ class Reader(ABC):
     def companions(self) -> list[Path]:
         """The other files that it reads."""
         return []
+
+    def takes(self) -> set[str]:
+        """Which of the options that suit only some files have an effect on this one."""
+        return set()
+
+    def bad_line(self, message: str) -> None:
+        """Refuse a line, or count it if the user has asked to skip such lines."""
+        if not self.options.skip_bad_lines:
+            raise UserError(f"{message} {SKIP_ADVICE}") from None
+        self.skipped[SKIPPED_LINES] += 1
 
     def note(self, remark: str) -> None:
         self.notes[remark] = None

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -20,6 +21,19 @@ MAX_LINE = 2**22
 HEAD_BYTES = 2**14
 """The start of a file, by which its format is recognised."""
 BLOCK = 2**20
+
+_NOT_TEXT = {
+    rb"\xd4\xc3\xb2\xa1|\xa1\xb2[\xc3\x3c]|\x4d\x3c\xb2\xa1|\n\r\r\n": "it is a packet capture. "
+    "Record it with `agent scan --from FILE --point PLACE`.",
+    rb"\x89PNG|\xff\xd8\xff|GIF8|%PDF|RIFF....WEBP": "it is a picture, which holds no scans. "
+    "A floor plan is added on the page of `collector serve`.",
+    rb"\xd0\xcf\x11\xe0": "it is in an old format of Office. Save it as xlsx or CSV.",
+    rb"\xff\xfe\0\0|\0\0\xfe\xff": "it is UTF-32 text. Give --encoding utf-32.",
+    rb"\xff\xfe.\0|\xfe\xff\0": "it is UTF-16 text. Give --encoding utf-16.",
+    rb"(?:[\t-~]\0){8}": "it is UTF-16 text. Give --encoding utf-16-le.",
+    rb"(?:\0[\t-~]){8}": "it is UTF-16 text. Give --encoding utf-16-be.",
+}
+"""How files that people mistake for tables begin, and what to do with them."""
 
 
 def check_expansion(expanded: int, packed: int) -> None:
@@ -71,6 +85,17 @@ class InputFile:
     def head(self) -> str:
         """The start of the text, from its first visible character."""
         return self.magic.decode(self.encoding, "replace").replace("\r", "\n").lstrip()
+
+    def why_not_text(self) -> str | None:
+        """A log from a serial port may hold some noise, and is still text."""
+        if "\0" in self.head or "\ufffd" in self.head or self.magic.startswith(b"%PDF"):
+            for start, reason in _NOT_TEXT.items():
+                if re.match(start, self.magic, re.DOTALL):
+                    return reason
+        lines = re.findall(r"(?m)^[^\0-\x08\x0e-\x1a\n]{5,}$", self.head)
+        if "\0" in self.head and 4 * sum(map(len, lines)) < len(self.head):
+            return "it is in no format that is known."
+        return None
 
     def lines(self, errors: str = "strict") -> Iterator[tuple[int, str]]:
         """Each line's number, and the line without its end."""

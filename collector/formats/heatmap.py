@@ -27,9 +27,9 @@ class _Heard(msgspec.Struct):
 
 
 class _Result(_Heard):
-    """Itself the connected AP."""
+    """Itself the last AP in the kernel's cache. Its key "mac" is another: the connected one."""
 
-    mac: str | None = None
+    bssid: str | None = None
     scan_results: dict[str, _Heard] | list[Any] | msgspec.UnsetType | None = msgspec.UNSET
 
 
@@ -61,8 +61,11 @@ class Heatmap(Reader):
 
     @classmethod
     def recognises(cls, file: InputFile) -> bool:
-        marks = r'"(survey_points|img_path|scan_results|signal_mbm|failed|tcp-reverse)"\s*:'
+        marks = r'"(survey_points|signal_mbm|tcp-reverse)"\s*:|"failed": \w+,\s*"result"'
         return file.head.startswith(("{", "[")) and bool(re.search(marks, file.head))
+
+    def takes(self) -> set[str]:
+        return {"scale", "image_height", *(["units"] if self.options.units == "px" else [])}
 
     def companions(self) -> list[Path]:
         name = PureWindowsPath(self._survey.img_path or "").name  # Splits at either slash.
@@ -71,7 +74,7 @@ class Heatmap(Reader):
     @cached_property
     def _plan(self) -> Plan | None:
         """The picture, if it lies beside the survey."""
-        from PIL import Image
+        from PIL import Image  # It is slow to load, and seldom needed.
 
         for path in self.companions():
             try:
@@ -115,5 +118,5 @@ class Heatmap(Reader):
             return None
         if result.scan_results is not msgspec.UNSET:
             return result.scan_results if isinstance(result.scan_results, dict) else {}
-        self.note("points surveyed without --scan have only the connected AP")
-        return {result.mac: result} if result.mac else None
+        self.note("points surveyed without --scan have only one AP each")
+        return {result.bssid: result} if result.bssid else None

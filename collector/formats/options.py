@@ -17,14 +17,17 @@ class Options(Frame, kw_only=True):
     ignore: tuple[str, ...] = ()
     """Names of columns to leave out."""
     unheard: tuple[float, ...] = ()
-    """Levels that mean unheard, besides the usual ones."""
+    """Levels that mean unheard, besides the usual ones. With any given, no others are sought."""
     decimal: str | None = None
     time_format: str | None = None
-    """"s", "ms", "days" (a spreadsheet's) or a pattern for `strptime`."""
+    """"s", "ms", "days" (a spreadsheet's), an order such as "dmy", or a `strptime` pattern."""
     encoding: str = "utf-8-sig"
     sheet: str | None = None
+    """The sheet of a workbook, or the set in a MATLAB file."""
     device: str | None = None
+    """Scans that name another device are left out, and those that name none get this one."""
     point: Point | None = None
     """For scans that state none."""
     quality: str | None = None
-    """The scale of whereami's signal quality: "percent", "nmcli" or "iwlist"."""
+    """The scale of levels that are given as a quality: a key of `levels.QUALITIES`."""
+    skip_bad_lines: bool = False

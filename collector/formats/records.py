@@ -43,6 +43,10 @@ def json_values(file: InputFile) -> Iterator[tuple[str, Any]]:
 
 
 def json_document(file: InputFile) -> Any:
+    return _decode(json_text(file), "it")
+
+
+def json_text(file: InputFile) -> str:
     with file.text() as text:
         document = text.read(MAX_DOCUMENT)
     if len(document) == MAX_DOCUMENT:
@@ -50,7 +54,7 @@ def json_document(file: InputFile) -> Any:
             f"it is over the limit of {MAX_DOCUMENT >> 20} MB for one JSON value. "
             "Write one scan a line, as `jq -c '.[]'` does."
         )
-    return _decode(document, "it")
+    return document
 
 
 def has_a_value_a_line(file: InputFile) -> bool:

@@ -12,23 +12,28 @@ import numpy as np
 from msgspec.structs import replace
 
 from collector.files import StrPath
+from collector.formats import remarks
 from collector.formats.aligned import AlignedFiles
 from collector.formats.base import CHUNK_SCANS, NotASurveyError, Reader
 from collector.formats.files import InputFile
 from collector.formats.find3 import Find3Dump
 from collector.formats.folders import reason_to_pass_over, visible_files
 from collector.formats.heatmap import Heatmap
-from collector.formats.iw import IwScan
 from collector.formats.jsonlines import JsonLines, StandardInput
+from collector.formats.matlab import Matlab
 from collector.formats.options import Options
+from collector.formats.sensorlog import SensorLog
+from collector.formats.stanzas import Stanzas
 from collector.formats.surveyfile import SurveyFile
 from collector.formats.tables.delimited import Delimited
+from collector.formats.tables.jsontable import JsonTable
 from collector.formats.tables.parquet import Parquet
+from collector.formats.tables.printout import Printout
+from collector.formats.tables.table import Table
 from collector.formats.tables.workbook import Sheet
 from collector.formats.traces import Trace
 from collector.formats.uminho import Uminho
 from collector.formats.whereami import Whereami
-from collector.formats.wigle import Wigle
 from collector.scans.table import Scans
 from surveydb.errors import FileError, UserError
 from surveydb.identify import is_database
@@ -40,13 +45,16 @@ FORMATS: list[type[Reader]] = [
     SurveyFile,
     Parquet,
     Sheet,
-    JsonLines,
+    Matlab,
     Find3Dump,
     Heatmap,
     Whereami,
+    JsonTable,
+    JsonLines,
     Trace,
-    IwScan,
-    Wigle,
+    SensorLog,
+    Stanzas,
+    Printout,
     Uminho,
     AlignedFiles,
     Delimited,
@@ -78,12 +86,21 @@ class Source:
         named = [Path(path) for path in paths]
         for path in named:
             self.readers += self._open(path)
-        for reader in self.readers:
-            for companion in reader.companions():
-                self.passed_over.pop(companion, None)
+        for companion in {path for reader in self.readers for path in reader.companions()}:
+            self.passed_over.pop(companion, None)
         for path in named:
             if path in self.passed_over:
                 raise UserError(f"{path}: {self.passed_over[path]}")
+        self._check_columns()
+        self._unread = set(self.readers)
+        self._devices: set[str] = set()  # Those that --device has met.
+
+    def _check_columns(self) -> None:
+        """A column that the user names must be in some table. A list of APs need not have it."""
+        tables = [reader for reader in self.readers if isinstance(reader, Table)]
+        for name in self.options.columns.values():
+            if tables and not any(table.header.columns_called(name) for table in tables):
+                raise UserError(f"{self.name_of(tables[0])}: {tables[0].no_column(name)}")
 
     def _open(self, path: Path) -> Sequence[Reader]:
         if str(path) == "-":
@@ -161,6 +178,9 @@ class Source:
 
     def scans_of(self, reader: Reader) -> Iterator[Scans]:
         visits = Visits()
+        if listener := remarks.current.get():
+            listener.readers[self.name_of(reader)] = reader
+            listener.passed_over |= self.passed_over
         with _naming(self.name_of(reader)):
             for chunk in reader.scans():
                 if np.diff(chunk.starts).max(initial=0) > MAX_READINGS:
@@ -169,6 +189,8 @@ class Source:
                         "give --unheard if a level means that, or --column scan=NAME."
                     )
                 self._fill_in(chunk.heads)
+                if self.options.device:
+                    chunk = self._of_device(chunk, reader)
                 if not isinstance(reader, SurveyFile) or self.options.point:
                     visits.assign(chunk.heads, rename=True)
                 if len(chunk) > CHUNK_SCANS:
@@ -176,6 +198,18 @@ class Source:
                     yield from map(chunk.take, parts)
                 elif len(chunk):
                     yield chunk
+        self._unread.discard(reader)
+        if not self._unread and self._devices and self.options.device not in self._devices:
+            raise UserError(
+                f"no scan is of the device {self.options.device}. Leave out --device, or choose "
+                f"from {', '.join(sorted(self._devices)[:12])}."
+            )
+
+    def _of_device(self, chunk: Scans, reader: Reader) -> Scans:
+        self._devices.update(str(head.device) for head in chunk.heads)
+        chosen = np.array([head.device == self.options.device for head in chunk.heads], bool)
+        reader.skipped["scans of other devices"] += int((~chosen).sum())
+        return chunk if chosen.all() else chunk.take(chosen)
 
     def _fill_in(self, heads: list[Scan]) -> None:
         options = self.options

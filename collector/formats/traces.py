@@ -54,13 +54,17 @@ class Trace(Reader):
 
     @cached_property
     def _floor(self) -> int | None:
-        if self.options.floor is not None or "FloorName" not in self._facts:
-            return self.options.floor
+        options = self.options
+        if options.floor is not None or "FloorName" not in self._facts or not options.positions:
+            return options.floor
         try:
             return cells.floor(self._facts["FloorName"])
         except ValueError:
             name = cells.shown(self._facts["FloorName"])
             raise UserError(f"the floor {name} has no number. Give it one with --floor.") from None
+
+    def takes(self) -> set[str]:
+        return {"units", "scale", "image_height", "floor", "building"}
 
     def scans(self) -> Iterator[Scans]:
         lines, marks = self._lines()
@@ -71,12 +75,15 @@ class Trace(Reader):
         times, _, ssids, bssids, levels, frequencies, last_seen = self._columns(lines)
 
         def read(texts: list[str], read: Callable[[str], float]) -> Array:
-            return np.array(read_each(texts, read, lambda at: self._where(lines[at])))
+            return np.array(read_each(texts, read, refuse))
+
+        def refuse(at: int, error: ValueError) -> None:
+            raise UserError(f"{self._where(lines[at])}: {error}")
 
         aps: dict[str, int] = {}
         ap = read(bssids, lambda text: aps.setdefault(_bssid(text), len(aps)))
         moments, scan = np.unique(read(times, _ms), return_inverse=True)
-        rssi = read(levels, LevelReader(".", ()))
+        rssi = read(levels, LevelReader("."))
         try:  # Nearly all differ, so they are read in bulk.
             seen = np.array(last_seen, np.int64).clip(0)
         except (ValueError, OverflowError):
@@ -126,6 +133,8 @@ class Trace(Reader):
             time, _, x, y = line.split()
             place = self.options.to_metres(float(x), float(y))
             return Waypoint(_ms(time) / 1000, *place, self._floor)
+        except cells.UnclearError as error:
+            raise UserError(str(error)) from None
         except ValueError:
             raise UserError(f"{self._where(line)} is not a time, x and y. Correct it.") from None
 
@@ -135,7 +144,9 @@ class Trace(Reader):
             fields = []
             for line in lines:
                 if len(parts := line.strip().split("\t")) < _FIELDS:
-                    raise UserError(f"{self._where(line)} is not a whole reading. Remove it.")
+                    where = "a line" if self.options.skip_bad_lines else self._where(line)
+                    self.bad_line(f"{where} is not a whole reading. Remove it.")
+                    continue
                 fields += [*parts[:2], "\t".join(parts[2:-4]), *parts[-4:]]  # Tabs in an SSID.
         return [fields[column::_FIELDS] for column in range(_FIELDS)]
 

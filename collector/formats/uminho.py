@@ -28,6 +28,9 @@ class Uminho(Reader):
     def companions(self) -> list[Path]:
         return list(self._beside().values())
 
+    def takes(self) -> set[str]:
+        return {"time_format", "units", "scale", "image_height"}
+
     def scans(self) -> Iterator[Scans]:
         return chunked(self._scans())
 

@@ -9,14 +9,12 @@ from collector.formats.base import Reader, chunked
 from collector.formats.files import InputFile
 from collector.formats.folders import WHEREAMI_QUERY
 from collector.formats.records import checked_scan, json_values, ssid_of
+from collector.formats.tables.levels import QUALITIES
 from collector.scans.table import Scans
 from surveydb.errors import UserError
 from surveydb.records import Scan
 
-QUALITIES = {"percent": (0.5, -100), "nmcli": (0.6, -100), "iwlist": (1, -110)}
-"""The dB in one step of quality, and the dBm of quality 0."""
-
-_KEY = re.compile(r' (?:[0-9a-f]{1,2}[:-]){5}[0-9a-f]{1,2}"\s*:', re.IGNORECASE)
+_KEY = re.compile(r' (?:[0-9a-f]{1,2}[:-]){5}[0-9a-f]{1,2}"\s*:\s*"?[\dn]', re.IGNORECASE)
 
 
 class Whereami(Reader):
@@ -25,6 +23,9 @@ class Whereami(Reader):
     @classmethod
     def recognises(cls, file: InputFile) -> bool:
         return file.head.startswith("{") and bool(_KEY.search(file.head))
+
+    def takes(self) -> set[str]:
+        return {"quality"}
 
     def scans(self) -> Iterator[Scans]:
         return chunked(self._scans())
@@ -46,7 +47,6 @@ class Whereami(Reader):
                     self.skipped["APs without a quality"] += 1
                     continue
                 ssid, _, bssid = key.rpartition(" ")
-                bssid = re.sub(r"\b(\w)\b", r"0\1", bssid)  # macOS drops leading zeros.
                 rssi = round(zero + step * quality, 1)
                 readings.append({"ssid": ssid_of(ssid), "bssid": bssid, "rssi": rssi})
             yield checked_scan(where, readings, point=point)

@@ -9,10 +9,11 @@ from typing import BinaryIO
 from collector import jit
 from collector.files import StrPath, replacing
 from collector.formats import Options, open_source
+from collector.formats.folders import holds_fixes
 from collector.locating.stream import SINGLY, Method, locate_stream
 from collector.locating.writers import write_fixes
 from collector.maps.locator import Locator
-from collector.outputs import check_output, holds_fixes
+from collector.outputs import check_output
 from collector.scans.table import Scans
 from collector.workers import ALONE, Workers
 from surveydb.errors import UserError

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Iterable
 
 from surveydb.records import MAX_FLOOR, MAX_TEXT
+from surveydb.text import ap_id
 
 MISSING = frozenset(["", "-", "--", "–", "—", "na", "n/a", "#n/a", "nan", "null", "none", "\\n"])
 """What people and programs write for no number."""
@@ -21,7 +22,17 @@ _PLAIN = re.compile(r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?", re.ASCII)
 _EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,' ])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
 _FRACTION = re.compile(r"[-+−]?[\d.,]{0,20}\d([.,])\d+")
+_NUMERIC = re.compile(r"[-+−]?\d+(?:[.,]\d*)?(?:[eE][-+]?\d+)?(?: ?(?:dBm|%))?")
+_ROUNDED = re.compile(r"\d(?:[.,]\d+[eE]\+?|[eE]\+)\d+")
 _FLOOR = re.compile(r"(?:(b|basement)|f|fl|floor|l|level|) ?(-?\d+)(?:f|st|nd|rd|th)?(?: floor)?")
+
+
+class UnclearError(ValueError):
+    """A cell can be read in several ways. `option` settles it; skipping its line does not."""
+
+    def __init__(self, option: str, message: str) -> None:
+        super().__init__(message)
+        self.option = option
 
 
 def shown(cell: str) -> str:
@@ -53,13 +64,15 @@ def number(cell: str, decimal: str | None = ".") -> float | None:
     plain = plain.replace("−", "-").replace("–", "-")
     if either := _EITHER_WAY.fullmatch(plain):
         if either[1] != decimal:
-            raise ValueError(
+            raise UnclearError(
+                "--decimal",
                 f"{shown(cell)} could be a fraction or thousands. "
-                f"Remove thousands separators, or give --decimal '{either[1]}'."
+                f"Remove thousands separators, or give --decimal '{either[1]}'.",
             )
     elif grouped := _GROUPED.fullmatch(plain):
         plain = plain.replace(grouped[1], "")
     if not _PLAIN.fullmatch(plain := plain.replace(",", ".")):
+        check_decoded(cell)
         raise ValueError(f"{shown(cell)} is not a number. Correct it, or empty the cell.")
     return float(plain)
 
@@ -71,9 +84,30 @@ def text(cell: str) -> str | None:
         name = name[1:]
     if len(name) > MAX_TEXT:
         raise ValueError(f"{shown(name)} is longer than {MAX_TEXT} characters. Shorten it.")
-    if not name.isascii() and _STRAY_BYTE.search(name):
-        raise ValueError(f"{shown(name)} is not UTF-8 text. Correct it, or give --encoding.")
+    check_decoded(name)
     return name or None
+
+
+def check_decoded(cell: str) -> None:
+    if not cell.isascii() and _STRAY_BYTE.search(cell):
+        raise ValueError(
+            f"{shown(cell)} is not UTF-8 text. Save the file as UTF-8, "
+            "or give its encoding, such as --encoding cp1252."
+        )
+
+
+def ap(cell: str) -> str | None:
+    """Read an AP's id, with any MAC address spelled one way."""
+    if _ROUNDED.fullmatch(cell):
+        raise ValueError(
+            f"{shown(cell)} is a BSSID that a spreadsheet took for a number, and its last digits "
+            "are lost. Use the original file, or open it with that column as text."
+        )
+    return (name := text(cell)) and ap_id(name)
+
+
+def is_number(cell: str) -> bool:
+    return bool(_NUMERIC.fullmatch(cell))
 
 
 def as_text(name: str) -> str:
@@ -83,13 +117,14 @@ def as_text(name: str) -> str:
 
 def label(cell: str) -> str | None:
     """Read a name that may be a number, which pandas writes as 2.0 once its column has a gap."""
-    return text(re.sub(r"^(\d+)[.,]0$", r"\1", cell))
+    whole = re.fullmatch(r"\d{1,15}[.,]0|\d\.\d{6,}e\+0\d", cell)  # The last is NumPy's way.
+    return text(f"{float(cell.replace(',', '.')):.15g}" if whole else cell)
 
 
 def floor(cell: str) -> int | None:
     """Read 2, 2.0, F2, 2nd, B1 (which is −1) or G (which is 0)."""
     plain = unicodedata.normalize("NFKC", cell).strip().lower()
-    if plain in ("g", "gf", "ground", "ground floor"):
+    if plain in ("g", "gf", "ground", "ground floor", "eg", "rdc"):
         return 0
     value: float | None
     if match := _FLOOR.fullmatch(plain):

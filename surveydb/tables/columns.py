@@ -4,26 +4,31 @@ import re
 import unicodedata
 from functools import lru_cache
 
+from surveydb.text import is_mac
+
 ROLES = {
-    "x": "x posx xpos positionx xposition coordx xcoord xcoordinate locx locationx easting",
-    "y": "y posy ypos positiony yposition coordy ycoord ycoordinate locy locationy northing",
+    "x": "x posx xpos positionx xposition coordx xcoord xcoordinate locx locationx easting ecoord",
+    "y": "y posy ypos positiony yposition coordy ycoord ycoordinate locy locationy northing ncoord",
     "z": "z posz zpos positionz coordz zcoord",
     "latitude": "latitude lat currentlatitude",
     "longitude": "longitude lon lng long currentlongitude",
-    "floor": "floor floorid floornumber floorno storey story level",
-    "building": "building buildingid buildingname bldg",
+    "floor": "floor floorid floornumber floorno storey story level "
+    "etage étage stockwerk piso planta piano andar verdieping этаж 楼层",
+    "building": "building buildingid buildingname bldg gebäude bâtiment edificio",
     "point": "point pointname pointid location locationname place label rp referencepoint name",
     "zone": "zone room roomname area",
     "device": "device deviceid devicename phone phoneid scanner",
-    "time": "time timestamp datetime unixtime scantime epoch ts firstseen",
+    "time": "time timestamp datetime unixtime scantime epoch ts firstseen "
+    "walltime localtime timeepoch",
     "date": "date day",
     "scan": "scan scanid scanno scannumber sample sampleid fingerprint fingerprintid",
     "visit": "visit visitid",
     "ap": "bssid mac macaddress apmac apbssid ap apid accesspoint apname",
-    "rssi": "rssi rss signal signalstrength signallevel dbm strength",
+    "rssi": "rssi rss signal signalstrength signallevel dbm strength "
+    "señal segnale sinal signaal sygnał сигнал 信号 シグナル",
     "ssid": "ssid essid network",
-    "frequency": "frequency freq",
-    "channel": "channel chan",
+    "frequency": "frequency freq primaryfrequency",
+    "channel": "channel chan primarychannel kanal canal",
     "age": "age",
     "boot": "boot",
     "monotonic": "monotonic",
@@ -49,11 +54,11 @@ _ROLE_OF = {
 }
 _WITH_UNIT = re.compile(r"(.+?)(?: in |[ _/(\[-])([a-z°%]+)[)\]]?")
 _MAC = re.compile(r"(?<![0-9a-f])(?:[0-9a-f]{2}[-:._]){5}[0-9a-f]{2}(?![0-9a-f])", re.IGNORECASE)
-_AP = re.compile(
-    r"(?:w?ap|bssid|mac|rssi?)[-_ ]?\d+|[0-9a-f]{12}|(?:[0-9a-f]{4}[-.]){2}[0-9a-f]{4}"
-    r"|(?:[0-9a-f]{2} ){5}[0-9a-f]{2}",
-    re.IGNORECASE,
-)
+_AP = re.compile(r"(?:w?ap|bssid|mac|rssi?)[-_ ]?\d+", re.IGNORECASE)
+PLACE_WORD = re.compile(r"(?i)pos|loc|coord|point|place|geo|truth|label|translation")
+"""In the name of something whose x, y and z are a position, and not, say, a magnetic field."""
+_LAST = 100
+"""A rank below that of any name."""
 
 
 def unit_of(cell: str) -> str | None:
@@ -70,8 +75,20 @@ def split_unit(name: str) -> tuple[str, str | None]:
 
 
 def role_of(name: str) -> tuple[str, int] | None:
-    """The role of a column, and the rank of this name among the role's."""
-    return None if evident_ap(name) else _ROLE_OF.get(split_unit(name)[0])
+    """The role of a column, and the rank of this name among the role's.
+
+    A path such as ``pose.x`` or ``wlan.bssid`` has the role of its last part.
+    """
+    if evident_ap(name):
+        return None
+    plain, unit = split_unit(name)
+    if known := _ROLE_OF.get(plain):
+        return known[0], known[1] + _LAST * (unit == "%")
+    parent, _, last = name.rpartition(".")
+    if not (parent and (known := role_of(last))):
+        return None
+    vague = known[0] in ("x", "y", "z") or last.lower() in ("name", "level")
+    return None if vague and not PLACE_WORD.search(parent) else (known[0], known[1] + _LAST)
 
 
 @lru_cache(maxsize=4096)
@@ -79,6 +96,6 @@ def evident_ap(name: str) -> str | None:
     """The id in a name that can only be an AP's: a MAC address, WAP001, or ``ap:lobby``."""
     if name.startswith(AP_PREFIX):
         return name.removeprefix(AP_PREFIX)
-    if _AP.fullmatch(bare := name.removesuffix("(dBm)").strip()):
+    if _AP.fullmatch(bare := name.removesuffix("(dBm)").strip()) or is_mac(bare):
         return bare
     return match[0] if (match := _MAC.search(name)) else None

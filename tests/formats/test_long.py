@@ -56,7 +56,7 @@ def test_columns_that_cannot_be_guessed_are_named(read):
     content = "Ort,Sender,Pegel\nFlur,a,-60\n"
     (scan,) = read(content, columns={"point": "Ort", "ap": "Sender", "rssi": "Pegel"})
     assert (scan.point, levels(scan)) == (Point("Flur"), {"a": -60})
-    with pytest.raises(UserError, match="--column rssi=NAME"):
+    with pytest.raises(UserError, match="--column rssi=Pegel"):
         read("x,y,bssid,Pegel\n1,2,a,-60\n")
 
 
@@ -73,11 +73,15 @@ def test_scans_are_whole_across_blocks_in_any_order(read, monkeypatch, shuffled)
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.lists(st.tuples(st.integers(0, 3), st.sampled_from("abc")), min_size=1))
-def test_no_reading_is_lost_where_scans_have_no_numbers(read, rows):
+def test_only_a_repeat_is_ever_left_out_where_scans_have_no_numbers(read, rows):
     lines = [f"{time},{ap},-{30 + at / 4}\n" for at, (time, ap) in enumerate(rows)]
-    scans = read("time,ap,rssi\n" + "".join(lines))
-    found = sorted((-r.rssi, scan.time, r.bssid) for scan in scans for r in scan.readings)
-    assert [(time, ap) for _, time, ap in found] == rows
+    Path("input.csv").write_text("time,ap,rssi\n" + "".join(lines))
+    source = open_source("input.csv")
+    scans = [scan for chunk in source.scans() for scan in chunk]
+    found = {int(-4 * r.rssi) - 120: (scan.time, r.bssid) for scan in scans for r in scan.readings}
+    assert found.items() <= dict(enumerate(rows)).items()
+    assert found.keys() >= set(map(rows.index, rows))
+    assert len(found) + source.readers[0].skipped.total() == len(rows)
 
 
 def test_a_wide_parquet_file():

@@ -52,7 +52,7 @@ def test_whereami():
 def test_heatmap(read):
     heard = {A: {"bssid": A, "ssid": "net", "frequency": 2412, "signal_mbm": -61.0}}
     results = [{"scan_results": heard}, {"scan_results": []}, {"scan_results": None}]
-    results.append({"mac": B, "signal_mbm": -50})
+    results.append({"mac": A, "bssid": B, "signal_mbm": -50})
     points = [{"x": 120, "y": 80, "failed": False, "result": result} for result in results]
     text = json.dumps({"img_path": "/home/me/plan.png", "survey_points": points}, indent=2)
     with pytest.raises(UserError, match="--scale"):

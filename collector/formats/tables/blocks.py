@@ -14,12 +14,14 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from collector.arrays import Array, Bools, Ints, numbered
-from surveydb.errors import UserError
-from surveydb.tables.header import Row
+from surveydb.tables.rows import Row
 
 T = TypeVar("T")
 
 BLOCK_CELLS = 2**19
+
+Reject = Callable[[Row, str], None]
+"""Takes a line that is no row of its table, and the reason."""
 
 
 @dataclass
@@ -48,11 +50,6 @@ class Block(ABC):
 
     @abstractmethod
     def sparse(self) -> "Sparse": ...
-
-    def read(self, columns: Sequence[int], read: Callable[[Any], T]) -> list[T]:
-        """Read the cells of some columns together, as a tuple for each row."""
-        keys = list(zip(*(self.cells(column).tolist() for column in columns), strict=True))
-        return read_each(keys or [()] * len(self), read, lambda at: f"line {self.lines[at]}")
 
 
 @dataclass
@@ -112,6 +109,13 @@ class Sparse(Block):
 
     def sparse(self) -> Self:
         return self
+
+    def filled_cells(self) -> dict[int, list[str]]:
+        """The cells that are not empty, by line."""
+        cells: dict[int, list[str]] = {}
+        for line, text in zip(self.lines[self.row].tolist(), self.text.tolist(), strict=True):
+            cells.setdefault(line, []).append(text)
+        return cells
 
     def without(self, entries: Bools) -> "Sparse":
         """With these cells emptied."""
@@ -192,22 +196,26 @@ class Coded(Block):
 class _Memo(dict[Any, Any]):
     def __init__(self, read: Callable[[Any], Any]) -> None:
         self._read = read
+        self.errors: dict[Any, ValueError] = {}
 
     def __missing__(self, key: Any) -> Any:
-        self[key] = value = self._read(key)
-        return value
+        try:
+            self[key] = self._read(key)
+        except ValueError as error:
+            self[key], self.errors[key] = None, error.with_traceback(None)
+        return self[key]
 
 
 def read_each(
-    cells: Sequence[Hashable], read: Callable[[Any], T], where: Callable[[int], str]
-) -> list[T]:
-    """Call `read` once for each distinct cell, and say where the first bad one is."""
+    cells: Sequence[Hashable], read: Callable[[Any], T], fault: Callable[[int, ValueError], None]
+) -> list[T | None]:
+    """Call `read` once for each distinct cell. A bad cell is None, and `fault` gets its index."""
     memo = _Memo(read)
-    try:
-        return list(map(memo.__getitem__, cells))
-    except ValueError as error:
-        at = next(at for at, cell in enumerate(cells) if cell not in memo)
-        raise UserError(f"{where(at)}: {error}") from None
+    values = list(map(memo.__getitem__, cells))
+    for at, cell in enumerate(cells if memo.errors else ()):
+        if cell in memo.errors:
+            fault(at, memo.errors[cell])
+    return values
 
 
 def blocks_of(rows: Iterable[Row], width: int) -> Iterator[Block]:

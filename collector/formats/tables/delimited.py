@@ -3,14 +3,14 @@
 import re
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
-from itertools import chain
 from typing import TextIO
 
 from collector.formats.base import NotASurveyError
 from collector.formats.files import BLOCK, MAX_LINE, InputFile, read_lines
-from collector.formats.tables.blocks import Block, Coded, Sparse, blocks_of
+from collector.formats.tables.blocks import Block, Coded, Reject, Sparse, blocks_of
 from collector.formats.tables.table import LONG, Table
-from surveydb.tables.header import Header, Row, split_rows
+from surveydb.tables.header import Header
+from surveydb.tables.rows import split_rows
 
 _JSON = re.compile(r'^[{[]\s*["{[\]}]', re.MULTILINE)
 _SAMPLE = 2**15
@@ -23,53 +23,41 @@ class Delimited(Table):
         return True
 
     def find_header(self) -> Header:
-        if self.file.head.count("\0") > 3:
-            raise NotASurveyError(
-                "it is in no format that is known. If it is UTF-16 text, give --encoding utf-16."
-            )
-        if found := _JSON.search(self.file.head):
-            raise NotASurveyError(
-                "it is JSON with other text above it. Remove that text."
-                if found.start()
-                else 'it is JSON, but holds no scans in a known form. Ours is {"readings": '
-                '[{"bssid": "02:00:00:00:00:01", "rssi": -61}]}, one a line.'
-            )
-        with self.file.text("replace") as file:
+        if reason := self.file.why_not_text():
+            raise NotASurveyError(reason)
+        with self.file.text("surrogateescape") as file:
             start = read_lines(file, _SAMPLE) + read_lines(file, _SAMPLE // 8)
-        return Header.find(start, self.options.columns, self.options.ignore)
+        header = Header.find(start, self.options.columns, self.options.ignore)
+        if _JSON.search(self.file.head):
+            raise NotASurveyError("it is JSON with other text above it. Remove that text.")
+        if header.separator == ":":
+            self.bare_quality = "nmcli"
+        if "CurrentLatitude" in header.names:  # A drive may well cover a whole country.
+            self.name, header.units[header.names.index("CurrentLatitude")] = "WiGLE CSV", "deg"
+        return header
 
     def text(self) -> AbstractContextManager[TextIO]:
-        return self.file.text()
+        return self.file.text(
+            "surrogateescape"
+        )  # A stray byte matters only in a cell that is used.
 
-    def blocks(self) -> Iterator[Block]:
-        header = self.header
+    def blocks(self, reject: Reject) -> Iterator[Block]:
+        header = self.text_header
         separator, width = header.separator, len(header.names)
         with self.text() as file:
             for _ in range(before := header.line):
                 file.readline()
+            more = (line.removesuffix("\n") for line in iter(lambda: file.readline(MAX_LINE), ""))
             while text := read_lines(file, BLOCK * (4 if self.layout == LONG else 1)):
                 text = text if text.endswith("\n") else text + "\n"
                 # Arrow is quicker where few cells are empty, once it pays for being loaded.
                 form = Coded if self.layout == LONG and len(text) >= BLOCK else Sparse
-                regular = (
-                    separator != " " and width > 1 and separator.join(header.names) not in text
-                )
-                if regular and (block := form.of_text(text, separator, width, before)):
+                plain = separator not in " :" and width > 1
+                plain = plain and separator.join(header.names) not in text
+                if plain and (block := form.of_text(text, separator, width, before)):
                     yield block
                     before += len(block)
                 else:
-                    rows = _whole_rows(text, file, separator, before)
-                    yield from blocks_of(header.data(rows), width)
+                    rows = list(split_rows(text.split("\n")[:-1], separator, before, width, more))
+                    yield from blocks_of(header.data(rows, reject), width)
                     before = rows[-1][0]
-
-
-def _whole_rows(text: str, rest: TextIO, separator: str, before: int) -> list[Row]:
-    """The rows that begin in `text`. A quoted cell may carry the last one on into `rest`."""
-    lines = [line + "\n" for line in text.split("\n")[:-1]]
-    more = iter(lambda: rest.readline(MAX_LINE), "")
-    rows = []
-    for row in split_rows(chain(lines, more), separator, before):
-        rows.append(row)
-        if row[0] >= before + len(lines):
-            break
-    return rows

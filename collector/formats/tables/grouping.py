@@ -4,22 +4,23 @@ import pickle
 import tempfile
 from array import array
 from collections import Counter, OrderedDict, defaultdict
-from collections.abc import Hashable, Iterable, Iterator
-from itertools import count, pairwise
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from itertools import count, groupby, islice, pairwise
 from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
 
-from collector.arrays import Array, Ints, numbered
-from surveydb.records import Scan
+from collector.arrays import Array, Floats, Ints, numbered
+from surveydb.records import MAX_READINGS, Scan
 
 SCAN_S = 10.0
 """No scan takes longer than this."""
 PAUSE_S = 0.5
 """Where each reading has its own time, a longer pause comes between scans."""
 
-
+_LOOK_AHEAD = 3
+"""Rows after a repeated AP, of which one must be a repeat too if a new scan has begun."""
 _REMEMBERED = 2**16
 """Recent scans whose APs are kept in mind, to tell more rows of one from a new scan."""
 
@@ -35,6 +36,16 @@ class Run(NamedTuple):
     """The cell in the scan column."""
     head: Scan
     aps: list[int]
+    readings: bytes
+    """As `coded` gives them."""
+
+
+def coded(ap: Ints, frequency: Ints, rssi: Floats) -> Ints:
+    """A number for each reading: its AP above bit 32, then its frequency, then 16 bits of level."""
+    level = (rssi.clip(-600, 0) * -100).astype(np.int64)
+    return np.asarray(
+        ap.astype(np.int64) << 32 | (frequency.astype(np.int64) & 0xFFFF) << 16 | level
+    )
 
 
 Piece = tuple[int, int, Scan]
@@ -47,59 +58,112 @@ class Part(NamedTuple):
 
 
 class Grouper:
-    """Tells the scans apart. The first rows show how the table is kept."""
+    """Tells the scans apart. The first rows show how the table is kept.
 
-    def __init__(self, first: list[Run]) -> None:
-        aps = [ap for run in first for ap in run.aps]
+    With `by_name`, rows that have one name are one scan whatever their times.
+    """
+
+    def __init__(self, first: list[Run], by_name: bool = False) -> None:
+        aps = [ap for run in first for ap in _without_copies(run)]
         self._by_ap = 2 * sum(a == b for a, b in pairwise(aps)) > len(aps)
         """The rows are sorted by AP, so that the nth reading of each makes the nth scan."""
-        self._own_times = _have_own_times(first, len(aps))
+        self._by_name = by_name
+        self._own_times = _have_own_times([r for r in first if not (by_name and r.name)], len(aps))
         self._fresh = count()
         self._repeats: Counter[tuple[int, int]] = Counter()
         self._latest: dict[str | None, tuple[int, float]] = {}  # Each device's key and time.
         self._open: OrderedDict[int, tuple[int, bytes]] = OrderedDict()
-        """By key: the number of its latest scan, and the APs that this has, packed."""
+        """By key: the number of its latest scan, and the readings that this has."""
 
-    def pieces(self, run: Run) -> list[Piece]:
-        name, head, aps = run
+    def pieces(self, runs: list[Run]) -> list[Piece]:
+        pieces = []
+        for at, run in enumerate(runs, 1):
+            # Where each reading has its own time, the rows of a scan go on in the next runs.
+            later = runs[at : at + _LOOK_AHEAD] if self._own_times else ()
+            pieces += self._pieces(run, [other.aps[0] for other in later])
+        return pieces
+
+    def _pieces(self, run: Run, later: list[int]) -> list[Piece]:
+        name, head, aps, readings = run
         if head.id:
             return [(hash(head.id), len(aps), head)]
-        time = None if self._own_times else head.time
+        time = None if self._own_times or (name and self._by_name) else head.time
         # As bytes, since Python gives -1 and -2 one hash, which would join two places.
         key = hash(_encode((name, head.device, head.point, time, head.visit)))
         if self._by_ap:
             return [(hash((key, 0 if name else self._nth(key, ap))), 1, head) for ap in aps]
         before, then = self._latest.get(head.device, (None, 0.0))
         self._latest[head.device] = key, head.time or 0
-        number, packed = self._open.pop(key, (key, b""))
-        heard = set(array("i", packed))
+        number, earlier = self._open.pop(key, (key, b""))
         goes_on = key == before and (name or abs((head.time or 0) - then) <= PAUSE_S)
-        if not goes_on and not ((name or time is not None) and heard.isdisjoint(aps)):
-            number, heard = next(self._fresh), set()
-        pieces, start = [], 0
-        if name or (heard.isdisjoint(aps) and len(set(aps)) == len(aps)):
-            heard.update(aps)
+        if name:  # Its number may be used again on a second visit.
+            begins = not goes_on and earlier and _lists_again(earlier + readings)
         else:
-            for at, ap in enumerate(aps):
-                if ap in heard:  # An AP comes once in a scan.
-                    pieces.append((number, at - start, head))
-                    number, heard, start = next(self._fresh), set(), at
-                heard.add(ap)
-        self._open[key] = number, array("i", heard).tobytes()
+            begins = not goes_on and time is None
+        if begins:
+            number, earlier = next(self._fresh), b""
+        cuts = []
+        repeats = not name and (earlier or len(set(aps)) < len(aps))
+        if repeats and (time is None or _lists_again(earlier + readings)):
+            cuts = _scan_starts(array("q", earlier), array("q", readings), later)
+        numbers = [number, *islice(self._fresh, len(cuts))]
+        self._open[key] = (
+            numbers[-1],
+            readings[8 * cuts[-1] :] if cuts else _kept(earlier, readings),
+        )
         if len(self._open) > _REMEMBERED:
             self._open.popitem(last=False)
-        return [*pieces, (number, len(aps) - start, head)]
+        if not cuts:
+            return [(number, len(aps), head)]
+        spans = pairwise([0, *cuts, len(aps)])
+        return [(n, end - start, head) for n, (start, end) in zip(numbers, spans, strict=True)]
 
     def _nth(self, key: int, ap: int) -> int:
         self._repeats[key, ap] += 1
         return self._repeats[key, ap]
 
 
+def _kept(earlier: bytes, readings: bytes) -> bytes:
+    return (earlier + readings)[-8 * MAX_READINGS :]
+
+
+def _without_copies(run: Run) -> list[int]:
+    """The APs of a run. Under one time or name, rows that only copy the one above do not count."""
+    if run.name is None and run.head.time is None:
+        return run.aps
+    return [reading >> 32 for reading, _ in groupby(array("q", run.readings))]
+
+
+def _lists_again(readings: bytes) -> bool:
+    """Whether most APs come with a second level, as where a coarse time covers several scans."""
+    levels = Counter(reading >> 16 for reading in set(array("q", readings)))
+    return len(levels) > 1 and 2 * sum(count > 1 for count in levels.values()) > len(levels)
+
+
+def _scan_starts(earlier: Sequence[int], readings: Sequence[int], later: list[int]) -> list[int]:
+    """Where the list of APs starts again. A copy of a row, or a lone repeat, is no new start."""
+    heard = {reading >> 32 for reading in earlier}
+    aps = [*(reading >> 32 for reading in readings), *later]
+    above = earlier[-1] if earlier else -1
+    several = len(heard.union(aps)) > 1
+    starts = []
+    for at, reading in enumerate(readings):
+        if (ap := aps[at]) in heard and not (reading == above and several):
+            following = set(aps[at + 1 : at + 1 + _LOOK_AHEAD]) - {ap}
+            too_few = len(heard) < 3 or len(aps) == 1  # To tell that a repeat is alone.
+            if too_few or (ap != above >> 32 and not heard.isdisjoint(following)):
+                starts.append(at)
+                heard = set()
+        heard.add(ap)
+        above = reading
+    return starts
+
+
 def _have_own_times(runs: list[Run], rows: int) -> bool:
     """Whether the times are those of readings, and not of scans."""
     latest: dict[Hashable, float] = {}
     steps = 0
-    for name, head, _ in runs:
+    for name, head, *_ in runs:
         if head.time is not None:
             gap = abs(head.time - latest.get(key := (name, head.device, head.point), head.time))
             if name and 0 < gap <= SCAN_S:

@@ -1,67 +1,141 @@
 """What the layouts of tables share: the columns that say where, when and by whom."""
 
+import math
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import repeat
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
-from collector.arrays import Array
+from collector.arrays import Array, Floats, Ints
 from collector.formats.base import Reader
 from collector.formats.tables.blocks import Block, read_each
-from collector.formats.tables.levels import LevelReader
+from collector.formats.tables.faults import Faults
+from collector.formats.tables.guessing import advice, guess_roles
+from collector.formats.tables.levels import LevelReader, fillers, no_level
 from collector.formats.tables.times import TimeReader
 from collector.scans.table import Scans
 from surveydb.jsonform import convert_scan
-from surveydb.records import Scan
+from surveydb.records import WEAKEST_DBM, Point, Scan
 from surveydb.tables import cells
 from surveydb.tables.header import Header
 from surveydb.tables.points import PointReader
 
+T = TypeVar("T")
+
 _UNIQUE_ID = re.compile(r"(?=.*[a-f])[0-9a-f-]{32,64}")
 """Ids of this form are kept. Others, such as 1, 2, 3, mean something only within their file."""
+_ENOUGH_LEVELS = 1000
+"""A later block with fewer is too small to show a new filler."""
 
 
 class Layout:
     """One pass over a table."""
 
-    def __init__(self, reader: Reader, header: Header, roles: dict[str, int]) -> None:
+    def __init__(
+        self, reader: Reader, header: Header, roles: dict[str, int], quality: str | None = None
+    ) -> None:
         self.reader, self.header, self.roles = reader, header, roles
-        self.place = PointReader(header, roles, reader.options)
-        self.level = LevelReader(header.decimal, reader.options.unheard)
+        options = reader.options
+        self.faults = Faults(header, options.skip_bad_lines)
+        self.place = PointReader(header, roles, options)
+        self.level = LevelReader(header.decimal, options.unheard, quality)
+        self._fillers: set[float] | None = None
+        self._finds_fillers = not (options.unheard or quality)
         self._time: TimeReader | None = None
         facts = ("device", "time", "date", "scan", "visit", "boot", "monotonic", "frequencies")
-        self._is_ours = {"visit", "boot", "monotonic"} <= roles.keys()
-        """Whether it was exported from a survey, where every id is unique."""
         self.head_columns = self.place.columns + [roles[role] for role in facts if role in roles]
+        self._is_ours = {"visit", "boot", "monotonic"} <= roles.keys()
+        """Whether it is a long export of a survey, where every id is unique."""
+        if self._is_ours:
+            self.trust_levels()
+
+    def trust_levels(self) -> None:
+        """In an export of ours, every number in range is a level."""
+        self._finds_fillers = False
+        self.level.unheard -= {-110} - set(self.reader.options.unheard)
 
     def scans(self, blocks: Iterator[Block]) -> Iterator[Scans]:
         return iter(())
 
+    def convert(self, blocks: Iterable[Block], read: Callable[[Block], T]) -> Iterator[T]:
+        """Read each block. One with lines that are to be left out is read again without them."""
+        for block in blocks:
+            while len(block):
+                result = read(block)
+                if self.faults:
+                    self._check_extent()
+                if not (
+                    self.faults and (bad := np.isin(block.lines, self.faults.settle(block))).any()
+                ):
+                    yield result
+                    break
+                block = block.take(~bad)
+        self._check_extent()
+        self.faults.settle()
+        self.reader.skipped |= self.faults.skipped  # A second pass counts the same rows.
+        if self.place.unfixed:
+            self.reader.note("latitude and longitude 0, 0 are taken for no position")
+
+    def _check_extent(self) -> None:
+        try:
+            self.place.check_extent()
+        except ValueError as error:
+            self.faults.add(0, "", error)
+
+    def fault(self, line: int, column: int | None, error: ValueError) -> None:
+        name = "" if column is None else f", column {self.header.names[column]}"
+        self.faults.add(line, f"{self.header.row_word} {line}{name}", error)
+
     def read(self, block: Block, role: str, read: Callable[[str], Any]) -> list[Any]:
-        """One column's values; None for each if there is no such column."""
+        """One column's values; None for each if there is no such column, and for a bad cell."""
         if role not in self.roles:
             return [None] * len(block)
-        return self._read_cells(block, role, block.cells(self.roles[role]).tolist(), read)
+        return self.read_cells(block, self.roles[role], read)
+
+    def read_cells(
+        self, block: Block, column: int, read: Callable[[str], Any], texts: list[str] | None = None
+    ) -> list[Any]:
+        texts = block.cells(column).tolist() if texts is None else texts
+        return read_each(texts, read, lambda at, error: self.fault(block.lines[at], column, error))
 
     def numbers(self, block: Block, role: str, read: Callable[[str], float]) -> Array:
-        """Like :meth:`read`, with no step in Python for each row."""
+        """Like :meth:`read`, with no step in Python for each row. A bad cell is 0."""
         codes, words = block.coded(self.roles[role])
         values = np.zeros(len(words))
         used = np.flatnonzero(np.bincount(codes)).tolist()
         try:
             values[used] = [read(words[code]) for code in used]
         except ValueError:
-            self.read(block, role, read)  # To say where.
-            raise
+            return np.array([value or 0 for value in self.read(block, role, read)], float)
         return values[codes]
 
-    def _read_cells(
-        self, block: Block, role: str, texts: list[str], read: Callable[[str], Any]
-    ) -> list[Any]:
-        name = self.header.names[self.roles[role]]
-        return read_each(texts, read, lambda at: f"line {block.lines[at]}, column {name}")
+    def points(self, block: Block) -> list[Point | None]:
+        keys = zip(*(block.cells(column).tolist() for column in self.place.columns), strict=True)
+        return read_each(
+            list(keys) or [()] * len(block),
+            self.place,
+            lambda at, error: self.fault(block.lines[at], None, error),
+        )
+
+    def heard(
+        self,
+        rssi: Floats,
+        ap: Ints,
+        where: Callable[[int], tuple[int, int]],
+        gaps: float = math.inf,
+    ) -> Array:
+        """Which numbers are levels and no fillers. `where` gives a number's line and column."""
+        if self._finds_fillers and (self._fillers is None or len(rssi) >= _ENOUGH_LEVELS):
+            self._fillers = (self._fillers or set()).union(fillers(rssi, ap, gaps))
+        given = ~np.isnan(rssi) & (rssi != 0)
+        for filler in self._fillers or ():
+            self.reader.note(f"{filler:g} stands apart from the levels, and is taken for unheard")
+            given &= rssi != filler
+        for at in np.flatnonzero(given & ((rssi < WEAKEST_DBM) | (rssi > 0))).tolist():
+            self.fault(*where(at), no_level(float(rssi[at])))
+        return np.asarray(given)
 
     def heads(self, block: Block) -> list[Scan]:
         """A scan without readings for each row."""
@@ -75,35 +149,45 @@ class Layout:
                 self.read(block, "boot", cells.text),
                 self.read(block, "monotonic", self._monotonic),
                 self.read(block, "frequencies", _frequencies),
-                block.read(self.place.columns, self.place),
+                self.points(block),
                 self.read(block, "visit", cells.text),
             )
         )
 
     def _times(self, block: Block) -> list[float | None]:
-        role = "time" if "time" in self.roles else "date"
-        if role not in self.roles:
+        if (column := self.roles.get("time", self.roles.get("date"))) is None:
             return [None] * len(block)
-        texts = block.cells(self.roles[role]).tolist()
-        if role == "time" and "date" in self.roles:
+        texts = block.cells(column).tolist()
+        if {"time", "date"} <= self.roles.keys():
             dates = block.cells(self.roles["date"]).tolist()
             texts = [
                 f"{date.removesuffix('T00:00:00')} {time}" if ":" in time[:3] else time or date
                 for date, time in zip(dates, texts, strict=True)
             ]
         if self._time is None:
-            unit = self.header.units[self.roles[role]]
+            unit = self.header.units[column]
             form = self.reader.options.time_format or (unit if unit in ("s", "ms") else None)
             self._time = TimeReader(form, self.header.decimal, texts)
-        return self._read_cells(block, role, texts, self._time)
+        return self.read_cells(block, column, self._time, texts)
 
     def _monotonic(self, cell: str) -> float | None:
         return bounded(cells.number(cell, self.header.decimal), -1e15, 1e15, "a time in seconds")
 
     def note_unused(self, columns: list[int]) -> None:
-        if names := [self.header.names[column] for column in columns]:
-            listed = ", ".join(name or "one without a name" for name in names[:8])
-            self.reader.note(f"columns left out: {listed}{', ...' * (len(names) > 8)}")
+        """Say which columns were left out, and how to use any that may be the missing place."""
+        if not (columns := [column for column in columns if column not in self.header.ignored]):
+            return
+        listed = ", ".join(self.header.names[at] or "one without a name" for at in columns[:8])
+        self.reader.note(f"columns left out: {listed}{', ...' * (len(columns) > 8)}")
+        options = self.reader.options
+        placed = self.roles.keys() & {"x", "latitude", "point", "zone"}
+        if options.positions and not (placed or options.point):
+            guess = guess_roles(self.header, self.roles, columns)
+            if guess.keys() & {"x", "point"}:
+                self.reader.note(
+                    "no column is known to say where a scan was taken; "
+                    f"if these do, give {advice(self.header, guess)}"
+                )
 
 
 def bounded(value: float | None, low: float, high: float, what: str) -> float | None:

@@ -1,65 +1,102 @@
 """A long table: a row for each reading."""
 
+import math
+import re
 from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
 
-from collector.arrays import Array, Ints, starts_of
+from collector.arrays import Array, Bools, Ints, starts_of
 from collector.formats.base import Reader
 from collector.formats.records import ssid_of
 from collector.formats.tables.blocks import Block
-from collector.formats.tables.grouping import Grouper, Part, Run, gathered
+from collector.formats.tables.grouping import Grouper, Part, Run, coded, gathered
+from collector.formats.tables.guessing import WITH_VENDOR, mostly
 from collector.formats.tables.layout import Layout, bounded
+from collector.formats.tables.nested import LIST
 from collector.scans.table import Scans
 from surveydb.channels import frequency_of
-from surveydb.errors import UserError
 from surveydb.records import MAX_TEXT, Scan
 from surveydb.tables import cells
 from surveydb.tables.header import Header
-from surveydb.text import ap_id
+from surveydb.text import is_mac
 
 _ROW = np.dtype([("ap", "i4"), ("frequency", "i4"), ("rssi", "f8"), ("age", "f8")])
 _NO_AP = -1
+_CUT_ADDRESS = re.compile(r"(?i)\d{6,11}|(?:[0-9a-f]{0,2}:){1,12}[0-9a-f]{0,4}")
+_FROM_AN_AP = ("Beacon frame", "Probe Response")
+"""How Wireshark's summary begins for the frames that only an AP sends."""
 
 
 class Long(Layout):
-    def __init__(self, reader: Reader, header: Header, roles: dict[str, int]) -> None:
-        super().__init__(reader, header, roles)
+    def __init__(
+        self, reader: Reader, header: Header, roles: dict[str, int], quality: str | None
+    ) -> None:
+        super().__init__(reader, header, roles, quality)
         self._numbers: dict[str, int] = {}  # By lower-case id.
         self._aps: list[str] = []
         self._ssids: dict[int, str | None] = {}
         self._grouper: Grouper | None = None
+        self._of_addresses = mostly(is_mac, header.values(roles["ap"]))
+        columns = {name.lower(): at for at, name in enumerate(header.names)}
+        self._type, self._frame = columns.get("type"), columns.get("info")
+        self._of_wigle = "currentlatitude" in columns
+        if self._frame is not None and "protocol" not in columns:
+            summaries = header.values(self._frame)
+            self._frame = self._frame if any(s.startswith(_FROM_AN_AP) for s in summaries) else None
 
     def scans(self, blocks: Iterator[Block]) -> Iterator[Scans]:
-        filled = (block.take(block.filled()) for block in blocks)
-        for scan, rows, heads in gathered(self._part(block) for block in filled if len(block)):
+        wanted = (block.take(self._wanted(block)) for block in blocks)
+        parts = (self._part(*read) for read in self.convert(wanted, self._read_block))
+        for scan, rows, heads in gathered(parts):
             yield self._scans_of(scan, rows, heads)
-        readings = [
-            self.roles.get(r) for r in ("ap", "rssi", "ssid", "frequency", "channel", "age")
-        ]
-        used = {*self.head_columns, *readings}
-        self.note_unused(
-            [at for at, name in enumerate(self.header.names) if name and at not in used]
-        )
+        used = {*self.roles.values()} - {self.roles.get("z")} | {*self.head_columns, self._frame}
+        names = self.header.names
+        self.note_unused([at for at, name in enumerate(names) if name and at not in used])
+        if any(map(WITH_VENDOR.fullmatch, self._aps)):
+            self.reader.note(
+                "some BSSIDs begin with a maker's name and will match no other file's; "
+                "in Wireshark, turn off View, Name Resolution, Resolve Physical Addresses"
+            )
 
-    def _part(self, block: Block) -> Part:
+    def _wanted(self, block: Block) -> Bools:
+        """Leave out the rows that are empty, or say that they are of something other than an AP."""
+        wanted = block.filled()
+        for column, is_ap in ((self._type, self._is_ap_type), (self._frame, _is_ap_frame)):
+            if column is not None:
+                codes, words = block.coded(column)
+                others = wanted & ~np.array(list(map(is_ap, words)))[codes]
+                self.faults.skipped["rows that are not of a Wi-Fi AP"] += int(others.sum())
+                wanted = wanted & ~others
+        return wanted
+
+    def _is_ap_type(self, cell: str) -> bool:
+        kind = cell.lower().replace("-", "")
+        return kind in ("wifi", "") if self._of_wigle else kind not in ("client", "station")
+
+    def _read_block(self, block: Block) -> tuple[Array, list[Run]]:
         rows = np.zeros(len(block), _ROW)
-        rows["ap"] = self.numbers(block, "ap", self._ap_number)
-        rows["rssi"] = self.numbers(block, "rssi", self.level)
-        if (nameless := (rows["ap"] == _NO_AP) & (rows["rssi"] < 0)).any():
-            line = block.lines[nameless.argmax()]
-            raise UserError(f"line {line} has a level but no AP. Fill it in, or remove the line.")
+        rows["ap"] = ap = self.numbers(block, "ap", self._ap_number)
+        rssi = self.numbers(block, "rssi", self.level.number)
+        heard = self.heard(rssi, ap, lambda at: (block.lines[at], self.roles["rssi"]))
+        rows["rssi"] = np.where(heard, rssi, 0)
+        for line in block.lines[heard & (ap == _NO_AP)].tolist():
+            self.fault(line, None, ValueError("there is a level but no AP. Fill it in."))
         if "frequency" in self.roles:
             rows["frequency"] = self.numbers(block, "frequency", self._frequency)
         elif "channel" in self.roles:
             rows["frequency"] = self.numbers(block, "channel", self._channel)
         rows["age"] = self.numbers(block, "age", self._age) if "age" in self.roles else np.nan
-        if "ssid" in self.roles:
+        runs = self._runs(block, rows)
+        if "ssid" in self.roles and self._aps:
             self._note_ssids(block, rows["ap"])
-        runs = self._runs(block, rows["ap"].tolist())
-        self._grouper = self._grouper or Grouper(runs)
-        return Part(rows, [piece for run in runs for piece in self._grouper.pieces(run)])
+        return rows, runs
+
+    def _part(self, rows: Array, runs: list[Run]) -> Part:
+        by_name = self._frame is not None or LIST in self.header.names
+        self._grouper = self._grouper or Grouper(runs, by_name)
+        return Part(rows, self._grouper.pieces(runs))
 
     def _note_ssids(self, block: Block, aps: Ints) -> None:
         codes, words = block.coded(self.roles["ssid"])
@@ -69,19 +106,25 @@ class Long(Layout):
         for ap in np.flatnonzero(latest[:-1] >= 0).tolist():
             self._ssids[ap] = _ssid(words[latest[ap]])
 
-    def _runs(self, block: Block, aps: list[int]) -> list[Run]:
+    def _runs(self, block: Block, rows: Array) -> list[Run]:
         starts = np.zeros(len(block), bool)
         starts[0] = True
         for codes, _ in map(block.coded, self.head_columns):
             starts[1:] |= codes[1:] != codes[:-1]
         firsts = block.take(starts)
-        spans = pairwise([*np.flatnonzero(starts).tolist(), len(block)])
-        names = self.read(firsts, "scan", cells.text)
-        return list(map(Run, names, self.heads(firsts), (aps[a:b] for a, b in spans)))
+        spans = list(pairwise([*np.flatnonzero(starts).tolist(), len(block)]))
+        names, heads = self.read(firsts, "scan", cells.text), self.heads(firsts)
+        if self._frame is not None and "time" in self.roles:  # A second of a capture is a scan.
+            names = [str(math.floor(head.time or 0)) for head in heads]
+        aps, readings = rows["ap"].tolist(), coded(rows["ap"], rows["frequency"], rows["rssi"])
+        by_run = (aps[a:b] for a, b in spans), (readings[a:b].tobytes() for a, b in spans)
+        return list(map(Run, names, heads, *by_run))
 
     def _ap_number(self, cell: str) -> int:
-        if not (ap := ap_id(cells.text(cell) or "")):
+        if not (ap := cells.ap(cell)):
             return _NO_AP
+        if self._of_addresses and not is_mac(ap) and _CUT_ADDRESS.fullmatch(ap):
+            raise ValueError(f"{cells.shown(cell)} is a damaged BSSID. Correct it.")
         number = self._numbers.setdefault(ap.lower(), len(self._aps))
         if number == len(self._aps):
             self._aps.append(ap)
@@ -97,7 +140,7 @@ class Long(Layout):
         return round(bounded(value * 1000 if value < 100 else value, 0, 1e5, "a frequency") or 0)
 
     def _channel(self, cell: str) -> int:
-        channel = int(cell) if cell.isdecimal() and len(cell) < 5 else 0
+        channel = int(first[0]) if (first := re.match(r"\d{1,4}(?![\w.])", cell)) else 0
         return channel if channel > 2400 else frequency_of(channel) or 0
 
     def _age(self, cell: str) -> float:
@@ -122,6 +165,10 @@ class Long(Layout):
             rows["frequency"].copy() if rows["frequency"].any() else None,
             None if np.isnan(rows["age"]).all() else rows["age"].copy(),
         )
+
+
+def _is_ap_frame(summary: str) -> bool:
+    return summary.startswith(_FROM_AN_AP)
 
 
 def _ssid(cell: str) -> str | None:

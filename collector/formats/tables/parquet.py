@@ -12,7 +12,7 @@ import numpy as np
 from collector.formats.base import Reader
 from collector.formats.files import InputFile, check_expansion
 from collector.formats.options import Options
-from collector.formats.tables.blocks import Block, Coded
+from collector.formats.tables.blocks import Block, Coded, Reject
 from collector.formats.tables.table import Table
 from surveydb.errors import UserError
 from surveydb.tables.cells import as_text
@@ -33,7 +33,7 @@ class Parquet(Table):
 
     def joins(self, other: Reader) -> bool:
         """The parts of a folder are one table, since a scan's rows may lie in several."""
-        if not (isinstance(other, Parquet) and other.header.names == self.header.names):
+        if not (isinstance(other, Parquet) and other.text_header.names == self.text_header.names):
             return False
         self._parts.append(other.file.path)
         return True
@@ -45,21 +45,21 @@ class Parquet(Table):
         with _opened(self.file.path) as parquet:
             names = list(dict.fromkeys([*parquet.schema_arrow.names, *_keys(self.file.path)]))
         self._names = names
-        sample = next(self._blocks(self.file.path, 0, SAMPLE_ROWS), None)
+        sample = next(self._batches(self.file.path, 0, SAMPLE_ROWS), None)
         header = Header.of(names, self.options.columns, self.options.ignore)
         if sample is not None:
             columns = (sample.cells(column).tolist() for column in range(len(names)))
             header.sample = [list(row) for row in zip(*columns, strict=True)]
         return header
 
-    def blocks(self) -> Iterator[Block]:
+    def blocks(self, reject: Reject) -> Iterator[Block]:
         before = 0
         for path in self._parts:
-            for block in self._blocks(path, before, _BATCH_CELLS // max(len(self._names), 64) + 1):
+            for block in self._batches(path, before, _BATCH_CELLS // max(len(self._names), 64) + 1):
                 before += len(block)
                 yield block
 
-    def _blocks(self, path: Path, before: int, size: int) -> Iterator[Block]:
+    def _batches(self, path: Path, before: int, size: int) -> Iterator[Block]:
         import pyarrow as pa
 
         keys = _keys(path)

@@ -1,114 +1,236 @@
-"""What every kind of table file shares: its header chooses the layout."""
+"""What every kind of table file shares: its header and first rows choose the layout."""
 
 import re
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from itertools import islice
 
 from collector.formats.base import NotASurveyError, Reader
 from collector.formats.files import InputFile
 from collector.formats.options import Options
-from collector.formats.tables.blocks import Block, Sparse
+from collector.formats.tables import guessing
+from collector.formats.tables.appositions import ApPositions
+from collector.formats.tables.blocks import Block, Reject, Sparse
 from collector.formats.tables.layout import Layout
+from collector.formats.tables.levels import LevelReader
 from collector.formats.tables.long import Long
-from collector.formats.tables.wide import USUAL_DBM, Wide
+from collector.formats.tables.nested import unpacked
+from collector.formats.tables.wide import Wide
 from collector.scans.table import Scans
 from surveydb.errors import UserError
-from surveydb.records import Point
 from surveydb.site import Site
 from surveydb.tables import cells
-from surveydb.tables.columns import evident_ap
+from surveydb.tables.columns import evident_ap, split_unit
 from surveydb.tables.header import Header
-from surveydb.tables.points import PointReader
-from surveydb.text import ap_id
 
-_NUMBER = re.compile(r"[-−]?\d[\d.,]* ?(dBm)?$")
 WIDE, LONG, AP_POSITIONS = "wide table", "long table", "AP positions"
-_LAYOUTS = {WIDE: Wide, LONG: Long, AP_POSITIONS: Layout}
+_LAYOUTS = {WIDE: Wide, LONG: Long, AP_POSITIONS: ApPositions}
+_PROJECTED = 10_000
+"""A "latitude" beyond this is a northing in metres, as in UJIIndoorLoc."""
 
 
 class Table(Reader):
     name = ""
+    bare_quality: str | None = None
+    """The scale of levels that are plain positive numbers, if the format tells."""
 
     def __init__(self, file: InputFile, options: Options) -> None:
         super().__init__(file, options)
-        self.header = self.find_header()
+        self.header = self.text_header = self.find_header()
+        """`text_header` is the one in the file, and `header` that after lists are unpacked."""
+        self._blocks: Callable[[Reject], Iterator[Block]] = self.blocks
+        self.layout = WIDE
+        if flat := unpacked(self.header, self.blocks, options):
+            self.header, self._blocks = flat.header, flat.blocks
         self.header.decimal = options.decimal or self.header.decimal
-        if self.header.rating[0] < 2:
-            self._check_unnamed()
-        self.roles = self.header.roles()
-        self._settle_roles()
-        self.layout = self._layout_name()
+        self.quality = options.quality
+        self._level = LevelReader(self.header.decimal, options.unheard, options.quality)
+        try:
+            self._settle()
+        except (UserError, NotASurveyError) as error:
+            absent = (
+                name for name in options.columns.values() if not self.header.columns_called(name)
+            )
+            if self.header.names and (name := next(absent, None)):  # That is the likelier cause.
+                raise type(error)(self.no_column(name)) from None
+            raise
         self.name = self.name or self.layout
-        self.in_degrees = self._new_pass().place.in_degrees
 
     @abstractmethod
     def find_header(self) -> Header: ...
 
     @abstractmethod
-    def blocks(self) -> Iterator[Block]:
-        """The rows below the header."""
+    def blocks(self, reject: Reject) -> Iterator[Block]:
+        """The rows below the header. A line that is no row goes to `reject`."""
 
-    def _as_wide(self, roles: dict[str, int]) -> Wide:
-        """The wide layout, having seen the first rows."""
-        wide = Wide(self, self.header, roles)
-        if rows := [(0, row) for row in self.header.sample if len(row) == len(self.header.names)]:
-            wide.decide(Sparse.of_rows(rows))
-        return wide
+    def _settle(self) -> None:
+        header = self.header
+        if header.rating[0] < 2:
+            self._check_is_table()
+        for name in header.names:
+            try:
+                cells.check_decoded(name)
+            except ValueError as error:
+                raise UserError(f"line {header.line}: {error}") from None
+        self.roles = header.roles()
+        if not self._has_ap_columns():
+            self._find_reading_columns()
+        self._check_axes()
+        if header.numbered:
+            self._number_aps()
+        self.layout = self._layout_name()
+        if header.numbered:
+            self._ask_for_roles()
+        self.in_degrees = self._new_pass().place.in_degrees
 
-    def _check_unnamed(self) -> None:
+    def _check_is_table(self) -> None:
         """Any text may hold one known name. Only rows of levels below it make it a survey."""
-        rows = [row for row in self.header.sample if any(row)]
-        width = len(self.header.names)
-        fitting = sum(len(row) == width and any(map(_NUMBER.match, row)) for row in rows)
-        if 4 * fitting < len(rows) or not self._as_wide({}).has_aps:
-            raise NotASurveyError(
-                "it is in no format that is known. A table needs a header, such as x,y,AP1,AP2."
+        header = self.header
+        rows = [row for row in header.sample if any(row)]
+        width = len(header.names)
+        fitting = sum(len(row) >= width and any(map(cells.is_number, row)) for row in rows)
+        if (
+            not width
+            or 4 * fitting < len(rows)
+            or not (
+                self._as_wide({}).has_aps
+                or guessing.level_columns(header, {}, self._level)
+                or guessing.address_columns(header, {})
             )
-
-    def _numbers(self, role: str) -> list[float]:
-        """The first numbers in a role's column."""
-        numbers = []
-        for row in self.header.sample if role in self.roles else ():
-            with suppress(ValueError, IndexError):
-                numbers.append(cells.number(row[self.roles[role]], self.header.decimal) or 0)
-        return numbers
+        ):
+            raise NotASurveyError(
+                "it is in no format that is known. A table needs a header, such as x,y,AP1,AP2, "
+                "and levels in dBm, such as -61."
+            )
 
     def _has_ap_columns(self) -> bool:
         """If so, a column of BSSIDs only names the AP that the device was connected to."""
         evident = sum(bool(evident_ap(name)) for name in self.header.names)
         return evident > 1 and "ap" not in self.options.columns
 
-    def _settle_roles(self) -> None:
-        """Mend the roles that a name alone gets wrong."""
-        roles, names = self.roles, [name.lower() for name in self.header.names]
-        if "ap" in roles and "rssi" not in roles and "level" in names:  # Android's word for it.
-            roles["rssi"] = names.index("level")
-            if min(self._numbers("rssi"), default=0) > USUAL_DBM:
-                del roles["rssi"]
-            elif roles.get("floor") == roles["rssi"]:
-                del roles["floor"]
-        if "ap" in roles and "name" in names and roles.get("point") == names.index("name"):
-            roles.setdefault("ssid", roles.pop("point"))  # Beside a BSSID, it is the network's.
-        if "ap" not in roles and {"rssi", "ssid"} <= roles.keys() and not self._has_ap_columns():
+    def _find_reading_columns(self) -> None:
+        """Tell the AP and the level of a long table by their values, where names fail."""
+        header, roles = self.header, self.roles
+        levels = guessing.level_columns(header, roles, self._level)
+        if "ap" not in roles and len(found := guessing.address_columns(header, roles)) == 1:
+            if "rssi" in roles or len(levels) < 2:
+                self._assign("ap", found[0])
+        elif "ap" not in roles and "ssid" in roles and "rssi" in roles and not found:
             roles["ap"] = roles["ssid"]
             self.note("there is no column of BSSIDs, so APs with one SSID count as one")
-        latitudes = self._numbers("latitude")
-        if "x" not in roles and "longitude" in roles and min(map(abs, latitudes), default=0) > 360:
-            roles["x"], roles["y"] = roles.pop("longitude"), roles.pop("latitude")
-            self.note("longitude and latitude are not degrees, and are taken for x and y")
+        if "ap" not in roles:
+            return
+        named = "rssi" in roles and (
+            "rssi" in self.options.columns
+            or self._level.are_levels(header.values(roles["rssi"])) is not False
+        )
+        if "rssi" not in roles and not levels and (header.numbered or self.bare_quality):
+            levels = guessing.quality_columns(header, roles)
+        if not named and len(levels) == 1 and not self._may_list_aps(levels[0]):
+            self._assign("rssi", levels[0])
+        if "rssi" in roles:
+            self._settle_quality(roles["rssi"])
+            if header.numbered:
+                self.roles = roles = guessing.reading_roles(header, roles) | roles
+        named_point = "point" in roles and header.names[roles["point"]].lower() == "name"
+        if named_point and guessing.belongs_to_ap(header, roles["ap"], roles["point"]):
+            roles.setdefault("ssid", roles.pop("point"))  # It is the network's name.
+
+    def _assign(self, role: str, column: int) -> None:
+        if self.roles.get("floor") == column:
+            del self.roles["floor"]
+        self.roles[role] = column
+        what = "the APs" if role == "ap" else "the levels"
+        self.note(f"column {self.header.names[column]} is taken for {what}")
+
+    def _may_list_aps(self, level: int) -> bool:
+        """A list of AP positions can hold a level too, such as that at one metre."""
+        aps = self.header.values(self.roles["ap"])
+        placed = self.roles.keys() & {"x", "latitude"} and "time" not in self.roles
+        return bool(placed) and len(set(aps)) == len(aps) and self.header.names[level] != "level"
+
+    def _settle_quality(self, column: int) -> None:
+        values = " ".join(self.header.values(column))
+        if self.quality or re.search(r"[-−]\d", values):
+            return
+        percent = "%" in values or self.header.units[column] == "%"
+        self.quality = "percent" if percent else self.bare_quality
+        if self.quality:
+            self.note(f"levels are made from qualities, as by --quality {self.quality}")
+
+    def _check_axes(self) -> None:
+        roles = self.roles
+        if "x" not in roles and {"latitude", "longitude"} <= roles.keys():
+            with suppress(ValueError, IndexError):
+                first = cells.number(self.header.values(roles["latitude"])[0], self.header.decimal)
+                if abs(first or 0) > _PROJECTED:
+                    roles["x"], roles["y"] = roles.pop("longitude"), roles.pop("latitude")
+                    self.note("longitude and latitude are not degrees, and are taken for x and y")
+        name = self.header.names[roles["floor"]] if "floor" in roles else "floor"
+        if "floor" not in split_unit(name)[0] and "floor" not in self.options.columns:
+            self.note(f"column {name} is taken for the floor")
+
+    def _number_aps(self) -> None:
+        """Without a header, the nth column of levels is the AP called AP00n."""
+        if "ap" in self.roles:
+            return
+        header = self.header
+        levels = {*guessing.level_columns(header, self.roles, self._level), *header.ignored}
+        count = 0
+        for at in sorted({*range(len(header.names))} - {*self.roles.values()}):
+            numbers = set(header.values(at))
+            unheard = self._level.are_levels(numbers) is None and numbers - {"0", "1", "-1"}
+            if unheard and not all(
+                map(re.compile(r"(?i)-\d{3,}.*|\+?100\b.*|[^\d]*").fullmatch, numbers)
+            ):
+                continue
+            if unheard or (at in levels and self._level.are_levels(numbers)):
+                header.names[at] = f"AP{(count := count + 1):03}"
+
+    def _ask_for_roles(self) -> None:
+        """Nothing but the user can say what the other columns of a table with no header are."""
+        options, header = self.options, self.header
+        if options.columns or options.ignore or options.point or self.bare_quality:
+            return
+        free = guessing.free_columns(header, self.roles)
+        guess = guessing.guess_roles(
+            header, self.roles, [at for at in free if header.names[at].isdecimal()]
+        )
+        if guess and (options.positions or self.layout == LONG):
+            raise NotASurveyError(
+                "it needs a header, or else its columns must be named by their numbers. "
+                f"Give {guessing.advice(header, guess)}, if that is what they are."
+            )
+
+    def _as_wide(self, roles: dict[str, int]) -> Wide:
+        """The wide layout, having seen the first rows."""
+        wide, width = Wide(self, self.header, roles, self.quality), len(self.header.names)
+        if rows := [(0, row[:width]) for row in self.header.sample if len(row) >= width]:
+            wide.decide(Sparse.of_rows(rows))
+        return wide
 
     def _layout_name(self) -> str:
-        roles = self.roles
+        header, roles = self.header, self.roles
+        if "ap" in roles and "rssi" in roles and not self._has_ap_columns():
+            return LONG
         wide = self._as_wide(roles)
+        placed = "x" in roles or "latitude" in roles
+        if placed and not wide.has_aps and ("ap" in roles or guessing.id_columns(header, roles)):
+            return AP_POSITIONS
         if "ap" in roles and not self._has_ap_columns():
-            if "rssi" in roles:
-                return LONG
-            if ("x" in roles or "latitude" in roles) and not wide.has_aps:
-                return AP_POSITIONS
+            levels = guessing.level_columns(header, roles, self._level)
+            levels = levels or guessing.quality_columns(header, roles)
+            other = "; or, for a list of AP positions, --ignore its other numbers" * placed
             raise UserError(
-                "there is a column of APs, but which holds their levels is unclear. Give "
-                "--column rssi=NAME; or, for a list of AP positions, --ignore its other numbers."
+                "there is a column of APs, but which holds their levels is unclear. "
+                f"Give {self._choice('rssi', levels)}{other}."
+            )
+        if "rssi" in roles and not wide.has_aps:
+            aps = guessing.address_columns(header, roles)
+            raise UserError(
+                f"column {header.names[roles['rssi']]} holds levels, but which names their APs is "
+                f"unclear. Give {self._choice('ap', aps)}."
             )
         if not wide.might_have_aps:
             raise NotASurveyError(
@@ -117,37 +239,41 @@ class Table(Reader):
             )
         return WIDE
 
+    def _choice(self, role: str, columns: list[int]) -> str:
+        choices = (guessing.advice(self.header, {role: at}) for at in columns[:4])
+        return " or ".join(choices) or f"--column {role}=NAME, for one of {self._listed_names()}"
+
+    def _listed_names(self) -> str:
+        return ", ".join(map(cells.shown, self.header.names[:12]))
+
+    def no_column(self, name: str) -> str:
+        return f"there is no column {cells.shown(name)}. The header has {self._listed_names()}."
+
+    def takes(self) -> set[str]:
+        roles = self._new_pass().place.roles
+        return {
+            *(("unheard", "quality") if self.layout != AP_POSITIONS else ()),
+            *(("time_format",) if self.roles.keys() & {"time", "date"} else ()),
+            *(("units", "scale", "image_height") if "x" in roles else ()),
+            *(("units",) if "latitude" in roles and self.options.units == "deg" else ()),
+            *(("floor_height",) if "z" in roles else ()),
+            *(field for field in ("floor", "building") if roles and field not in roles),
+        }
+
     def _new_pass(self) -> Layout:
-        return _LAYOUTS[self.layout](self, self.header, self.roles)
+        return _LAYOUTS[self.layout](self, self.header, self.roles, self.quality)
 
     def scans(self) -> Iterator[Scans]:
-        return self._new_pass().scans(self.blocks())
+        layout = self._new_pass()
+        return layout.scans(self._blocks(layout.faults.reject))
 
     def site(self) -> Site:
-        place = self._new_pass().place
-        positions = self._ap_positions(place) if self.layout == AP_POSITIONS else {}
-        if self.in_degrees:
-            for block in self.blocks():
-                if self.options.georeference:
-                    break
-                block.read(place.columns, place)  # The first position becomes the origin.
+        layout = self._new_pass()
+        blocks = self._blocks(layout.faults.reject)
+        positions = layout.positions(blocks) if isinstance(layout, ApPositions) else {}
+        while self.in_degrees and self.options.positions and not self.options.georeference:
+            if not (some := list(islice(blocks, 1))):
+                break
+            layout.points(some[0])  # The first position becomes the origin.
         tie = self.options.georeference if self.in_degrees else None
         return Site(ap_positions=positions, georeference=tie)
-
-    def _ap_positions(self, place: PointReader) -> dict[str, Point]:
-        positions: dict[str, Point] = {}
-        for block in self.blocks():
-            block = block.take(block.filled())
-            aps = self._new_pass().read(block, "ap", cells.text)
-            points = block.read(place.columns, place)
-            for line, ap, point in zip(block.lines, aps, points, strict=True):
-                if not ap or ap in cells.SUMMARIES or not point or point.x is None:
-                    self.skipped["rows without an AP or its position"] += 1
-                    continue
-                point = Point(None, point.x, point.y, point.floor, point.building)
-                if positions.setdefault(ap_id(ap), point) != point:
-                    raise UserError(
-                        f"line {line} gives the AP {ap} a second position. Remove one; "
-                        "if the rows are readings, give --column rssi=NAME."
-                    )
-        return positions

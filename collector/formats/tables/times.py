@@ -13,8 +13,11 @@ _SPREADSHEET_EPOCH = 25569
 _SPREADSHEET_YEARS = range(40179, 54789)
 """2010 to 2049."""
 _COMPACT = re.compile(r"(20\d\d)(0[1-9]|1[0-2])([0-3]\d)(?:(\d\d)(\d\d)(\d\d)(\d{3})?)?")
-_DAY_AND_MONTH = re.compile(r"(\d\d?)([-/.])(\d\d?)\2\d\d(?:\d\d)?\b")
-_CLOCK = re.compile(r"(\d\d?):(\d\d)(?::(\d\d(?:[.,]\d+)?))?")
+_DATE = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(\d\d(?:\d\d)?)(?!\d)")
+"""One that does not begin with a whole year, so that the order of its parts is in doubt."""
+_YEAR_FIRST = re.compile(r"(\d{4})\D(\d\d?)\D(\d\d?)\D(\d\d?)\D(\d\d)\D(\d\d)(?:[.,](\d{1,6}))?")
+_CLOCK = re.compile(r"(?:(\d\d?):)?(\d\d?):(\d\d(?:[.,]\d+)?)")
+ORDERS = ("dmy", "mdy", "ymd")
 _NUMBER = re.compile(r"[-+]?[\d ]*(?:[.,]\d*)?(?:[eE][-+]?\d+)?")
 
 
@@ -24,15 +27,20 @@ class TimeReader:
     def __init__(self, form: str | None, decimal: str | None, sample: Iterable[str]) -> None:
         self._form, self._decimal = form, decimal
         sample = set(filter(None, sample))
-        dates = [match for cell in sample if (match := _DAY_AND_MONTH.match(cell))]
-        day_first = any(int(date[1]) > 12 or date[2] == "." for date in dates)
-        month_first = any(int(date[3]) > 12 for date in dates)
-        self._day_first = day_first if day_first != month_first else None
+        dates = [match for cell in sample if (match := _DATE.match(cell))]
+        # The orders that suit the most dates, since one date may be mistyped.
+        suiting = {order: sum(bool(_day(date, order)) for date in dates) for order in ORDERS}
+        self._orders = [order for order in ORDERS if suiting[order] == max(suiting.values())]
+        if form in ORDERS or ("dmy" in self._orders and any(date[2] == "." for date in dates)):
+            self._orders = [form if form in ORDERS else "dmy"]
+        clocks = [match for cell in sample if (match := _CLOCK.fullmatch(cell)) and not match[1]]
+        self._in_minutes = any(int(clock[2]) > 24 or len(clock[3]) > 2 for clock in clocks)
+        """Whether 12:34 is minutes and seconds, as 12:34.5 and 45:10 can only be."""
         wholes = (re.split("[.,]", cell)[0] for cell in sample)
-        self._like_days = all(
+        self._like_days = bool(sample) and all(
             len(whole) == 5 and whole.isdecimal() and int(whole) in _SPREADSHEET_YEARS
             for whole in wholes
-        ) and bool(sample)
+        )
 
     def __call__(self, cell: str) -> float | None:
         cell = cell.strip()
@@ -48,7 +56,10 @@ class TimeReader:
             return self._counted(cell)
         if clock := _CLOCK.fullmatch(cell):
             hours, minutes, seconds = (float(n.replace(",", ".")) for n in clock.groups("0"))
-            return hours * 3600 + minutes * 60 + seconds
+            scale = 1 if clock[1] or self._in_minutes else 60
+            return (hours * 3600 + minutes * 60 + seconds) * scale
+        if date := _DATE.match(cell):
+            cell = f"{self._day(date)} {cell[date.end() :].lstrip('T,_- ')}".strip()
         with suppress(ValueError):
             return _seconds(datetime.fromisoformat(cell))
         return self._spelled(cell)
@@ -62,26 +73,34 @@ class TimeReader:
         elif self._form == "ms":
             value /= 1000
         elif self._like_days and not self._form:
-            raise ValueError(
+            raise cells.UnclearError(
+                "--time-format",
                 f"the time {cells.shown(cell)} could be a spreadsheet's date or seconds. "
-                "Give --time-format days or --time-format s."
+                "Give --time-format days or --time-format s.",
             )
         return unix_seconds(value)
 
-    def _spelled(self, cell: str) -> float:
-        from dateutil import parser
+    def _day(self, date: re.Match[str]) -> str:
+        days = {order: day for order in self._orders if (day := _day(date, order))}
+        if len(set(days.values())) > 1:
+            first = "the year, the day or the month" if "ymd" in days else "the day or the month"
+            choices = " or ".join(f"--time-format {order} ({day})" for order, day in days.items())
+            message = f"the date {cells.shown(date[0])} could have {first} first. Give {choices}."
+            raise cells.UnclearError("--time-format", message)
+        if not days:
+            raise ValueError(f"{cells.shown(date[0])} is not a date like the others. Correct it.")
+        return days.popitem()[1]
 
-        date = _DAY_AND_MONTH.match(cell)
-        if date and self._day_first is None and int(date[1]) != int(date[3]):
-            pattern = date[2].join(["%d", "%m", "%Y"]) + " %H:%M:%S" * (":" in cell)
-            raise ValueError(
-                f"the date {cells.shown(cell)} could have the day or the month first. "
-                f"Give --time-format, such as '{pattern}'."
-            )
-        first = bool(date and self._day_first)
+    def _spelled(self, cell: str) -> float:
         with suppress(ValueError, ArithmeticError):
+            if parts := _YEAR_FIRST.fullmatch(cell):
+                year, month, day, hour, minute, second = map(int, parts.groups()[:6])
+                fraction = float(f"0.{parts[7] or 0}")
+                return _seconds(datetime(year, month, day, hour, minute, second)) + fraction
             if re.search(r"\d", cell) and len(cell) < 64:
-                return _seconds(parser.parse(cell, default=_EPOCH, dayfirst=first, tzinfos=_zone))
+                from dateutil import parser  # It is slow to load, and seldom needed.
+
+                return _seconds(parser.parse(cell, default=_EPOCH, tzinfos=_zone))
         raise ValueError(
             f"{cells.shown(cell)} is not a time. Correct it, give --time-format, "
             "or --ignore the column."
@@ -89,6 +108,16 @@ class TimeReader:
 
 
 _EPOCH = datetime(1970, 1, 1)
+
+
+def _day(date: re.Match[str], order: str) -> str | None:
+    """The date in ISO 8601, if its parts can be in that order."""
+    parts = dict(zip(order, date.group(1, 3, 4), strict=True))
+    with suppress(ValueError):
+        if len(parts["y"]) > 1 and len(parts["d"]) < 3:
+            year = int(parts["y"]) + 2000 * (len(parts["y"]) == 2)
+            return f"{datetime(year, int(parts['m']), int(parts['d'])):%Y-%m-%d}"
+    return None
 
 
 def _zone(name: str | None, offset: int | None) -> int | None:

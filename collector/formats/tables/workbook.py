@@ -12,10 +12,11 @@ from typing import Any
 from collector.formats.base import NotASurveyError, Reader
 from collector.formats.files import BLOCK, InputFile, check_expansion
 from collector.formats.options import Options
-from collector.formats.tables.blocks import Block, blocks_of
+from collector.formats.tables.blocks import Block, Reject, blocks_of
 from collector.formats.tables.table import AP_POSITIONS, Table
 from surveydb.errors import UserError
-from surveydb.tables.header import SAMPLE_ROWS, Header, Row
+from surveydb.tables.header import SAMPLE_ROWS, Header
+from surveydb.tables.rows import Row
 
 MAX_CELLS = 25_000_000
 """In the rectangle that a sheet's values span, all of which is held in memory."""
@@ -59,6 +60,16 @@ class Sheet(Table):
                 f"the sheets {', '.join(surveys)} all hold scans, perhaps of different floors. "
                 "Import each with --sheet NAME."
             )
+        listed = [
+            table.site().ap_positions for name, table in tables.items() if name not in surveys
+        ]
+        if len({ap for aps in listed for ap in aps}) < len(
+            {p for aps in listed for p in aps.items()}
+        ):
+            raise UserError(
+                f"the sheets {', '.join(tables)} give one AP different positions, as if each were "
+                "of another site. Choose one with --sheet NAME."
+            )
         for name, table in tables.items():
             table.part = f"sheet {name}" if len(sheets) > 1 else None
         if others := [name for name in reasons if sheets[name].height]:
@@ -87,8 +98,11 @@ class Sheet(Table):
         header.decimal = "."  # That of the cells that are numbers.
         return header
 
-    def blocks(self) -> Iterator[Block]:
-        return blocks_of(self.header.data(self._rows()), len(self.header.names))
+    def blocks(self, reject: Reject) -> Iterator[Block]:
+        return blocks_of(self.text_header.data(self._rows(), reject), len(self.text_header.names))
+
+    def takes(self) -> set[str]:
+        return super().takes() | {"sheet"}
 
 
 def _text(value: object) -> str:

@@ -1,0 +1,131 @@
+"""Saved output that gives each AP a few lines: of `iw`, `iwlist` and `netsh wlan`."""
+
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from collector.formats.base import Reader, chunked
+from collector.formats.files import InputFile
+from collector.formats.options import Options
+from collector.formats.records import checked_scan
+from collector.formats.tables.levels import QUALITIES
+from collector.scans.table import Scans
+from surveydb.channels import frequency_of
+from surveydb.errors import UserError
+from surveydb.records import MAX_READINGS, Scan
+from surveydb.text import ssid_bytes, ssid_text
+
+Entry = dict[str, Any]
+
+_MAC = r"(?P<bssid>(?:[0-9a-f]{2}:){5}[0-9a-f]{2})"
+
+
+class _Tool(NamedTuple):
+    start: str
+    """The line that begins an AP's entry."""
+    field: str
+    """Any other line that matters. Of two with one name in an entry, the first counts."""
+    first: str = "(?!)"
+    """The line that begins a scan, if there is one."""
+
+
+_TOOLS = {
+    "iw scan": _Tool(
+        rf"BSS {_MAC}",
+        r"freq: (?P<frequency>\d+)|signal: (?P<rssi>\S+) dBm|SSID: ?(?P<ssid>.*)"
+        r"|last seen: (?:(?P<ms>\d{1,12}) ms ago|(?P<boot>\d{1,12}\.\d+)s \[boottime)",
+    ),
+    "iwlist scan": _Tool(
+        rf"Cell \d+ - Address: {_MAC}",
+        r'Frequency[:=](?P<ghz>\d\.\d+) GHz|ESSID:"(?P<ssid>.*)"'
+        r"|Extra: Last beacon: (?P<ms>\d{1,12})"
+        r"|.*Signal level[:=](?:(?P<rssi>-\d+) dBm|(?P<quality>\d{1,3})/100)",
+        "Cell 01 ",
+    ),
+    # Windows translates the labels, all but SSID and BSSID, so values are told by their form.
+    "netsh output": _Tool(
+        rf"(?:\S+ )?BSSID[^:]{{0,40}}: {_MAC}",
+        r"SSID[^:]{0,40}: ?(?P<network>.*)|[^:]{1,40}: (?:(?P<quality>\d{1,3})\W?%"
+        r"|(?P<rssi>-\d\d)|(?P<channel>\d{1,3})|(?P<band>6)\W?\w+z)$",
+        r"SSID\W+1\W*:|SSID\W+:",
+    ),
+}
+
+
+def _tool_of(file: InputFile) -> str | None:
+    found = (n for n, tool in _TOOLS.items() if re.search(rf"(?im)^[ \t]*{tool.start}", file.head))
+    return next(found, None)
+
+
+class Stanzas(Reader):
+    """One scan, or several one after another."""
+
+    def __init__(self, file: InputFile, options: Options) -> None:
+        super().__init__(file, options)
+        self.name = str(_tool_of(file))
+
+    @classmethod
+    def recognises(cls, file: InputFile) -> bool:
+        return bool(_tool_of(file))
+
+    def takes(self) -> set[str]:
+        return set() if self.name == "iw scan" else {"quality"}
+
+    def scans(self) -> Iterator[Scans]:
+        return chunked(self._scans())
+
+    def _scans(self) -> Iterator[Scan]:
+        listed: dict[object, Entry] = {}
+        for entry in self._entries():
+            # A hidden network is listed twice in one scan, with and without its name.
+            key = entry["bssid"], entry.get("ssid"), entry.get("frequency")
+            if listed and (entry["first"] or (key in listed and self.name == "iw scan")):
+                yield _scan(list(listed.values()))
+                listed = {}
+            if "quality" in entry and "rssi" not in entry:
+                step, zero = QUALITIES[scale := self.options.quality or "percent"]
+                entry["rssi"] = round(zero + step * int(entry["quality"]), 1)
+                self.note(f"levels are made from qualities, as by --quality {scale}")
+            if "rssi" not in entry:
+                self.skipped["APs without a signal in dBm"] += 1
+                continue
+            if listed.setdefault(key, entry) is not entry:
+                self.skipped["further readings of an AP in one scan"] += 1
+            if len(listed) > MAX_READINGS:
+                raise UserError(f"a scan lists more than the limit of {MAX_READINGS:,} APs.")
+        if listed:
+            yield _scan(list(listed.values()))
+
+    def _entries(self) -> Iterator[Entry]:
+        start, fields, first = (re.compile(text, re.IGNORECASE) for text in _TOOLS[self.name])
+        entry: Entry = {}
+        above: Entry = {"first": False}  # What the lines above an entry say of it.
+        for number, line in self.file.lines("replace"):
+            above["first"] |= bool(first.match(line := line.strip()))
+            if bss := start.match(line):
+                if entry:
+                    yield entry
+                entry, above["first"] = {"line": number, "bssid": bss["bssid"], **above}, False
+            elif field := fields.match(line):
+                if (name := str(field.lastgroup)) == "network":
+                    above["ssid"] = field[name]
+                elif entry:
+                    entry.setdefault(name, field[name])
+        if entry:
+            yield entry
+
+
+def _scan(entries: list[Entry]) -> Scan:
+    names = {entry["bssid"]: entry["ssid"] for entry in entries if entry.get("ssid")}
+    newest = max(float(entry.get("boot", 0)) for entry in entries)
+    for entry in entries:
+        if "boot" in entry:  # This is exact, where "ms ago" can be many seconds out.
+            entry["age"] = round(newest - float(entry["boot"]), 3)
+        elif "ms" in entry:
+            entry["age"] = int(entry["ms"]) / 1000
+        if "ghz" in entry:
+            entry["frequency"] = round(float(entry["ghz"]) * 1000)
+        elif "channel" in entry:
+            entry["frequency"] = frequency_of(int(entry["channel"]), "band" in entry)
+        entry["ssid"] = ssid_text(ssid_bytes(names.get(entry["bssid"], ""))[:32]) or None
+    return checked_scan(f"the scan from line {entries[0]['line']}", entries)

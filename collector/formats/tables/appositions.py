@@ -1,0 +1,37 @@
+"""A table with a row for each AP, which says where it hangs."""
+
+from collections.abc import Iterator
+
+from collector.formats.tables.blocks import Block
+from collector.formats.tables.guessing import id_columns
+from collector.formats.tables.layout import Layout
+from surveydb.errors import UserError
+from surveydb.records import Point
+from surveydb.tables import cells
+
+
+class ApPositions(Layout):
+    def positions(self, blocks: Iterator[Block]) -> dict[str, Point]:
+        """A row may name several APs, such as one for each band of a router."""
+        named = [self.roles["ap"]] if "ap" in self.roles else id_columns(self.header, self.roles)
+
+        def read(block: Block) -> list[tuple[int, Point | None, list[str | None]]]:
+            aps = zip(*(self.read_cells(block, at, cells.ap) for at in named), strict=True)
+            return list(zip(block.lines, self.points(block), map(list, aps), strict=True))
+
+        positions: dict[str, Point] = {}
+        for rows in self.convert((block.take(block.filled()) for block in blocks), read):
+            for line, point, ids in rows:
+                aps = [ap for ap in ids if ap and ap not in cells.SUMMARIES]
+                aps = [ap for ap in aps if ap.lower() not in cells.MISSING and ap not in "/\\"]
+                if not aps or not point or point.x is None:
+                    self.faults.skipped["rows without an AP or its position"] += 1
+                    continue
+                point = Point(None, point.x, point.y, point.floor, point.building)
+                for ap in aps:
+                    if positions.setdefault(ap, point) != point:
+                        raise UserError(
+                            f"line {line} gives the AP {ap} a second position. Remove one; "
+                            "if the rows are readings, give --column rssi=NAME."
+                        )
+        return positions

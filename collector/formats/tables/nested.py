@@ -1,0 +1,288 @@
+"""Make a table of nested values: other people's JSON, or a list of readings in one cell."""
+
+import ast
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
+from itertools import chain, islice, zip_longest
+from typing import Any
+
+import numpy as np
+
+from collector.formats.options import Options
+from collector.formats.tables.blocks import Block, Reject, Sparse
+from collector.formats.tables.guessing import could_be_ap, is_address, mostly
+from surveydb.errors import UserError
+from surveydb.tables import cells
+from surveydb.tables.columns import PLACE_WORD, evident_ap, role_of
+from surveydb.tables.header import MAX_COLUMNS, SAMPLE_ROWS, Header
+
+Record = dict[str, str]
+"""The cells of one row, by the names of their columns."""
+Records = Callable[[Reject], Iterator[tuple[int, list[Record]]]]
+"""Gives the rows that come from each line."""
+
+LIST = "(list)"
+"""The column that tells which list a reading came from. One list is one scan."""
+
+_BLOCK_ROWS = 2**15
+_OF_READING = ("ap", "rssi", "ssid", "frequency", "channel", "age")
+_LEVEL = re.compile(r"-\d{2,3}(?:\.\d*)?(?: ?dBm)?")
+_OTHER_RADIO = re.compile(r"(?i)(?<![a-z])(?:ble|bt|gsm|lte)(?![a-z])|bluetooth|beacon|cell")
+_PAIR = re.compile(r"(?i)((?:[0-9a-f]{2}[-:]){5}[0-9a-f]{2})[\s:=,(]{1,3}(-\d{1,3}(?:\.\d+)?)")
+
+
+class Flat:
+    """Rows that each name their own columns, as a table with all of those columns."""
+
+    def __init__(self, records: Records, options: Options, row_word: str = "line") -> None:
+        self._records, self._by_line = records, row_word == "line"
+        names: Record = {}
+        sample: list[Record] = []
+        for _, rows in records(lambda row, reason: None):
+            for row in rows:
+                names |= row
+            sample += rows[: SAMPLE_ROWS - len(sample)]
+            if len(names) > MAX_COLUMNS:
+                raise UserError(f"it has more than the limit of {MAX_COLUMNS:,} different keys.")
+        if "scan" in options.columns or any(_role(name) == "scan" for name in names):
+            names.pop(LIST, None)
+        self._columns = {name: at for at, name in enumerate(names)}
+        named = options.columns | ({"scan": LIST} if LIST in names else {})
+        self.header = Header.of(list(names), named, options.ignore)
+        self.header.sample = [[row.get(name, "") for name in names] for row in sample]
+        self.header.row_word = row_word
+
+    def blocks(self, reject: Reject) -> Iterator[Block]:
+        rows = ((line, row) for line, some in self._records(reject) for row in some)
+        before = 0
+        while some := list(islice(rows, _BLOCK_ROWS)):
+            lines = np.array([line for line, _ in some])
+            counts = [len(row) for _, row in some]
+            names = chain.from_iterable(row for _, row in some)
+            column = np.array([self._columns.get(name, -1) for name in names], int)
+            text = np.fromiter(chain.from_iterable(row.values() for _, row in some), object)
+            block = Sparse(
+                lines if self._by_line else np.arange(len(some)) + before + 1,
+                np.repeat(np.arange(len(some)), counts),
+                column,
+                text,
+            )
+            before += len(some)
+            yield block.without(column < 0)
+
+
+class Flattener:
+    """Turns a value into rows: one for each reading in it, with all that stands around it."""
+
+    def __init__(self) -> None:
+        self._lists = 0
+
+    def rows(self, value: Any) -> list[Record]:
+        if isinstance(value, dict):
+            return self._of_object(value)
+        if not isinstance(value, list):
+            return []
+        if value and not any(isinstance(item, dict | list) for item in value):
+            return self._of_object({str(at + 1): item for at, item in enumerate(value)})
+        return self._as_scan([row for item in value for row in self.rows(item)])
+
+    def _as_scan(self, rows: list[Record]) -> list[Record]:
+        """A list of readings is one scan, unless an AP comes again in it."""
+        if not rows or LIST in rows[0]:
+            return rows
+        name = next((n for n, cell in rows[0].items() if _role(n) == "ap" or is_address(cell)), "")
+        if name and len({row.get(name) for row in rows}) == len(rows):
+            self._lists += 1
+            for row in rows:
+                row[LIST] = str(self._lists)
+        return rows
+
+    def _of_object(self, value: dict[Any, Any]) -> list[Record]:
+        shared: Record = {}
+        groups: dict[str, list[Record]] = {}
+        self._gather(value, "", shared, groups)
+        if not groups:
+            return [shared]
+        groups = {
+            key: rows for key, rows in groups.items() if not _OTHER_RADIO.search(key)
+        } or groups
+        if len(groups) > 1:  # Such as a list of scans under the name of each room.
+            for key, rows in groups.items():
+                for row in rows:
+                    row["key"] = key.rpartition(".")[2]
+        # What stands around the readings says when they were heard, and they say what was heard.
+        shared = {name: cell for name, cell in shared.items() if _role(name) not in _OF_READING}
+        rows = list(chain.from_iterable(groups.values()))
+        if any(_role(name) == "time" for name in shared) and len(_lists_of(rows)) == 1:
+            rows = [{n: cell for n, cell in row.items() if _role(n) != "time"} for row in rows]
+        return [shared | row for row in rows]
+
+    def _gather(
+        self, value: dict[Any, Any], path: str, shared: Record, groups: dict[str, list[Record]]
+    ) -> None:
+        """Sort an object's members into single cells and lists of readings."""
+        by_ap: list[list[Record]] = []
+        lists: dict[str, list[Any]] = {}
+        alike = _are_alike(value.values())
+        for key, item in value.items():
+            key = str(key).strip()
+            if item is None:
+                continue
+            if ap := _address_in(key):
+                by_ap.append(
+                    [_reading(ap, one) for one in (item if type(item) is list else [item])]
+                )
+            elif not isinstance(item, dict | list):
+                if text := _text(item):
+                    is_ap = path and could_be_ap(path) and (evident_ap(key) or could_be_ap(key))
+                    shared[key if is_ap and _is_level(text) else path + key] = text
+            elif not (item := _as_list(item)):
+                continue
+            elif isinstance(item, list) and not isinstance(item[0], dict | list):
+                lists[key] = item
+            elif isinstance(item, dict) and not alike:
+                self._gather(item, f"{path}{key}.", shared, groups)
+            elif _has_readings(rows := self.rows(item)):
+                groups[path + key] = rows
+            elif isinstance(item, dict):
+                self._gather(item, f"{path}{key}.", shared, groups)
+        scans = [list(filter(None, scan)) for scan in zip_longest(*by_ap)]
+        if addresses := next((v for v in lists.values() if is_address(_text(v[0]))), None):
+            parallel = {
+                key: lists.pop(key) for key, v in [*lists.items()] if len(v) == len(addresses)
+            }
+            zipped = (
+                dict(zip(parallel, one, strict=True))
+                for one in zip(*parallel.values(), strict=True)
+            )
+            scans.append([row for item in zipped for row in self._of_object(item)])
+        if scans:
+            groups[path.removesuffix(".")] = [row for scan in scans for row in self._as_scan(scan)]
+        for key, items in lists.items():
+            if PLACE_WORD.search(path + key) and len(items) <= 3:
+                axes = (f"{path}{key}.{axis}" for axis in "xyz")
+                shared.update(zip(axes, map(_text, items), strict=False))
+            elif _role(key) == "rssi":
+                shared.update((f"AP{at:03}", _text(item)) for at, item in enumerate(items, 1))
+
+
+def _lists_of(rows: list[Record]) -> set[str | None]:
+    return {row.get(LIST) for row in rows} - {None}
+
+
+@lru_cache(maxsize=4096)
+def _role(name: str) -> str | None:
+    return (role_of(name) or [None])[0]
+
+
+@lru_cache(maxsize=2**14)
+def _address_in(key: str) -> str | None:
+    return ap if (ap := evident_ap(key)) and is_address(ap) else None
+
+
+def _text(value: object) -> str:
+    return "" if value is None or value != value else str(value).strip()
+
+
+def _is_level(text: str) -> bool:
+    return bool(_LEVEL.fullmatch(text)) or text in ("100", "0")
+
+
+def _reading(ap: str, value: Any) -> Record:
+    """What stands under an AP's address: its level, or an object that holds it."""
+    members = value.items() if isinstance(value, dict) else [("rssi", value)]
+    flat = {str(key): _text(item) for key, item in members if not isinstance(item, dict | list)}
+    return {name: cell for name, cell in flat.items() if cell} | {"bssid": ap}
+
+
+def _as_list(item: Any) -> Any:
+    """pandas writes a list as an object with the keys 0, 1, 2."""
+    counted = isinstance(item, dict) and "0" in item and all(str(k).isdecimal() for k in item)
+    return list(item.values()) if counted else item
+
+
+def _are_alike(members: Iterable[Any]) -> bool:
+    """Whether an object is really a list of objects, each under its name or id."""
+    first, *others = [*islice(members, 8), None]
+    return len(others) > 1 and all(
+        isinstance(first, dict) and isinstance(other, dict) and _overlap(first, other)
+        for other in others[:-1]
+    )
+
+
+def _overlap(one: dict[Any, Any], other: dict[Any, Any]) -> bool:
+    return bool(one.keys() & other.keys()) or all(
+        any(map(_address_in, map(str, keys))) for keys in (one, other)
+    )
+
+
+def _has_readings(rows: list[Record]) -> bool:
+    return any(
+        _role(name) in ("ap", "rssi")
+        or is_address(cell)
+        or (_LEVEL.fullmatch(cell) and could_be_ap(name) and not name.isdecimal())
+        for row in rows[:SAMPLE_ROWS]
+        for name, cell in row.items()
+    )
+
+
+def _parsed(cell: str) -> Any:
+    """A cell of JSON, of Python's spelling of it, or of addresses each followed by its level."""
+    if cell.startswith(("[", "{")):
+        for parse in (json.loads, ast.literal_eval):
+            try:
+                return _with_lists(parse(cell))
+            except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+                continue
+    elif pairs := _PAIR.findall(cell):
+        return dict(pairs)
+    if cell.lower() not in cells.MISSING:
+        raise ValueError(f"{cells.shown(cell)} is not a list of readings. Correct it.")
+    return None
+
+
+def _with_lists(value: Any) -> Any:
+    return [list(v) if type(v) is tuple else v for v in value] if type(value) is list else value
+
+
+def _holds_readings(cell: str) -> bool:
+    if not (cell.startswith(("[", "{")) or _PAIR.search(cell, 0, 100)):
+        return False
+    try:
+        rows = Flattener().rows({"": _parsed(cell)})
+    except (ValueError, RecursionError):
+        return False
+    return cell in ("[]", "{}") or _has_readings(rows)
+
+
+def unpacked(
+    header: Header, blocks: Callable[[Reject], Iterator[Block]], options: Options
+) -> Flat | None:
+    """The flat form of a table that has a list of readings in one of its columns, if it has."""
+    marked = {at for row in header.sample[:20] for at, cell in enumerate(row) if len(cell) > 8}
+    listed = (at for at in sorted(marked) if at < len(header.names) and at not in header.ignored)
+    if (
+        column := next((at for at in listed if mostly(_holds_readings, header.values(at))), None)
+    ) is None:
+        return None
+    names = [name or f"column {at + 1}" for at, name in enumerate(header.names)]
+
+    def records(reject: Reject) -> Iterator[tuple[int, list[Record]]]:
+        flattener = Flattener()
+        for block in blocks(reject):
+            rows = zip(*(block.cells(at).tolist() for at in range(len(names))), strict=True)
+            for line, row in zip(block.lines.tolist(), rows, strict=True):
+                around = {name: cell for name, cell in zip(names, row, strict=True) if cell}
+                try:
+                    heard = _parsed(around.pop(names[column], ""))
+                    flat = flattener.rows(around | {names[column].replace(".", " "): heard})
+                except (ValueError, RecursionError) as error:
+                    reject((line, []), f"line {line}, column {names[column]}: {error}")
+                else:
+                    yield line, flat
+
+    flat = Flat(records, options)
+    flat.header.decimal = header.decimal
+    return flat
