@@ -1,5 +1,6 @@
 """What to do about a survey: points to check, and places to add."""
 
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -7,8 +8,9 @@ import scipy
 from msgspec import Struct
 from msgspec.structs import replace
 
-from collector.arrays import Floats, Ints
+from collector.arrays import Ints
 from collector.evaluation.crossval import CrossValidation
+from collector.evaluation.gaps import Gaps
 from collector.fingerprints.holdout import FOLDS
 from collector.fingerprints.queries import Queries
 from collector.fingerprints.training import Fold
@@ -24,9 +26,8 @@ GOOD_FIT = 0.9
 """It must fit the other place as well as this share of the held-out scans fit theirs."""
 SURE = 0.97
 """The share of the votes that another floor or room needs to make a point suspect."""
-NEIGHBOURS, REACH_M, REACH_SPACINGS = 32, 10.0, 4.0
-"""New points are sought halfway to this many neighbours, within the longer of these distances.
-That keeps them inside the building."""
+MOST_PLACES = 2000
+"""New points are chosen among this many places, those that need one most."""
 WORTHWHILE = 1 / 3
 """A place is suggested only if it is worth this share of the best."""
 ELBOW_M = 0.3
@@ -109,9 +110,12 @@ def suspects(result: CrossValidation) -> list[Suspect]:
     return list(listed.values())
 
 
-def suggestions(result: CrossValidation, count: int = 5) -> list[Suggestion]:
-    """Where more scans would help most, best first."""
-    return [*_rooms(result), *_gaps(result, count)][:count]
+def suggestions(
+    result: CrossValidation, count: int = 5, visited: Sequence[Point] = ()
+) -> list[Suggestion]:
+    """Where more scans would help most, best first. `visited` are further places that people are
+    known to go to, such as a test set's."""
+    return [*_rooms(result), *_gaps(result, count, visited)][:count]
 
 
 def _rooms(result: CrossValidation) -> list[Suggestion]:
@@ -129,38 +133,49 @@ def _rooms(result: CrossValidation) -> list[Suggestion]:
     ]
 
 
-def _gaps(result: CrossValidation, count: int) -> list[Suggestion]:
-    """Midpoints between neighbours, by the width of the gap times the error around it."""
-    points = result.points
-    rows, scored = np.flatnonzero(~points.named), ~np.isnan(result.point_errors)
-    if len(rows) < 2 or not scored.any():
+def _gaps(result: CrossValidation, count: int, visited: Sequence[Point]) -> list[Suggestion]:
+    """Greedy k-median over the places between the points, in the rooms and `visited`.
+
+    A place c is d(c) from the nearest point, and has the held-out error e(c) around it. A new
+    point p gains Σ e(c) · max(d(c) − |c − p|, 0).
+    """
+    points, site = result.points, result.locator.algorithm.training.site
+    if (~points.named).sum() < 2 or not (scored := ~np.isnan(result.point_errors)).any():
         return []
-    places = points.apart[rows]
-    tree = scipy.spatial.KDTree(places)
-    reach = max(REACH_M, REACH_SPACINGS * points.spacing)
-    near = tree.query(places, NEIGHBOURS + 1, distance_upper_bound=reach)[1][:, 1:]
-    one, rank = np.nonzero((near < len(rows)) & (near > np.arange(len(rows))[:, None]))
-    middles = (places[one] + places[near[one, rank]]) / 2
-    gap = tree.query(middles)[0]
-    # The median, so that one mislabelled point does not draw every suggestion.
-    around = scipy.spatial.KDTree(points.apart[scored]).query(
-        middles, range(1, min(5, scored.sum()) + 1)
-    )[1]
-    error: Floats = np.median(result.point_errors[scored][around], axis=1)
-    worth = gap * error
+    gaps = Gaps(points, site)
+    also = gaps.places([point for point in dict.fromkeys(visited) if point.x is not None])
+    places = np.vstack([gaps.midpoints(), also, *(grid for _, grid in gaps.in_rooms)])
+    metres = gaps.metres(places)
+    # Each square counts once, by its widest gap, however many places fell into it.
+    widest = np.argsort(-metres, kind="stable")
+    kept = widest[np.unique(places[widest] // gaps.step, axis=0, return_index=True)[1]]
+    places, metres = places[kept], metres[kept]
+    nearest = range(1, min(5, scored.sum()) + 1)
+    around = scipy.spatial.KDTree(points.apart[scored]).query(places, nearest)[1]
+    e = np.median(result.point_errors[scored][around], axis=1)  # One bad point must not lead.
+    d = np.minimum(metres, gaps.reach)
+    kept = np.argsort(-e * d, kind="stable")[:MOST_PLACES]
+    places, metres, e, d = places[kept], metres[kept], e[kept], d[kept]
+    between = scipy.spatial.distance.cdist(places, places)
+    least, free = WORTHWHILE * (e * d).max(initial=0), np.ones(len(places), bool)
+
     chosen: list[Suggestion] = []
-    least = WORTHWHILE * worth.max(initial=0)
-    while len(chosen) < count and worth.max(initial=0) > least:
-        best = int(worth.argmax())
-        beside, (x, y) = points.points[rows[one[best]]], middles[best, :2].round(1).tolist()
-        place = Point(None, x, y, beside.floor, beside.building)
-        if _in_a_wall(result.locator.algorithm.training.site, place):
-            worth[(middles == middles[best]).all(axis=1)] = 0
-            continue
-        reason = f"{gap[best]:.1f} m from any point, with errors of {error[best]:.1f} m around it"
-        chosen.append(Suggestion(place, reason))
-        worth[np.linalg.norm(middles - middles[best], axis=1) < 3 * gap[best]] = 0
+    gain = np.maximum(d - between, 0) @ e
+    while len(chosen) < count and (free := free & (e * d > least)).any():
+        best = int(np.where(free, gain, -1).argmax())
+        place, free[best] = gaps.point(places[best]), False
+        if not _in_a_wall(site, place):
+            chosen.append(Suggestion(place, _reason(site.zone(place), metres[best], e[best])))
+            d = np.minimum(d, between[best])
+            gain = np.maximum(d - between, 0) @ e
     return chosen
+
+
+def _reason(room: str | None, metres: float, error: float) -> str:
+    where = f"in {room}, " if room else ""
+    if np.isinf(metres):
+        return f"{where}on a floor with no points"
+    return f"{where}{metres:.1f} m from any point, with errors of {error:.1f} m at the nearest"
 
 
 def _in_a_wall(site: Site, place: Point) -> bool:

@@ -168,7 +168,9 @@ def expected_error(study: Study, storeys: Sequence[Storey]) -> Figure:
     if study.large:
         raise NothingToDraw("the map is too large to hold out every point. Try `errors`.")
     errors = study.validation.point_errors
-    sheet = Sheet(study, storeys)
+    wanted = [each.point for each in study.suggestions]
+    boxes = [bounds(study, storey, _places_on(wanted, storey)) for storey in storeys]
+    sheet = Sheet(study, storeys, boxes=boxes)
     grids = [
         surfaces.expected_error(study.points, at.floor, at.building, errors, sheet.cells)
         for at in storeys
@@ -178,8 +180,8 @@ def expected_error(study: Study, storeys: Sequence[Storey]) -> Figure:
     sheet.paint(grids, scale, f"Held-out error of {study.name} (m)")
     mark = key("survey here next", "o", "white", mec=INK, mew=0.7, ms=8)
     for axes, storey in zip(sheet.panels, storeys, strict=True):
-        for number, suggestion in enumerate(study.suggestions, 1):
-            place = _places_on([suggestion.point], storey)
+        for number, point in enumerate(wanted, 1):
+            place = _places_on([point], storey)
             sheet.mark(axes, place, mark)
             for x, y in place:
                 axes.text(x, y, str(number), ha="center", va="center_baseline", size=6)

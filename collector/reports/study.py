@@ -5,11 +5,13 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from collector import algorithms
-from collector.arrays import Floats, Ints, numbered
+from collector.arrays import Bools, Floats, Ints, numbered
 from collector.evaluation import advice
 from collector.evaluation.crossval import CrossValidation, cross_validate
+from collector.evaluation.gaps import Gaps
 from collector.evaluation.scoring import Trial
 from collector.evaluation.testing import evaluate
 from collector.fingerprints.table import Storey
@@ -21,10 +23,12 @@ from collector.reports.intervals import Bootstrap, Interval
 from collector.reports.words import storey_of, storey_order
 from collector.scans.table import Scans
 from surveydb.errors import UserError
+from surveydb.records import Point
 
 MOST_ADVISED = 20_000
 """With more points, each refit takes seconds and most points have no scan in the map's sample.
 So one part of the survey is held out, not each in turn, and no single point is judged."""
+MOST_OUTSIDE = 0.9
 
 
 class Score(NamedTuple):
@@ -113,7 +117,28 @@ class Study:
 
     @cached_property
     def suggestions(self) -> list[advice.Suggestion]:
-        return advice.suggestions(self.validation) if self.advised else []
+        if not self.advised:
+            return []
+        return advice.suggestions(self.validation, visited=self.tested_points if self.test else ())
+
+    @cached_property
+    def gaps(self) -> Gaps:
+        return Gaps(self.points, self.map.site)
+
+    @cached_property
+    def tested_points(self) -> list[Point]:
+        """For each scan, its true point on its true storey."""
+        pairs = zip(self.trial().truth, self.true_storey, strict=True)
+        return [replace(point, floor=at.floor, building=at.building) for point, at in pairs]
+
+    @cached_property
+    def outside(self) -> Bools:
+        """Whether each scan was taken where the site was not surveyed. If nearly all were, the
+        test has another frame or other floor numbers, and none counts."""
+        outside = np.isfinite(self.trial().errors)
+        places = self.gaps.places(self.tested_points)[outside]
+        outside[outside] = self.gaps.metres(places) > self.gaps.unsurveyed_m
+        return outside & (outside.sum() < MOST_OUTSIDE * len(places))
 
     def trial(self, name: str | None = None) -> Trial:
         name = name or self.name

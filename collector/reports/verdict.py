@@ -7,7 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
+from collector.fingerprints.table import Storey
 from collector.maps.calibration import COVERAGE
+from collector.maps.fixes import UNCERTAIN
 from collector.maps.surfaces import USABLE_DBM, usable_radios
 from collector.reports.intervals import LEAST_PLACES, Bootstrap
 from collector.reports.study import Confusion, Score, Study
@@ -24,6 +26,8 @@ GOOD_FLOORS, GOOD_ROOMS = 0.97, 0.9
 WORSE_TIMES, BETTER_SHARE = 1.3, 0.05
 """A floor or a test is worse if its error is this many times the usual; an algorithm is better
 if it takes this share off the error, beyond doubt."""
+OUTSIDE_SHARE = 0.03
+"""More of a test's scans than this, taken away from the survey, are worth a mention."""
 
 
 class Weakness(NamedTuple):
@@ -62,9 +66,32 @@ def weaknesses(study: Study) -> list[Weakness]:
     """The gravest first."""
     if not study.scored:
         return [Weakness("There is too little to build on.", "Survey more points.")]
-    checks = [_evidence, _fit, _labels, _floors, _rooms, _worst_floors, _worst_area, _coverage]
-    checks += [_radius, _rival]
+    checks = [_evidence, _unsurveyed, _fit, _labels, _floors, _rooms, _worst_floors, _worst_area]
+    checks += [_coverage, _radius, _rival]
     return [weakness for check in checks for weakness in check(study)]
+
+
+def _unsurveyed(study: Study) -> Iterator[Weakness]:
+    signs = []
+    if study.storeys and not study.large and (rooms := study.gaps.unsurveyed_rooms()):
+        names = listed([room.name for room in rooms], 8)
+        signs.append(f"No points cover {counted(len(rooms), 'room')}: {names}.")
+    planned = (Storey(plan.building, plan.floor, True) for plan in study.map.site.plans)
+    surveyed = {storey._replace(metric=True) for storey in study.points.storeys}
+    if empty := [storey_name(storey) for storey in planned if storey not in surveyed]:
+        signs.append(f"There is a plan, but no point, for {listed(empty)}.")
+    if study.test and study.metric and study.outside.mean() > OUTSIDE_SHARE:
+        errors, outside = study.trial().errors, study.outside
+        there, elsewhere = errors[outside].mean(), np.nanmean(errors[~outside])
+        if there > WORSE_TIMES * elsewhere:
+            signs.append(
+                f"{percent(outside.mean())} of the test scans were taken over "
+                f"{metres(study.gaps.unsurveyed_m)} from any point. Their mean error is "
+                f"{metres(there)}, against {metres(elsewhere)} elsewhere."
+            )
+    if signs:
+        remedy = "Survey there: a scan can only be located near the surveyed points."
+        yield Weakness(" ".join(signs), remedy)
 
 
 def _fit(study: Study) -> Iterator[Weakness]:
@@ -77,15 +104,18 @@ def _fit(study: Study) -> Iterator[Weakness]:
         )
     if study.test is None or not located:
         return
-    signs = []
-    if score["uncertain"].value > NOTABLE_SHARE:
-        signs.append(f"{percent(score['uncertain'].value)} of the test scans fit the map badly")
-    expected = study.validation.expected_error if study.advised and study.metric else None
-    if expected and (score["mean"].interval or score["mean"])[0] > WORSE_TIMES * expected:
-        signs.append(
-            f"the test's mean error is {metres(score['mean'].value)}, where the survey alone "
-            f"predicts {metres(expected)}"
-        )
+    trial, signs = study.trial(), []
+    inside = trial.located & ~study.outside  # The others say nothing of whether the APs changed.
+    if (uncertain := np.mean(trial.fixes.status[inside] == UNCERTAIN)) > NOTABLE_SHARE:
+        signs.append(f"{percent(uncertain)} of the test scans fit the map badly")
+    if expected := study.validation.expected_error if study.advised and study.metric else None:
+        errors = np.where(inside, trial.errors, np.nan)
+        mean = float(np.nanmean(errors))
+        if (study.bootstrap.mean(errors) or [mean])[0] > WORSE_TIMES * expected:
+            signs.append(
+                f"the test's mean error is {metres(mean)}, where the survey alone predicts "
+                f"{metres(expected)}"
+            )
     if signs:
         yield Weakness(
             capital(", and ".join(signs)) + ".",
@@ -160,8 +190,10 @@ def _worst_area(study: Study) -> Iterator[Weakness]:
     local = np.median(errors[rows][near], axis=1) * (gaps[:, -1] < AREA_M)
     usual = float(np.median(errors[rows]))
     if local.max() > 2 * usual + 1:
+        worst = study.points.points[rows[local.argmax()]]
+        room = f"in {zone}, " if (zone := study.map.site.zone(worst)) else ""
         yield Weakness(
-            f"The weakest area is around {study.points.points[rows[local.argmax()]]}: errors "
+            f"The weakest area is {room}around {worst}: errors "
             f"there are {metres(local.max())}, against {metres(usual)} at a typical point.",
             "Add points where the map of expected error is darkest. If that does not help, the "
             "area needs an AP of its own.",
