@@ -138,7 +138,7 @@ class Study:
         outside = np.isfinite(self.trial().errors)
         places = self.gaps.places(self.tested_points)[outside]
         outside[outside] = self.gaps.metres(places) > self.gaps.unsurveyed_m
-        return outside & (outside.sum() < MOST_OUTSIDE * len(places))
+        return outside if outside.sum() < MOST_OUTSIDE * len(places) else np.zeros_like(outside)
 
     def trial(self, name: str | None = None) -> Trial:
         name = name or self.name

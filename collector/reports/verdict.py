@@ -82,7 +82,7 @@ def _unsurveyed(study: Study) -> Iterator[Weakness]:
         signs.append(f"There is a plan, but no point, for {listed(empty)}.")
     if study.test and study.metric and study.outside.mean() > OUTSIDE_SHARE:
         errors, outside = study.trial().errors, study.outside
-        there, elsewhere = errors[outside].mean(), np.nanmean(errors[~outside])
+        there, elsewhere = float(errors[outside].mean()), float(np.nanmean(errors[~outside]))
         if there > WORSE_TIMES * elsewhere:
             signs.append(
                 f"{percent(outside.mean())} of the test scans were taken over "
