@@ -288,7 +288,10 @@ class Connection:
         return rows[0][0] if rows else None
 
     def insert_columns(self, table: str, given: Mapping[str, Sequence[object]]) -> None:
-        """Insert many rows a statement, which is several times quicker than ``executemany``."""
+        """Insert many rows a statement, which is several times quicker than ``executemany``.
+
+        Call it in a transaction: OR FAIL spares SQLite a journal for undoing each statement.
+        """
         width, length = len(given), len(next(iter(given.values())))
         flat: list[object] = [None] * (width * length)
         for offset, column in enumerate(given.values()):
@@ -296,7 +299,7 @@ class Connection:
         row = f"({','.join('?' * width)})"
         start = 0
         for size in (256, 16, 1):
-            sql = f"INSERT INTO {table} ({','.join(given)}) VALUES {','.join([row] * size)}"
+            sql = f"INSERT OR FAIL INTO {table} ({','.join(given)}) VALUES {','.join([row] * size)}"
             step = size * width
             starts = range(start, len(flat) - step + 1, step)
             self.db.executemany(sql, (flat[at : at + step] for at in starts))

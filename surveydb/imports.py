@@ -24,6 +24,9 @@ from surveydb.site import Site
 from surveydb.storing import Storer
 from surveydb.survey import Survey
 
+CACHE_KB = 16_000
+"""Ids are random, so each chunk of an import touches pages all over their index."""
+
 
 class ImportRecord(NamedTuple):
     number: int
@@ -49,6 +52,7 @@ class Import(Storer):
             sql = "INSERT INTO imports (began, files, after) VALUES (?, ?, ?) RETURNING id"
             self.number: int = file.value(sql, time.time(), as_json(files), file.last_key())
         super().__init__(file, self.number)
+        file.rows(f"PRAGMA cache_size = -{CACHE_KB}")
         self.sites: list[Site] = []
         """These are stored, in order, as the import finishes."""
         self._own_visits: set[int] = set()
@@ -86,9 +90,9 @@ class Import(Storer):
             self.displaced.add(import_key)
         super()._take_over(key, import_key)
 
-    def _add_visits(self, names: list[VisitName]) -> dict[VisitName, int]:
+    def _add_visits(self, names: list[VisitName]) -> range:
         keys = super()._add_visits(names)
-        self._own_visits.update(keys.values())
+        self._own_visits.update(keys)
         return keys
 
     def _extend_walk(self, key: int, waypoints: set[Waypoint]) -> None:

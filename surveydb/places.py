@@ -151,10 +151,12 @@ class Places:
     def _point_key(self, point: Point) -> int:
         """The key of exactly this point, which is stored if it is new."""
         run, values = self._file.db.execute, astuple(point)
-        sql = f"SELECT id, {self._in_use} FROM points WHERE {_SAME_POINT} AND NOT dropped"
-        key, in_use = run(sql, values).fetchone() or (None, False)
-        if not in_use:
-            self._check_storey(point.floor, point.building, point.label)
+        sql = f"SELECT id FROM points WHERE {_SAME_POINT} AND NOT dropped"
+        (key,) = run(sql, values).fetchone() or (None,)
+        if lacking := self._lacking(point.floor, point.building):
+            in_use = f"SELECT 1 FROM points WHERE id = ? AND {self._in_use}"
+            if not self._file.value(in_use, key):
+                raise _no_storey(lacking, point.label)
         sql = f"INSERT INTO points ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?)"
         return int(key or run(sql, values).lastrowid or 0)
 
@@ -173,32 +175,41 @@ class Places:
             sql = f"UPDATE visits SET dropped = dropped & ~{WITH_POINT} | ? WHERE point = ?"
             self._file.rows(sql, WITH_POINT * dropped, key)
 
-    def find_visits(self, names: list[VisitName], any_point: bool = False) -> dict[VisitName, int]:
-        """The keys of those that are stored. A tap's visit is never one: only the tap fills it."""
-        same_point = "" if any_point else "AND stated IS json_extract(value, '$[2]')"
-        rows = self._file.rows(
-            f"""SELECT key, visits.id FROM json_each(?) CROSS JOIN visits
-            ON uid = json_extract(value, '$[0]') AND device IS json_extract(value, '$[1]')
-            {same_point} WHERE +tap IS NULL AND {self._shown} ORDER BY visits.id""",
-            as_json([(uid, device, point and point_key(point)) for uid, device, point in names]),
-        )
-        return {names[at]: key for at, key in rows}
+    def find_visits(self, names: list[VisitName], any_point: bool = False) -> dict[int, int]:
+        """The keys of those that are stored, by their index in `names`.
 
-    def add_visits(self, names: list[VisitName], tap: str | None = None) -> dict[VisitName, int]:
+        A tap's visit is never one of them: only the tap fills it.
+        """
+        sql = "SELECT key FROM json_each(?) WHERE EXISTS (SELECT 1 FROM visits WHERE uid = value)"
+        same_point = "" if any_point else "AND stated IS :stated"
+        exact = f"""SELECT max(id) FROM visits WHERE uid = :uid AND device IS :device {same_point}
+            AND +tap IS NULL AND {self._shown}"""
+        keys = {}
+        for (at,) in self._file.rows(sql, as_json([name[0] for name in names])):
+            uid, device, point = names[at]
+            values = {"uid": uid, "device": device, "stated": point and point_key(point)}
+            if key := self._file.db.execute(exact, values).fetchone()[0]:
+                keys[at] = key
+        return keys
+
+    def add_visits(self, names: list[VisitName], tap: str | None = None) -> range:
         """Store new visits, and return their keys."""
         if not names:
-            return {}
+            return range(0)
         uids, devices, points = zip(*names, strict=True)
         with self._file.transaction():
-            stored = {p: (self._point_key(p), point_key(p)) for p in dict.fromkeys(points) if p}
-            at, stated = zip(*(stored.get(point, (None, None)) for point in points), strict=True)
+            stored = {
+                point: (self._point_key(point), point_key(point)) if point else (None, None)
+                for point in dict.fromkeys(points)
+            }
+            at, stated = zip(*map(stored.__getitem__, points), strict=True)
             first = (self._file.value("SELECT max(id) FROM visits") or 0) + 1
             keys = range(first, first + len(names))
             columns = {"id": keys, "uid": uids, "device": devices, "point": at, "stated": stated}
             shared = {"tap": tap, "import": self._import, "dropped": self._import and HIDDEN}
             columns |= {name: (value,) * len(names) for name, value in shared.items() if value}
             self._file.insert_columns("visits", columns)
-        return dict(zip(names, keys, strict=True))
+        return keys
 
     def drop_visit(self, visit: str, dropped: bool = True) -> None:
         """Undo the visit with this id, or bring it back. Its scans stay, unlabelled."""
@@ -216,7 +227,8 @@ class Places:
             return False
         if len(found) > 1 and not is_uuid(edit.id):  # The device used it at several points.
             name = edit.id, found[0].device, edit.stated
-            found = [v for v in found if v.key in self.find_visits([name]).values()] or found
+            meant = self.find_visits([name]).get(0)
+            found = [visit for visit in found if visit.key == meant] or found
         self.drop_visits([visit.key for visit in found], edit.dropped)
         for visit in [] if edit.dropped else found:
             if visit.point_key is None:
@@ -231,7 +243,7 @@ class Places:
         names: list[VisitName] = [(visit, device, None)]
         with self._file.transaction():
             keys = self.find_visits(names) or self.add_visits(names)
-            self.extend_walk(keys[names[0]], waypoints)
+            self.extend_walk(keys[0], waypoints)
 
     def extend_walk(self, key: int, waypoints: Iterable[Waypoint]) -> list[float]:
         """Return the moments of the waypoints that were new."""
@@ -250,15 +262,21 @@ class Places:
     def _check_storey(
         self, floor: int | None, building: str | None, what: str, ignoring: int | None = None
     ) -> None:
+        if lacking := self._lacking(floor, building, ignoring):
+            raise _no_storey(lacking, what)
+
+    def _lacking(
+        self, floor: int | None, building: str | None, ignoring: int | None = None
+    ) -> str | None:
         """Once a survey uses floors or buildings, a place without one would be a guess."""
         for field, value in (("floor", floor), ("building", building)):
-            if value is None and self._file.value(
-                f"""SELECT 1 FROM points WHERE {field} NOT NULL AND id IS NOT ?
-                AND {self._in_use}
+            sql = f"""SELECT 1 FROM points WHERE {field} NOT NULL AND id IS NOT ? AND {self._in_use}
                 UNION ALL SELECT 1 FROM waypoints JOIN visits ON visits.id = visit
-                WHERE {field} NOT NULL AND {self._live} LIMIT 1""",
-                ignoring,
-            ):
-                raise UserError(
-                    f"this survey uses {field}s, but {what} has none. Give it one (--{field})."
-                )
+                WHERE {field} NOT NULL AND {self._live} LIMIT 1"""
+            if value is None and self._file.db.execute(sql, (ignoring,)).fetchall():
+                return field
+        return None
+
+
+def _no_storey(field: str, what: str) -> UserError:
+    return UserError(f"this survey uses {field}s, but {what} has none. Give it one (--{field}).")

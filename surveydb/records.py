@@ -5,7 +5,7 @@ import uuid
 from functools import lru_cache
 from typing import Annotated, Self
 
-from msgspec import Meta, Struct, json
+from msgspec import Meta, Struct, json, structs
 
 from surveydb.errors import UserError
 
@@ -22,7 +22,7 @@ FEW_APS = 3
 
 _SLIP = re.compile(r"[-+.\d]*\s*[,;]\s*([-+.\d]+\w?)?|[-+.\d]+\s+[-+.\d]+")
 """Mistyped coordinates, which must not pass as a name."""
-_UUID = re.compile(r"[0-9a-f]{8}(-?[0-9a-f]{4}){4}[0-9a-f]{8}", re.IGNORECASE)
+_UUID = re.compile(r"[0-9a-fA-F]{32}|[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){4}[0-9a-fA-F]{8}")
 
 Text = Annotated[str, Meta(min_length=1, max_length=MAX_TEXT)]
 Metres = Annotated[float, Meta(ge=-MAX_METRES, le=MAX_METRES)]
@@ -121,11 +121,14 @@ class Point(Struct, frozen=True, omit_defaults=True, gc=False):
         )
 
 
+@lru_cache(maxsize=2**14)
 def point_key(point: Point) -> str:
     """The same text for equal points. Survey files store it, so it is part of their format."""
-    x, y = (None if value is None else float(value) + 0.0 for value in (point.x, point.y))
-    floor = None if point.floor is None else int(point.floor)
-    return json.encode([point.name, x, y, floor, point.building, point.zone]).decode()
+    name, x, y, floor, building, zone = structs.astuple(point)
+    if x is not None:
+        x, y = float(x) + 0.0, float(y) + 0.0
+    floor = None if floor is None else int(floor)
+    return json.encode([name, x, y, floor, building, zone]).decode()
 
 
 class Odometry(Struct, frozen=True, gc=False):

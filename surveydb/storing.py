@@ -106,7 +106,8 @@ class Storer:
 
     def _namesakes(self, heads: list[Scan]) -> dict[Hashable, list[_Known]]:
         long = [head.id for head in heads if len(head.id or "") >= _UUID_LENGTH]
-        short = {(head.id, head.device) for head in heads if len(head.id or "") < _UUID_LENGTH}
+        rest = heads if len(long) < len(heads) else []
+        short = {(head.id, head.device) for head in rest if len(head.id or "") < _UUID_LENGTH}
         columns = """scans.id, uid, device, boot, time, monotonic, digest, visit NOT NULL,
             (SELECT id FROM imports WHERE id = import AND finished IS NULL)"""
         rows = self.file.rows(
@@ -126,28 +127,36 @@ class Storer:
         delete_scans(self.file, [key])
 
     def _visit_keys(self, heads: list[Scan], unlabelled: list[bool]) -> list[int | None]:
-        names: list[VisitName | None] = [
-            (head.visit, head.device, None if head.waypoints else head.point)
-            if head.visit
-            else None
-            for head in heads
+        numbers: dict[VisitName, int] = {}
+        visits = [
+            numbers.setdefault((h.visit, h.device, None if h.waypoints else h.point), len(numbers))
+            if h.visit
+            else -1
+            for h in heads
         ]
-        walks: dict[VisitName, set[Waypoint]] = defaultdict(set)
-        for name, head in zip(names, heads, strict=True):
-            if name and head.waypoints:
-                walks[name].update(head.waypoints)
-        wanted = dict.fromkeys(filter(None, compress(names, unlabelled)))
-        keys = self.places.find_visits([*wanted | walks])
-        # A scan that names only its visit belongs to the point that others gave that visit.
-        bare = [name for name in wanted if not (name in keys or name[2] or name in walks)]
-        keys |= self._add_visits([name for name in wanted if name not in keys and name[2]])
-        keys |= self.places.find_visits(bare, any_point=True)
-        keys |= self._add_visits([name for name in wanted if name not in keys])
-        for name in walks.keys() & keys.keys():
-            self._extend_walk(keys[name], walks[name])
-        return [name and keys.get(name) for name in names]
+        if not (names := list(numbers)):
+            return [None] * len(heads)
+        walks: dict[int, set[Waypoint]] = defaultdict(set)
+        for number, head in zip(visits, heads, strict=True):
+            if head.waypoints and head.visit:
+                walks[number].update(head.waypoints)
+        keys = self.places.find_visits(names)
+        missing = sorted(set(compress(visits, unlabelled)) - keys.keys() - {-1})
 
-    def _add_visits(self, names: list[VisitName]) -> dict[VisitName, int]:
+        def add(wanted: list[int]) -> None:
+            keys.update(zip(wanted, self._add_visits([names[n] for n in wanted]), strict=True))
+
+        add([number for number in missing if names[number][2]])
+        # A scan that names only its visit belongs to the point that others gave that visit.
+        bare = [number for number in missing if not (number in keys or number in walks)]
+        found = self.places.find_visits([names[number] for number in bare], any_point=True)
+        keys.update((bare[at], key) for at, key in found.items())
+        add([number for number in missing if number not in keys])
+        for number in walks.keys() & keys.keys():
+            self._extend_walk(keys[number], walks[number])
+        return list(map(keys.get, visits))
+
+    def _add_visits(self, names: list[VisitName]) -> range:
         return self.places.add_visits(names)
 
     def _extend_walk(self, key: int, waypoints: set[Waypoint]) -> None:
@@ -192,13 +201,23 @@ class Storer:
         if columns and any(new):
             if not all(new):
                 columns = _kept(columns, [*chain.from_iterable(map(repeat, new, batch.counts))])
-            aps = [0] * len(batch.aps)
-            for at in sorted(set(columns["ap"])):
-                aps[at] = self._ap_key(batch.aps[at], batch.ssids[at] or None)
-            columns["ap"] = [aps[at] for at in columns["ap"]]
+            aps = self._ap_keys(batch.aps, batch.ssids)
+            columns["ap"] = list(map(aps.__getitem__, columns["ap"]))
             counts = compress(batch.counts, new)
             columns["scan"] = [*chain.from_iterable(map(repeat, compress(keys, new), counts))]
             self.file.insert_columns("readings", columns)
+
+    def _ap_keys(self, bssids: list[str], ssids: list[str | None]) -> list[int]:
+        likely = self.file.rows(
+            """SELECT aps.id, ssid FROM json_each(?) AS wanted LEFT JOIN aps
+            ON aps.id = (SELECT id FROM aps WHERE bssid = wanted.value ORDER BY ssid DESC)
+            ORDER BY wanted.key""",
+            as_json(bssids),
+        )
+        return [
+            key if key and stored == ssid else self._ap_key(bssid, ssid or None)
+            for bssid, ssid, (key, stored) in zip(bssids, ssids, likely, strict=True)
+        ]
 
     def _ap_key(self, bssid: str, ssid: str | None) -> int:
         """A BSSID has a row for each SSID that it was heard with, so no scan renames another's.

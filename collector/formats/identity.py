@@ -15,45 +15,53 @@ from surveydb.visits import UNIQUE_LENGTH
 
 
 def identified(chunks: Iterable[Scans]) -> Iterator[Scans]:
-    """Give an id to each scan of one file that has none, and its visit that of its first scan."""
-    seen = np.zeros(0, np.uint64)
-    visits: dict[str | None, tuple[str, str]] = {}
-    for chunk in chunks:
-        if not all(head.id for head in chunk.heads):
-            readings = chunk.reading_hashes()
-            content = mixed(readings + _circumstances(chunk.heads))
-            occurrence, seen = _occurrences(content, seen)
-            halves = np.column_stack([mixed(content + occurrence), readings])
-            ids = halves.astype(">u8").tobytes().hex(" ", 16).split()
-            for head, id_ in zip(chunk.heads, ids, strict=True):
-                if head.id is None:
-                    head.id = id_
-                    if head.visit is not None:
-                        if visits.get(head.device, ("",))[0] != head.visit:
-                            visits[head.device] = head.visit, id_
-                        head.visit = visits[head.device][1]
-        yield chunk
+    return map(FileIds().fill_in, chunks)
 
 
-def scoped(chunks: Iterable[Scans]) -> Iterator[tuple[Scans, list[int | None] | None]]:
-    """Keep the ids of one file, such as scan "1" and walk "v1", apart from those of another.
+class FileIds:
+    """The ids of one file's scans and visits. Give it the file's chunks in order."""
 
-    A visit's short id gets its first scan's content added. A scan keeps its id, and comes with a
-    digest of its content, unless the id is a UUID or the scan names both its device and its boot.
-    """
-    visits: dict[tuple[str | None, str], str] = {}
-    for chunk in chunks:
+    def __init__(self) -> None:
+        self._seen = np.zeros(0, np.uint64)
+        self._last_visit: dict[str | None, tuple[str, str]] = {}
+        self._renamed: dict[tuple[str | None, str], str] = {}
+
+    def fill_in(self, chunk: Scans) -> Scans:
+        """Give an id to each scan that has none, and its visit that of its first scan."""
+        if all(head.id for head in chunk.heads):
+            return chunk
+        readings, visits = chunk.reading_hashes(), self._last_visit
+        content = mixed(readings + _circumstances(chunk.heads))
+        occurrence, self._seen = _occurrences(content, self._seen)
+        halves = np.column_stack([mixed(content + occurrence), readings])
+        ids = halves.astype(">u8").tobytes().hex(" ", 16).split()
+        for head, id_ in zip(chunk.heads, ids, strict=True):
+            if head.id is None:
+                head.id = id_
+                if head.visit is not None:
+                    if visits.get(head.device, ("",))[0] != head.visit:
+                        visits[head.device] = head.visit, id_
+                    head.visit = visits[head.device][1]
+        return chunk
+
+    def set_apart(self, chunk: Scans) -> list[int | None] | None:
+        """Keep the file's own ids, such as scan "1" and walk "v1", apart from another file's.
+
+        A visit's short id gets its first scan's content added. A scan keeps its id, and a digest
+        of its content is returned, unless the id is a UUID or it names its device and its boot.
+        """
         heads = chunk.heads
-        local = [bool(h.id) and not (is_uuid(h.id) or (h.device and h.boot)) for h in heads]
-        if not (any(local) or any(h.visit and len(h.visit) < UNIQUE_LENGTH for h in heads)):
-            yield chunk, None
-            continue
+        if not any(head.id for head in heads):
+            return None
         content = (mixed(chunk.reading_hashes() + _circumstances(heads)) >> 1).tolist()
         for head, digest in zip(heads, content, strict=True):
             if head.visit and len(head.visit) < UNIQUE_LENGTH:
                 name = f"{head.visit}-{digest:016x}"
-                head.visit = visits.setdefault((head.device, head.visit), name)
-        yield chunk, [d if wanted else None for d, wanted in zip(content, local, strict=True)]
+                head.visit = self._renamed.setdefault((head.device, head.visit), name)
+        return [
+            None if head.id is None or (head.device and head.boot) or is_uuid(head.id) else digest
+            for head, digest in zip(heads, content, strict=True)
+        ]
 
 
 def _circumstances(heads: list[Scan]) -> Array:

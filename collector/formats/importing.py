@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from collector.files import StrPath
 from collector.formats.base import Reader
-from collector.formats.identity import identified, scoped
+from collector.formats.identity import FileIds
 from collector.formats.jsonlines import StandardInput
 from collector.formats.options import Options
 from collector.formats.source import Source, open_source
@@ -142,11 +142,12 @@ def _import(source: Source, survey: Survey, names: list[str], progress: Progress
         job.sites.append(Site(georeference=source.options.georeference))
         source.options.georeference = source.options.georeference or survey.layout.georeference()
         for done, reader in enumerate(source.readers):
-            taken = Taken(source.name_of(reader))
+            taken, ids = Taken(source.name_of(reader)), FileIds()
             _add_site(job, source, reader, taken)
-            for chunk, digests in scoped(identified(source.scans_of(reader))):
+            for chunk in source.scans_of(reader):
                 progress(f"{taken.file}: {taken.scans:,} scans", done / len(source.readers))
-                taken.new += job.add(chunk.batch(), digests)
+                digests = ids.set_apart(chunk)
+                taken.new += job.add(ids.fill_in(chunk).batch(), digests)
                 taken.scans += len(chunk)
                 taken.placed += sum(head.point is not None for head in chunk.heads)
                 taken.readings += len(chunk.ap)

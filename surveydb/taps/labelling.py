@@ -180,7 +180,7 @@ class Taps:
             if number < len(parts):
                 key = parts[number][0]
             else:
-                (key,) = self._places.add_visits([(new_id(), tap.device, None)], tap.id).values()
+                (key,) = self._places.add_visits([(new_id(), tap.device, None)], tap.id)
                 self._places.drop_visits([key], bool(parts[0][1]))
             keys |= dict.fromkeys((scan.key for scan in run), key)
             if tap.samples is None:
