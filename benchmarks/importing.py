@@ -22,9 +22,9 @@ import pandas as pd
 from benchmarks.campus import write_survey
 from benchmarks.common import DATA, print_table, run, scratch
 from collector.exports.survey import export
-from collector.exports.tables import WIDE
 from collector.formats import open_source
 from collector.formats.importing import import_files
+from collector.formats.tables.wide import EXPORTED
 
 
 def with_pandas(path: Path, db: Path) -> None:
@@ -33,7 +33,7 @@ def with_pandas(path: Path, db: Path) -> None:
     if "rssi" in table:
         readings = table[["scan", "bssid", "rssi"]]
     else:  # This is several times quicker than melt() and dropna().
-        levels = table.drop(columns=list(WIDE), errors="ignore").to_numpy(float)
+        levels = table.drop(columns=list(EXPORTED), errors="ignore").to_numpy(float)
         scan, ap = np.nonzero(~np.isnan(levels))
         readings = pd.DataFrame({"scan": scan, "ap": ap, "rssi": levels[scan, ap]})
     with closing(sqlite3.connect(db)) as connection:

@@ -6,10 +6,8 @@ from collector import algorithms
 from collector.cli._choice import ALGORITHMS, F, algorithm_name, setting_options, settings_for
 from collector.cli._maps import load_or_build
 from collector.formats import Options, open_source
-from collector.maps.mapfile import is_map
 from collector.progress import Progress
 from collector.reports.study import Study
-from collector.reports.summary import check_unread
 from surveydb.errors import UserError
 
 
@@ -32,8 +30,6 @@ def open_study(
     changes: tuple[str, ...],
     average: int,
 ) -> Study:
-    if test is None and is_map(subject):
-        check_unread(reading)
     settings = settings_for(names, changes)
     if preset and not any(algorithms.find(name).paper for name in settings):
         raise UserError(f"{', '.join(settings)} has no published settings. Leave out --preset.")

@@ -15,7 +15,6 @@ from surveydb.errors import UserError
 from surveydb.jsonform import dump_scan
 
 FORMATS = ("wide", "long", "jsonl", "parquet", "geojson", "aps")
-MOST_LISTED = 5
 
 
 def export(
@@ -75,14 +74,4 @@ def export(
             file.writelines(tables.ap_positions(positions))
         case _:
             raise UserError(f"there is no format {format}. Choose from {', '.join(FORMATS)}.")
-    private = [f"Left out {what}: {count:,}." for what, count in left_out.items()]
-    return [*omissions(source), *private, *notes]
-
-
-def omissions(source: Source) -> list[str]:
-    """Sentences on what reading a source left out, once its scans have been read."""
-    skipped = sum((reader.skipped for reader in source.readers), Counter[str]())
-    files = [f"Skipped {path}: {why}" for path, why in source.passed_over.items()]
-    if len(files) > MOST_LISTED:
-        files[MOST_LISTED:] = [f"Skipped {len(files) - MOST_LISTED:,} more files."]
-    return [*(f"Skipped {count:,} {what}." for what, count in skipped.items()), *files]
+    return [*(f"Left out {what}: {count:,}." for what, count in left_out.items()), *notes]

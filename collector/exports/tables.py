@@ -11,13 +11,12 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from collector.arrays import Array, Ints, rows_of, starts_of
-from collector.formats.tables.wide import column_names
+from collector.formats.tables.wide import EXPORTED, column_names
 from collector.scans.joining import Completer, completed
 from collector.scans.table import Scans
 from surveydb.records import Point, Scan
 from surveydb.tables.cells import as_text
 
-WIDE = ("x", "y", "floor", "building", "device", "time", "point", "zone")
 OF_SCAN = {
     "scan": "string",
     "visit": "string",
@@ -116,13 +115,13 @@ class Spool:
 def wide(spool: Spool) -> Iterator[bytes]:
     """Completed scans, a row for each."""
     columns = {ap: at for at, ap in enumerate(sorted(spool.aps))}
-    yield _line([*WIDE, *column_names([spool.aps[ap] for ap in columns])])
+    yield _line([*EXPORTED, *column_names([spool.aps[ap] for ap in columns])])
     for chunk in completed(spool):
         yield from _wide_rows(columns, chunk)
 
 
 def _wide_rows(columns: dict[str, int], chunk: Scans) -> Iterator[bytes]:
-    heads, starts = _joined(chunk.heads, WIDE), chunk.starts
+    heads, starts = _joined(chunk.heads, EXPORTED), chunk.starts
     column = np.array([columns.get(name.lower(), 0) for name in chunk.aps], int)[chunk.ap]
     order = np.argsort(rows_of(starts) * len(columns) + column)
     places, levels = (column[order] + 1).tolist(), _cells(*_coded(chunk.rssi[order]))

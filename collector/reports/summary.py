@@ -11,7 +11,6 @@ from msgspec.structs import astuple
 
 import collector
 from collector.arrays import Ints, numbered
-from collector.exports.survey import omissions
 from collector.files import StrPath
 from collector.fingerprints import screening
 from collector.fingerprints.table import Storey
@@ -20,7 +19,6 @@ from collector.maps.mapfile import is_map
 from collector.reports.words import Row, listed, storey_of, storey_order
 from collector.scans.table import Scans
 from surveydb.channels import band_of
-from surveydb.errors import UserError
 from surveydb.records import Point
 from surveydb.site import Site
 from surveydb.text import counted
@@ -79,6 +77,8 @@ class Summary(Struct, kw_only=True):
     aps: list[ApSummary]
     """The most often heard first."""
     notes: list[str]
+    skipped: dict[str, int] = {}
+    """What reading left out, by reason."""
 
     def facts(self) -> dict[str, str]:
         """The totals in words."""
@@ -109,19 +109,12 @@ def summarise(path: StrPath, reading: Options | None = None) -> Summary:
     [1, 2]
     """
     if is_map(path):
-        check_unread(reading)
         return of_map(collector.RadioMap.load(path))  # Only now are the algorithms imported.
     source = open_source(path, reading)
     kind = ", ".join(dict.fromkeys(reader.name for reader in source.readers))
     summary = of_scans(source.scans(), source.site(), kind)
-    summary.notes += omissions(source)
+    summary.skipped = sum((reader.skipped for reader in source.readers), Counter[str]())
     return summary
-
-
-def check_unread(reading: Options | None) -> None:
-    """Refuse options for reading files where the only input is a map."""
-    if reading not in (None, Options()):
-        raise UserError("the options for reading files do not apply to a map. Leave them out.")
 
 
 def of_map(radio_map: "collector.RadioMap") -> Summary:
@@ -172,7 +165,10 @@ def of_scans(chunks: Iterable[Scans], site: Site, kind: str = "scans") -> Summar
     if deaf := [point for point, count in silent.items() if point and count == points[point]]:
         notes.append(f"Nothing at all was heard at: {listed(deaf)}.")
     if not points:
-        notes.append("No scan has a place, so no map can be built yet: `agent scan --point`.")
+        notes.append(
+            "No scan has a place, so no map can be built yet. Record some with `agent scan "
+            "--point`, or name a table's columns: --column x=NAME --column y=NAME."
+        )
     start, end = (_date(pick(times)) if times else None for pick in (min, max))
     facts = {"kind": kind, "visits": len(visits), "start": start, "end": end, "notes": notes}
     return _summary(points, ids, site, list(aps.values()), devices, **facts)

@@ -131,7 +131,7 @@ def test_what_a_conversion_skips_is_said(run):
     Path("days").mkdir()
     Path("days/1.csv").write_text(f"x,y,{A}\n1,2,-60\n")
     Path("days/2.csv").write_text("")
-    assert "Skipped days/2.csv: it is empty" in run("export", "days").stderr
+    assert "days/2.csv: skipped, as it is empty" in run("export", "days").stderr
 
 
 @pytest.mark.parametrize(

@@ -24,8 +24,8 @@ def run(files, tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("line", "says"),
     [
-        ("info site.map --units ft", "do not apply to a map"),
-        ("report site.map --floor 1", "do not apply to a map"),
+        ("info site.map --units ft", "leave it out"),
+        ("report site.map --floor 1", "leave it out"),
         ("report site.map -o report.pdf", "End it in .html"),
         ("report site.map -o map.html", "is a map"),
         ("report site.map -a blend --preset paper", "no published settings"),
