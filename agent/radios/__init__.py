@@ -65,6 +65,6 @@ def open_radio(
             stack.callback(memory.save_memory, key, known)
             radio = live.LiveRadio(cards, device, skipped, notify, known)
         if closed := ", ".join(map(str, sorted(set(frequencies) - usable))):
-            notify(f"{radio.name} may not use {closed} MHz, so that is left out of --channels.")
+            notify(f"{radio.name} may not use {closed} MHz at present, and scans the rest.")
         radio.resources.enter_context(stack.pop_all())
     return radio

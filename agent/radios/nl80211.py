@@ -56,6 +56,7 @@ class Attribute(IntEnum):
     SSID = 52
     WDEV = 153
     SPLIT_WIPHY_DUMP = 174
+    BSS_DUMP_INCLUDE_USE_DATA = 327
 
 
 class _Request(genlmsg):  # type: ignore[misc]
@@ -71,6 +72,7 @@ class _Request(genlmsg):  # type: ignore[misc]
             Attribute.SCAN_SSIDS: "*string",
             Attribute.WDEV: "uint64",
             Attribute.SPLIT_WIPHY_DUMP: "flag",
+            Attribute.BSS_DUMP_INCLUDE_USE_DATA: "flag",
         }.items()
     )
 

@@ -10,7 +10,7 @@ from agent.clock import now
 from agent.radios import permissions
 from agent.radios.base import CardError, RadioError
 from agent.radios.cards import Request, Result
-from agent.radios.interfaces import Interface, find_again, usable_channels
+from agent.radios.interfaces import ONLY_LISTENED_TO, Interface, find_again, usable_channels
 from agent.radios.nl80211 import Attribute, Attributes, Command, Nl80211, attributes, number
 from agent.readings import CUT_ELEMENT, NO_SIGNAL, Readings
 from surveydb.records import WEAKEST_DBM
@@ -21,6 +21,7 @@ LAST_SEEN_BOOTTIME = 15
 SCAN_TIMEOUT_S = 6.0  # A request is planned to take one second.
 BUSY_WAIT_S = 1.0
 EVENT_DELAY_S = 1.0  # Another program's scan may have begun this long before we read of it.
+RECHECK_S = 30.0  # A new country opens channels, as Intel's first scan opens 6 GHz.
 JIFFY_S = 0.01  # The step in which the kernel counts an entry's age.
 
 
@@ -40,6 +41,7 @@ class ScanningCard:
         self._netlink = resources.enter_context(closing(Nl80211()))
         self._events = resources.enter_context(closing(Nl80211("scan")))
         self.channels, self.probeable = usable_channels(interface, self._netlink, only)
+        self._recheck_at = 0.0
         self._was_off = False  # A card that was unplugged or blocked comes back in the down state.
         self._fresh_since = now()  # Anything older was stored already, or heard at another place.
         self._started: float | None = None  # Of the running scan, if we saw it begin.
@@ -50,7 +52,10 @@ class ScanningCard:
 
     def hear(self, request: Request, until: float) -> Result:
         try:
-            return self._scan(request)
+            result = self._scan(request)
+            if now() >= self._recheck_at:
+                self._add_opened_channels()
+            return result
         except PermissionError:
             raise CardError(
                 f"no permission to scan on {self.name}.", f"Run: {permissions.with_sudo()}"
@@ -58,6 +63,12 @@ class ScanningCard:
         except OSError as error:
             self._recover()
             raise RadioError(f"{self.name} could not scan: {error.strerror or error}.") from None
+
+    def _add_opened_channels(self) -> None:
+        """A channel that has closed is dropped by the scan that misses it."""
+        self._recheck_at = now() + RECHECK_S
+        channels, self.probeable = usable_channels(self._interface, self._netlink, self._only)
+        self.channels |= channels
 
     def overhear(self, timeout: float) -> Result | None:
         """Wait for the end of another program's scan, and return what is new in it."""
@@ -75,7 +86,9 @@ class ScanningCard:
     def _scan(self, request: Request) -> Result:
         self._drain()
         start, listened, finished = now(), set[int](), True
-        for frequencies, ssids in ((request.probe, {"SCAN_SSIDS": [""]}), (request.listen, {})):
+        probe = [frequency for frequency in request.probe if frequency not in ONLY_LISTENED_TO]
+        listen = [frequency for frequency in request.frequencies if frequency not in probe]
+        for frequencies, ssids in ((probe, {"SCAN_SSIDS": [""]}), (listen, {})):
             if not frequencies:
                 continue
             if not self._trigger(SCAN_FREQUENCIES=frequencies, **ssids):
@@ -134,7 +147,9 @@ class ScanningCard:
 
     def _results(self, since: float, frequencies: set[int]) -> Result:
         self._fresh_since = time = now()
-        replies = self._netlink.dump(Command.GET_SCAN, IFINDEX=self._interface.index)
+        # Without this flag, the kernel hides the 6 GHz APs that the card may not join.
+        everything = {"IFINDEX": self._interface.index, "BSS_DUMP_INCLUDE_USE_DATA": True}
+        replies = self._netlink.dump(Command.GET_SCAN, **everything)
         self._keep_fresh((attributes(r[Attribute.BSS]) for r in replies), since, time, frequencies)
         return Result(time, self._readings.take(), frequencies)
 

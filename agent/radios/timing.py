@@ -27,6 +27,8 @@ def _first_covariance() -> list[list[float]]:
 class Timing(Struct):
     seconds: list[float] = field(default_factory=lambda: list(FIRST_GUESS_S))
     covariance: list[list[float]] = field(default_factory=_first_covariance)
+    brief: bool = False
+    """Whether it was seen to listen for less than a beacon interval, as rtw88 and rtw89 do."""
 
     def expect(self, counts: Counts) -> float:
         each = self.seconds
