@@ -31,6 +31,8 @@ def _frequencies(_context: object, _option: object, text: str | None) -> set[int
         if not (frequency := number if band_of(number) else frequency_of(number)):
             raise click.BadParameter(f"{part} is no channel number and no frequency in MHz.")
         found.add(frequency)
+    if text is not None and not found:
+        raise click.BadParameter("give at least one channel, or leave the option out for all.")
     return found
 
 
@@ -50,7 +52,9 @@ storey = _together(
     click.option("--floor", type=FLOOR, metavar="N", help="The floor; B1 is -1."),
     click.option("--building", callback=name, help="The building's name."),
 )
-upload = click.option("--upload", metavar="URL", help="Also send the scans to a collector.")
+upload = click.option(
+    "--upload", metavar="URL", help="Also send the scans to this address from `collector serve`."
+)
 radio = _together(
     click.option(
         "--iface",

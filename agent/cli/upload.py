@@ -1,5 +1,6 @@
 """``agent upload``"""
 
+import math
 import time
 from contextlib import closing
 from pathlib import Path
@@ -28,9 +29,13 @@ from surveydb.text import counted
 def command(url: str, db: Path | None, wait: float, again: bool) -> None:
     """Send a collector the scans that it does not have yet. The token is in COLLECTOR_TOKEN.
 
+    URL is the address that `collector serve` prints, with its pin if it has one.
+
     \b
-    COLLECTOR_TOKEN=... agent upload http://laptop:8000
+    COLLECTOR_TOKEN=... agent upload 'https://laptop:8000#pin=...'
     """
+    if math.isnan(wait):
+        raise click.BadParameter("give a number of seconds.", param_hint="--wait")
     with closing(Link(url)) as link, Survey(db or _options.DEFAULT_DB, "write") as survey:
         outbox = Outbox(survey, link, say, again=again)
         answered, waits = time.monotonic(), pauses()

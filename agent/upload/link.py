@@ -3,17 +3,22 @@
 import os
 import random
 import re
+import shlex
 import sys
 import time
 from collections.abc import Iterator
-from urllib.parse import urlsplit
+from contextlib import suppress
+from typing import Any
+from urllib.parse import unquote, urlsplit
 
 import msgspec
 import requests
 
 from agent.clock import Clock
+from agent.upload.trust import TrustAdapter
 from surveydb.delivery import TOKEN_VARIABLE, Clocks, Receipt, Upload
 from surveydb.errors import UserError
+from surveydb.pins import USE_HTTPS
 
 TIMEOUTS_S = 5, 40
 """To connect, and for the answer."""
@@ -43,19 +48,37 @@ def _clocks() -> Clocks:
     return Clocks(clock.wall(), clock.boot(), clock.now())
 
 
+def _parse(address: str) -> tuple[str, str | None]:
+    """Split an address into its URL and its pin. A sign-in link's secret is left out."""
+    try:
+        parts = urlsplit(address if "://" in address else f"//{address}")
+        if parts.scheme not in ("", "http", "https") or not parts.hostname or parts.port == 0:
+            raise ValueError
+    except ValueError:
+        raise UserError(
+            "that is no collector's address. Write it as https://HOST:8000 or http://HOST:8000."
+        ) from None
+    if "@" in parts.netloc or parts.query:
+        raise UserError(f"an address takes no user, password or `?`. Set {TOKEN_VARIABLE} instead.")
+    pin = None
+    if parts.fragment and not parts.fragment.startswith("token="):
+        if not (match := re.fullmatch("pin=([A-Za-z0-9+/]{43})=?", unquote(parts.fragment))):
+            raise UserError("that is not a whole pin. Copy the address again, up to its last `=`.")
+        pin = f"{match[1]}="
+    local = re.fullmatch(r"localhost|127[.\d]+|::1", parts.hostname)
+    scheme = parts.scheme or ("http" if local and not pin else "https")
+    if pin and scheme != "https":
+        raise UserError("a pin protects only HTTPS. Begin the address with https://.")
+    path = re.sub("/(signin|api/scans)?/?$", "", parts.path)
+    return f"{scheme}://{parts.netloc}{path}", pin
+
+
 class Link:
     def __init__(self, url: str, token: str | None = None) -> None:
-        try:
-            parts = urlsplit(url if "://" in url else f"http://{url}")
-            if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
-                raise ValueError
-        except ValueError:
-            raise UserError(
-                "that is no collector's address. Write it as http://HOST:8000."
-            ) from None
-        # The sign-in link will do as an address. Its secret is not shown, or sent in the path.
-        path = re.sub("/(signin|api/scans)?/?$", "", parts.path)
-        self.url = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{path}"
+        self.url, pin = _parse(url)
+        self.address = shlex.quote(f"{self.url}#pin={pin}" if pin else self.url)
+        """As a command needs it."""
+        self._greeted = False
         self._token = (token or os.environ.get(TOKEN_VARIABLE, "")).strip()
         if not re.fullmatch("[!-~]+", self._token):
             raise UserError(
@@ -63,6 +86,7 @@ class Link:
                 "Make one on the server: collector token add NAME"
             )
         self._session = requests.Session()
+        self._session.mount("https://", TrustAdapter(pin))
         self._session.auth = self._sign  # As a plain header, ~/.netrc would replace it.
 
     def _sign(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
@@ -74,33 +98,37 @@ class Link:
         self._session.close()
 
     def send(self, upload: Upload) -> Receipt:
+        if self.url.startswith("http:") and not self._greeted:
+            # Ask without the token first. It must not go in the clear to a port that wants HTTPS.
+            self._request("GET", "/api/health", auth=lambda unsigned: unsigned)
         upload.clocks = _clocks()
-        try:
-            answer = self._session.post(
-                f"{self.url}/api/scans",
-                msgspec.json.encode(upload),
-                timeout=TIMEOUTS_S,
-                allow_redirects=False,
-            )
-        except requests.RequestException as error:
-            if "CERTIFICATE_VERIFY_FAILED" in str(error):
-                raise UserError(
-                    f"the certificate of {self.url} is not trusted. If it is your own, "
-                    "give its file in REQUESTS_CA_BUNDLE."
-                ) from None
-            raise Unreachable(f"{self.url} does not answer. Is `collector serve` on?") from None
-        return self._receipt(answer)
+        answer = self._request("POST", "/api/scans", data=msgspec.json.encode(upload))
+        if answer.status_code == 200:  # A captive portal says 200 too, so only a receipt counts.
+            with suppress(msgspec.DecodeError, UnicodeError):
+                return msgspec.json.decode(answer.content, type=Receipt)
+        raise self._failure(answer)
 
-    def _receipt(self, answer: requests.Response) -> Receipt:
+    def _request(self, method: str, path: str, **options: Any) -> requests.Response:
+        self._greeted = False  # After a failure, the server may come back with HTTPS.
+        try:
+            answer = self._session.request(
+                method, self.url + path, timeout=TIMEOUTS_S, allow_redirects=False, **options
+            )
+        except requests.RequestException:
+            raise Unreachable(f"{self.url} does not answer. Is `collector serve` on?") from None
+        if answer.status_code == USE_HTTPS:
+            raise self._failure(answer)
+        self._greeted = True
+        return answer
+
+    def _failure(self, answer: requests.Response) -> UserError:
         status = answer.status_code
         try:
-            if status == 200:  # A captive portal says 200 too, so only a receipt counts.
-                return msgspec.json.decode(answer.content, type=Receipt)
-            cause = msgspec.json.decode(answer.content, type=dict[str, str])["error"][:500]
+            cause = str(msgspec.json.decode(answer.content, type=dict[str, Any])["error"])[:500]
         except (msgspec.DecodeError, UnicodeError, KeyError):
             cause = f"That is not a collector's answer (status {status}). Check the address."
         if status == 401:
             cause = f"The token in {TOKEN_VARIABLE} is not valid there. See `collector token`."
         passing = status >= 500 or status in (408, 429)
         kind = Unreachable if passing else TooLarge if status == 413 else UserError
-        raise kind(f"{self.url} took nothing. {cause}")
+        return kind(f"{self.url} took nothing. {cause}")

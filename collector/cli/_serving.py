@@ -21,6 +21,8 @@ def age(_context: object, _option: object, text: str | None) -> float | None:
     """Read an age such as 30d as seconds."""
     if text is None:
         return None
+    if text.strip().endswith("M"):
+        raise click.BadParameter("M could be minutes or months. Write m for minutes, or use days.")
     if not (match := re.fullmatch(r"(\d{1,9}(?:\.\d+)?) ?([smhdw])", text.strip().lower())):
         raise click.BadParameter("give a number and s, m, h, d or w, such as 30d.")
     return float(match[1]) * _UNITS_S[match[2]]

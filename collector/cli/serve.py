@@ -13,9 +13,15 @@ from surveydb.delivery import TOKEN_VARIABLE
 @click.command("serve")
 @click.argument("survey", type=FILE, required=False)
 @click.option("--map", type=FILE, help="The map to use and to build.  [default: SURVEY as .map]")
-@click.option("--host", default="127.0.0.1", help="0.0.0.0 lets other machines connect.")
+@click.option("--host", default="127.0.0.1", help="0.0.0.0 lets other machines in, over HTTPS.")
 @click.option("--port", type=click.IntRange(0, 65535), default=8000, metavar="N")
-@click.option("--cert", "certificate", type=FILE, help="Serve HTTPS with this PEM certificate.")
+@click.option(
+    "--http-port",
+    type=click.IntRange(0, 65535),
+    metavar="N",
+    help="Serve plain HTTP here, beside HTTPS on --port: for small clients and proxies.",
+)
+@click.option("--cert", "certificate", type=FILE, help="Serve HTTPS with your PEM certificate.")
 @click.option("--key", type=FILE, help="Its private key, if that is a file of its own.")
 @click.option(
     "--mqtt",
@@ -37,6 +43,7 @@ def command(**options: Any) -> None:
 
     SURVEY is made if need be. With --map alone, the server only locates and stores nothing.
     The token is made on first start, or taken from COLLECTOR_TOKEN.
+    Beyond loopback it serves HTTPS, with a certificate that it makes and keeps.
 
     \b
       collector serve survey.db --host 0.0.0.0

@@ -13,8 +13,9 @@ from surveydb.errors import UserError
 _USES = {
     "device": "Use it as COLLECTOR_TOKEN for `agent scan --upload URL`.",
     "surveyor": "Use it as COLLECTOR_TOKEN for `agent scan --point PLACE --upload URL`.",
-    "find3": "Use it as the family name in a FIND3 client.",
-    "geolocate": "In geoclue.conf, under [wifi], set url=URL/v1/geolocate?key=SECRET.",
+    "find3": "Use it as the family name in a FIND3 client. Most need `serve --http-port`.",
+    "geolocate": "In geoclue.conf, under [wifi], set url=URL/v1/geolocate?key=SECRET. "
+    "On another machine, GeoClue needs `serve --http-port` or --cert.",
 }
 
 
@@ -48,8 +49,9 @@ def add(name: str, kind: Kind, tokens: Path | None) -> None:
 @tokens_option
 def list_(tokens: Path | None) -> None:
     """List the tokens, without their secrets."""
-    if not (devices := Credentials(tokens).devices()):
-        return say("There are no device tokens. Make one: collector token add NAME")
+    credentials = Credentials(tokens)
+    if not (devices := credentials.devices()):
+        return say(f"{credentials.path} has no device tokens. Make one: collector token add NAME")
     rows = [(d.name, d.kind, time.strftime("%F %R", time.localtime(d.made))) for d in devices]
     return print_table(["name", "kind", "made"], rows)
 
@@ -71,4 +73,7 @@ def show(renew: bool, tokens: Path | None) -> None:
     given = os.environ.get(TOKEN_VARIABLE)
     if given and renew:
         raise UserError("the token comes from COLLECTOR_TOKEN. Change it there, or unset that.")
-    click.echo(Credentials(tokens, given).token(renew=renew))
+    credentials = Credentials(tokens, given)
+    if not (given or credentials.path.exists()):
+        say(f"Making {credentials.path}. No server has used it yet.")
+    click.echo(credentials.token(renew=renew))

@@ -11,9 +11,10 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from collector.server import layers, openapi
 from collector.server.endpoints import ANYONE, DEVICES, NO_TOKEN, Call, Endpoint, bearer
-from collector.server.replies import Refusal, problem
+from collector.server.replies import problem, status_of
 from collector.server.routes import find3, geolocate, live, page, plans, scans, surveying
 from collector.server.service import Service
+from surveydb.errors import UserError
 
 Answerer = Callable[[Service, Request], Awaitable[Response]]
 
@@ -37,6 +38,7 @@ ENDPOINTS = [
     *find3.endpoints,
     *geolocate.endpoints,
     Endpoint("POST", "/api/session", page.open_session, ANYONE),
+    Endpoint("GET", "/api/pin", page.pin),
     Endpoint("GET", "/api/openapi.json", description, DEVICES),
 ]
 
@@ -54,8 +56,8 @@ class _Resource:
                 response = await answer(self._service, Request(scope, receive))
             else:
                 response = self._refuse(HTTPConnection(scope))
-        except Refusal as error:
-            response = problem(error.status, str(error))
+        except UserError as error:
+            response = problem(status_of(error), str(error))
         response.headers.setdefault("cache-control", "no-store")
         response.raw_headers += _HEADERS
         await response(scope, receive, send)
@@ -76,8 +78,9 @@ def make_app(service: Service) -> ASGIApp:
         paths.setdefault(endpoint.path, {})[endpoint.method] = endpoint.answer
     for path in ("/", "/static/{path:path}"):
         paths[path] = {"GET": page.page_file}
+    paths["/api/live"] = {"GET": live.over_http}
     paths["/signin"] = {"GET": page.sign_in}
     routes: list[BaseRoute] = [Route(path, _Resource(service, by)) for path, by in paths.items()]
-    routes.append(WebSocketRoute("/api/live", partial(live.live, service)))
+    routes.append(WebSocketRoute("/api/live", partial(live.over_socket, service)))
     routes.append(WebSocketRoute("/ws", partial(find3.follow, service)))
     return Router(routes, redirect_slashes=False, default=_Resource(service, {}))

@@ -1,10 +1,11 @@
 """The owner's token and the devices' secrets. They live in a file of their own."""
 
 import hashlib
-import os
 import re
 import secrets
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal
 
@@ -12,7 +13,7 @@ import click
 import msgspec
 from msgspec import Struct
 
-from collector.files import replacing
+from collector.server import private
 from surveydb.errors import UserError
 from surveydb.records import MAX_TEXT
 
@@ -45,7 +46,7 @@ class Credential(Struct, frozen=True):
 OWNER = Credential("", "owner")
 
 
-class _Stored(Struct):
+class _Stored(Struct, forbid_unknown_fields=True):
     token: str | None = None
     devices: dict[str, Credential] = {}
     """By the SHA-256 of the secret."""
@@ -76,30 +77,41 @@ class Credentials:
         except FileNotFoundError:
             return _Stored()
         if (version := (status.st_ino, status.st_mtime_ns, status.st_size)) != self._version:
-            try:
-                self._stored = msgspec.json.decode(self.path.read_bytes(), type=_Stored)
-            except (msgspec.DecodeError, UnicodeError) as error:
-                raise UserError(
-                    f"{self.path} is not a file of tokens ({error}). Remove it to start afresh."
-                ) from None
-            self._version = version
+            self._stored, self._version = self._load(), version
         return self._stored
 
-    def _write(self, stored: _Stored) -> None:
+    def _load(self) -> _Stored:
+        try:
+            stored = msgspec.json.decode(self.path.read_bytes() or b"{}", type=_Stored)
+        except FileNotFoundError:
+            return _Stored()
+        except (msgspec.DecodeError, UnicodeError) as error:
+            raise UserError(
+                f"{self.path} is not a file of tokens ({error}). Mend it, or give --tokens another."
+            ) from None
+        private.protect(self.path)
+        return stored
+
+    @contextmanager
+    def _changing(self) -> Iterator[_Stored]:
+        with private.locked(self.path):
+            yield (stored := self._load())
+            private.write(self.path, msgspec.json.format(msgspec.json.encode(stored)))
         self._version = None
-        self.path.parent.mkdir(0o700, parents=True, exist_ok=True)
-        if not self.path.exists():  # The new file takes its permissions from the old one.
-            with open(self.path, "w", opener=lambda p, flags: os.open(p, flags, 0o600)) as empty:
-                empty.write("{}")
-        with replacing(self.path) as file:
-            file.write(msgspec.json.format(msgspec.json.encode(stored)))
 
     def token(self, *, renew: bool = False) -> str:
-        stored = self._read()
-        if renew or not (self._given or stored.token):
-            stored.token = secrets.token_hex(16)
-            self._write(stored)
-        return self._given or str(stored.token)
+        if self._given:
+            if device := self._read().devices.get(_digest(self._given)):
+                raise UserError(
+                    f"COLLECTOR_TOKEN holds the secret of {device.name}, which would make that "
+                    "device the owner. Unset it for this command."
+                )
+            return self._given
+        if renew or not self._read().token:
+            with self._changing() as stored:
+                if renew or not stored.token:  # Another process may have been first.
+                    stored.token = secrets.token_hex(16)
+        return str(self._read().token)
 
     def find(self, secret: str) -> Credential | None:
         owner = self._given or self._read().token
@@ -116,20 +128,19 @@ class Credentials:
             raise UserError(
                 f"{name!r} cannot name a token. Use up to 40 letters, digits, . _ or -."
             )
-        stored = self._read()
-        if any(other.name == name for other in stored.devices.values()):
-            raise UserError(f"there is a token {name} already. Revoke it, or use another name.")
         secret = secrets.token_hex(12)
-        stored.devices[_digest(secret)] = Credential(name, kind, round(time.time()))
-        self._write(stored)
+        with self._changing() as stored:
+            if any(other.name == name for other in stored.devices.values()):
+                raise UserError(f"there is a token {name} already. Revoke it, or use another name.")
+            stored.devices[_digest(secret)] = Credential(name, kind, round(time.time()))
         return secret
 
     def revoke(self, name: str) -> None:
-        stored = self._read()
-        kept = {digest: other for digest, other in stored.devices.items() if other.name != name}
-        if len(kept) == len(stored.devices):
-            raise UserError(f"there is no token {name}. `collector token list` shows them.")
-        self._write(_Stored(stored.token, kept))
+        with self._changing() as stored:
+            kept = {digest: other for digest, other in stored.devices.items() if other.name != name}
+            if len(kept) == len(stored.devices):
+                raise UserError(f"{self.path} has no token {name}. See `collector token list`.")
+            stored.devices = kept
 
     def invite(self) -> str:
         """Make a code that signs one browser in. It expires, so it may safely stand in a log."""

@@ -68,7 +68,7 @@ class Endpoint:
     @cached_property
     def _decode(self) -> Callable[[bytes], Any]:
         kind = self.types["body"]
-        return bytes if kind is bytes else msgspec.json.Decoder(kind).decode
+        return bytes if kind is bytes else msgspec.json.Decoder(kind, strict=False).decode
 
     async def answer(self, service: Service, request: Request) -> Response:
         try:

@@ -13,7 +13,7 @@ MAX_PIXELS = 100_000_000
 
 
 def checked(data: bytes) -> tuple[bytes, str, float]:
-    """Return the image upright, its media type, and its height divided by its width."""
+    """Return the image upright and without GPS tags, its media type, and height / width."""
     too_large = Refusal(413, f"the image has more than {MAX_PIXELS:,} pixels. Scale it down.")
     try:
         with warnings.catch_warnings(action="ignore"):
@@ -22,7 +22,8 @@ def checked(data: bytes) -> tuple[bytes, str, float]:
                 raise too_large
             kind = "PNG" if image.format == "PNG" else "JPEG"
             image.load()
-            if image.getexif().get(ExifTags.Base.Orientation, 1) != 1:  # A photo from a phone.
+            exif = image.getexif()  # A phone's photo may be turned, and say where it was taken.
+            if exif.get(ExifTags.Base.Orientation, 1) != 1 or ExifTags.IFD.GPSInfo in exif:
                 image, out = ImageOps.exif_transpose(image), io.BytesIO()
                 image.save(out, kind, quality=92)
                 data = out.getvalue()

@@ -1,6 +1,7 @@
 """The map in use: loaded, followed on disk, and rebuilt in the background."""
 
 import asyncio
+import logging
 import os
 import sys
 import time
@@ -21,10 +22,13 @@ from collector.server.replies import Refusal, sentence
 from collector.server.store import Store
 from surveydb.errors import UserError
 from surveydb.records import Reading, Scan
+from surveydb.text import printable
 
 INLINE_SCANS = 64
 """This many scans are located on the event loop, as waking a thread would take longer."""
 FIRST_MAP_PATIENCE_S = 60.0
+
+log = logging.getLogger("wifiloc")
 
 
 class MapState(Struct):
@@ -106,11 +110,14 @@ class Maps:
     async def load(self, built: float | None = None) -> None:
         """Take up the map file, unless that has been tried since it last changed."""
         async with self._loading:
-            if self.path.exists():
+            with suppress(FileNotFoundError):  # Loading has the better message.
                 status = self.path.stat()
-                if (status.st_ino, status.st_mtime_ns) == self._version:
+                # Mending the file's permissions changes ctime alone.
+                version = status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+                if version == self._version:
                     return
-                self._version, built = (status.st_ino, status.st_mtime_ns), built or status.st_mtime
+                self._version, built = version, built or status.st_mtime
+                self._state.error = None
             radio_map = await asyncio.to_thread(RadioMap.load, self.path)
             default = asyncio.create_task(asyncio.to_thread(_warmed, radio_map, algorithms.DEFAULT))
             await default
@@ -122,12 +129,23 @@ class Maps:
 
     async def follow_file(self) -> None:
         """Take up a map that another program wrote. A bad one leaves the old one in use."""
-        if self.path.exists() and not self._state.building:
-            try:
+        try:
+            if self.path.exists() and not self._state.building:
                 await self.load()
-            except (UserError, OSError) as error:
-                self._state.error = sentence(error)
-                self._tell()
+        except Exception as error:  # No file, however bad, may end the watch for the next one.
+            self._fail("The map file was not taken up.", error)
+
+    def _fail(self, outcome: str, error: Exception) -> None:
+        if isinstance(error, UserError):
+            cause = sentence(error)
+        elif isinstance(error, PermissionError):
+            cause = f"The server's user may not read {self.path}. Give the file to that user."
+        else:
+            cause = f"{self.path} cannot be used ({error!r}). Build it again."
+        if cause != self._state.error:
+            log.error("%s %s", outcome, printable(cause))
+        self._state.error = cause
+        self._tell()
 
     def build(self, survey: Path) -> None:
         """Start a build, unless one is running."""
@@ -151,8 +169,8 @@ class Maps:
             self._tell()
             await self.load(started)
             self._state.done = 1.0
-        except (UserError, OSError) as error:
-            self._state.error = sentence(error)
+        except Exception as error:
+            self._fail("The map was not built.", error)
         finally:
             self._state.building, self._state.step, self._build = False, None, None
             self._tell()

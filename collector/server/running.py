@@ -2,16 +2,12 @@
 
 import asyncio
 import gc
-import ipaddress
 import signal
-import socket
-import ssl
 import sys
 import threading
 from concurrent.futures import Future
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack, ExitStack, suppress
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Self
 from urllib.parse import quote
@@ -21,8 +17,9 @@ import segno
 import uvicorn
 
 from collector.outputs import check_output
+from collector.server import addresses, certificates
 from collector.server.app import make_app
-from collector.server.connections import MAX_CONNECTIONS, LimitedProtocol
+from collector.server.connections import Gate
 from collector.server.credentials import INVITATION_S, OWNER, Credentials
 from collector.server.service import Service
 from surveydb.delivery import Upload
@@ -33,11 +30,7 @@ from surveydb.text import printable
 if sys.platform == "win32":
     from asyncio import run
 else:
-    import resource
-
     from uvloop import run
-if sys.platform == "linux":
-    from pyroute2 import IPRoute
 
 KEEP_ALIVE_S = 60
 SHORT_TOKEN = 16
@@ -50,6 +43,8 @@ class Settings:
     """By default, the survey's name with .map."""
     host: str = "127.0.0.1"
     port: int = 8000
+    """Speaks HTTPS, unless the host is loopback and there is no `certificate` or `http_port`."""
+    http_port: int | None = None
     token: str | None = None
     tokens: Path | None = None
     certificate: Path | None = None
@@ -57,6 +52,17 @@ class Settings:
     mqtt: str | None = None
     keep_s: float | None = None
     """Unlabelled scans are removed at this age."""
+
+    def __post_init__(self) -> None:
+        if self.key and not self.certificate:
+            raise UserError("--key needs --cert.")
+        if self.keep_s is not None and not self.survey:
+            raise UserError("--keep removes stored scans, so it needs a survey file.")
+        if self.port and self.port == self.http_port:
+            raise UserError(
+                f"HTTPS and plain HTTP cannot share port {self.port}. Give HTTPS another, "
+                f"such as --port {8443 + (self.port == 8443)}."
+            )
 
     def map_path(self) -> Path:
         if not (path := self.map or (self.survey and self.survey.with_suffix(".map"))):
@@ -79,24 +85,43 @@ class Server:
         self._thread = threading.Thread(target=self._run, name="server", daemon=True)
 
     def __enter__(self) -> Self:
-        settings = self.settings
-        self._map = settings.map_path()
+        self._map = self.settings.map_path()
         self.token = self.credentials.token()
-        _check_certificate(settings)
-        _allow_many_files()
-        self._socket = _listen(settings.host, settings.port)
-        self._thread.start()
-        self._started.result()
+        with ExitStack() as sockets:
+            self._listen(sockets)
+            self._thread.start()
+            self._started.result()
+            self._sockets = sockets.pop_all()
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._uvicorn.should_exit = True
-        self._thread.join()
+        with self._sockets:
+            self._uvicorn.should_exit = True
+            self._thread.join()
+
+    def _listen(self, sockets: ExitStack) -> None:
+        settings, host = self.settings, self.settings.host
+        main = sockets.enter_context(addresses.listen(host, settings.port))
+        self.loopback = addresses.is_loopback(main)
+        tls = None
+        if settings.certificate:
+            tls = certificates.load(settings.certificate, settings.key)
+        elif not self.loopback or settings.http_port is not None:
+            named = [] if host in ("0.0.0.0", "::") else [host]
+            folder = self.credentials.path.parent
+            tls = certificates.self_made(folder, [*named, *addresses.own_names()])
+        self._listeners = {main: tls}
+        self.url = addresses.url("https" if tls else "http", host, main)
+        self.pin = tls.pin if tls else None
+        self.http_url = None
+        if settings.http_port is not None:
+            plain = sockets.enter_context(addresses.listen(host, settings.http_port))
+            self._listeners[plain] = None
+            self.http_url = addresses.url("http", host, plain)
 
     def _run(self) -> None:
         try:
-            with self._socket:
-                run(self._serve())
+            run(self._serve())
         except Exception as error:
             if self._started.done():
                 raise
@@ -116,7 +141,6 @@ class Server:
                 await stack.enter_async_context(publishing(self.service, settings.mqtt))
             config = uvicorn.Config(
                 make_app(self.service),
-                http=LimitedProtocol,
                 ws="websockets-sansio",
                 ws_max_size=2**12,
                 lifespan="off",
@@ -126,28 +150,14 @@ class Server:
                 access_log=False,
                 proxy_headers=False,
                 server_header=False,
-                backlog=MAX_CONNECTIONS,
                 timeout_keep_alive=KEEP_ALIVE_S,
                 timeout_graceful_shutdown=5,
-                ssl_certfile=settings.certificate,
-                ssl_keyfile=settings.key,
             )
             self._uvicorn = uvicorn.Server(config)
+            gate = Gate(self._uvicorn, self.service.identify)
+            await stack.enter_async_context(gate.accepting(self._listeners))
             self._started.set_result(None)
-            await self._uvicorn.serve([self._socket.dup()])
-
-    @property
-    def loopback(self) -> bool:
-        return ipaddress.ip_address(self._socket.getsockname()[0]).is_loopback
-
-    @cached_property
-    def url(self) -> str:
-        address, port = self._socket.getsockname()[:2]
-        host = (
-            _own_address() if ipaddress.ip_address(address).is_unspecified else self.settings.host
-        )
-        scheme = "https" if self.settings.certificate else "http"
-        return f"{scheme}://{f'[{host}]' if ':' in host else host}:{port}"
+            await self._uvicorn.serve(sockets=[])
 
     @property
     def link(self) -> str:
@@ -171,11 +181,14 @@ class Server:
             click.echo(f"That link works once, in the next {INVITATION_S // 60} minutes.")
         with suppress(UnicodeError):
             segno.make_qr(link).terminal(compact=True, border=2)
+        if self.pin:
+            click.echo("The server made its own certificate, so a browser warns once: go on.")
+            click.echo(f"For an agent: agent scan --upload '{self.url}#pin={self.pin}'")
+        if self.http_url:
+            click.echo(f"Plain HTTP, which others on the network can read: {self.http_url}")
         if self.loopback:
             click.echo("Only this computer can connect. For a phone or a Pi, add --host 0.0.0.0.")
-        elif not self.settings.certificate:
-            click.echo("Traffic is not encrypted. On a network that you do not trust, add --cert.")
-        if not self.loopback and len(self.token) < SHORT_TOKEN:
+        elif len(self.token) < SHORT_TOKEN:
             click.echo("COLLECTOR_TOKEN is short enough to guess. Unset it to get a long one.")
 
     def wait(self) -> None:
@@ -189,49 +202,3 @@ class Server:
                 raise UserError("the server stopped by itself. The cause is above.")
         finally:
             signal.signal(signal.SIGTERM, before)
-
-
-def _listen(host: str, port: int) -> socket.socket:
-    try:
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        return socket.create_server((host, port), family=family, backlog=MAX_CONNECTIONS)
-    except (OSError, TypeError) as error:
-        cause = str(getattr(error, "strerror", error)).partition(" (while")[0]
-        raise UserError(
-            f"cannot listen on {host} port {port}: {cause}. Try another --host or --port."
-        ) from None
-
-
-def _own_address() -> str:
-    """How a phone may reach this machine: on Linux, by the interface with the default route."""
-    with suppress(OSError):
-        if sys.platform != "linux":
-            return socket.gethostbyname(socket.gethostname())
-        with IPRoute() as kernel:
-            default = [route.get("oif") for route in kernel.get_default_routes(socket.AF_INET)]
-            addresses = [own for own in kernel.get_addr(socket.AF_INET) if own["scope"] == 0]
-        for own in sorted(addresses, key=lambda own: own["index"] not in default):
-            return str(own.get("local"))
-    return socket.gethostname()
-
-
-def _check_certificate(settings: Settings) -> None:
-    if settings.key and not settings.certificate:
-        raise UserError("--key needs --cert.")
-    if settings.certificate:
-        try:
-            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-            context.load_cert_chain(settings.certificate, settings.key, password="")
-        except OSError as error:
-            raise UserError(
-                f"cannot use the certificate {settings.certificate}: {error.strerror}. "
-                "Give --cert and --key as PEM files, the key without a password."
-            ) from None
-
-
-def _allow_many_files() -> None:
-    """The usual limit of 1,024 open files is fewer than the connections."""
-    if sys.platform != "win32":
-        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-        wanted = 2 * MAX_CONNECTIONS if hard < 0 else min(2 * MAX_CONNECTIONS, hard)
-        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))

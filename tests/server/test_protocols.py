@@ -54,17 +54,19 @@ def test_a_find3_phone_surveys_and_tracks(empty):
 
         with connect(phone.socket_url(f"/ws?family={family}&device=pixel"), proxy=None) as live:
             live.send("Hello")
-            assert json.loads(live.recv(60))["location"] == "hall"
+            assert json.loads(live.recv(60))["sensors"]["l"] == "hall"
             sent = android(family, levels(far)[0])
             phone.ok("POST", "/data", sent)
             frame = json.loads(live.recv(60))
         assert (frame["sensors"]["t"], frame["sensors"]["s"]) == (sent["t"], sent["s"])
-        assert frame["guesses"][0]["location"] == "hall"
+        assert frame["guesses"][0]["location"] == frame["location"] == "hall"
+        assert (frame["sensors"]["l"], frame["sensors"]["gps"]) == ("", {"lat": -1, "lon": -1})
 
         analysis = phone.ok("POST", "/classify", android(family, levels()[0]))["analysis"]
         assert analysis["guesses"][0]["location"] == "kitchen" and not analysis["is_unknown"]
         assert phone.ok("GET", f"/api/v1/location/{family}/pixel")["analysis"] == analysis
-        assert phone.ok("GET", f"/api/v1/location_basic/{family}/pixel")["data"]["loc"] == "kitchen"
+        basic = phone.ok("GET", f"/api/v1/location_basic/{family}/pixel")["data"]
+        assert (basic["loc"], basic["gps"]) == ("kitchen", {})  # Not a place in the Atlantic.
         assert phone.get(f"/view/location/{family}/pixel").text.startswith("kitchen")
 
         other = empty.secret("neighbour", "find3")
@@ -130,6 +132,12 @@ def test_geolocate(mapped):
     found, fix = ask(everything), mapped.ok("POST", "/api/locate", scans_at()[0])
     assert tie.to_site(*found["location"].values()) == pytest.approx((fix["x"], fix["y"]), abs=0.3)
     assert found["accuracy"] > fix["radius"]
+    *fresh, weakest = sorted(heard, key=lambda ap: -ap["signalStrength"])
+    stale = weakest | {"signalStrength": -25, "age": 300_000}
+    assert (
+        ask({"wifiAccessPoints": [*fresh, stale]})["location"]
+        == (ask({"wifiAccessPoints": fresh})["location"])
+    )
     assert ask({}) == ask({"wifiAccessPoints": heard[:1]}) == (404, "notFound")
     assert ask(everything, "guess") == (400, "keyInvalid")
     assert ask([]) == (400, "parseError")

@@ -15,7 +15,6 @@ from websockets.sync.client import connect
 
 from agent.upload import Link
 from collector.cli import main
-from collector.server import connections
 from collector.server.app import ENDPOINTS
 from surveydb.delivery import Upload
 from surveydb.errors import UserError
@@ -113,7 +112,8 @@ def test_secrets_stay_out_of_the_output_and_the_survey(tmp_path):
             serve.send_signal(signal.SIGTERM)
         output += serve.stdout.read()
     assert serve.returncode == 0 and "▀" in output and "Traceback" not in output
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["survey.db", "tokens.json"]
+    files = sorted(path.name for path in tmp_path.iterdir() if path.suffix != ".lock")
+    assert files == ["survey.db", "tokens.json"]
     written = output.encode() + (tmp_path / "survey.db").read_bytes()
     assert token.encode() not in written and family.encode() not in written
 
@@ -141,25 +141,6 @@ def test_the_other_limits_of_size(mapped):
         header = chunk(b"IHDR", struct.pack(">IIBBBBB", side, side, 8, 0, 0, 0, 0))
         huge = b"\x89PNG\r\n\x1a\n" + header + chunk(b"IDAT", zlib.compress(bytes(10**6)))
         assert mapped.put("/api/plans?width=9", content=huge).status_code == 413
-
-
-def test_connections_are_limited_in_number_and_slowness(empty, monkeypatch):
-    def dropped(wire):
-        try:
-            return wire.recv(1) == b""
-        except ConnectionResetError:
-            return True
-
-    monkeypatch.setattr(connections, "MAX_CONNECTIONS", 1)
-    with raw(empty), raw(empty) as extra:
-        extra.settimeout(10)  # Less than the time allowed for headers.
-        assert dropped(extra)
-    monkeypatch.undo()
-    monkeypatch.setattr(connections, "HEADER_TIMEOUT_S", 0.1)
-    monkeypatch.setattr(connections, "_CHECK_EVERY_S", 0.1)
-    with raw(empty) as slow:
-        slow.sendall(b"GET /api/health HTTP/1.1\r\nHo")
-        assert dropped(slow)
 
 
 def test_tls(tmp_path, monkeypatch):

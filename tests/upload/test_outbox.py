@@ -126,12 +126,14 @@ def test_a_full_disk_on_the_server_loses_nothing(local, server):
 def test_mistakes_get_one_line(local, server):
     class Portal(BaseHTTPRequestHandler):
         def do_POST(self):
-            self.rfile.read(int(self.headers["Content-Length"]))
+            self.rfile.read(int(self.headers.get("Content-Length", 0)))
             self.wfile.write(b"HTTP/1.0 200 OK\r\n\r\n<html>Accept the terms</html>")
+
+        do_GET = do_POST
 
     local.add(scans_at())
     with HTTPServer(("127.0.0.1", 0), Portal) as portal:
-        threading.Thread(target=portal.handle_request, daemon=True).start()
+        threading.Thread(target=lambda: [portal.handle_request() for _ in range(2)]).start()
         for url, token, cause in (
             (f"127.0.0.1:{portal.server_port}", TOKEN, "not a collector's answer"),
             (f"127.0.0.1:{free_port()}", TOKEN, "does not answer"),

@@ -19,12 +19,14 @@ from collector.server.endpoints import ANYONE, MAX_OPEN_BYTES, Call, Endpoint
 from collector.server.following import Follower
 from collector.server.replies import Refusal, json_response, json_text, sentence
 from collector.server.service import Service
-from collector.server.sockets import admit, push
+from collector.server.streams import admit, push_to_socket
 from surveydb.delivery import Upload
 from surveydb.errors import UserError
 from surveydb.records import MAX_READINGS, Scan, Seconds
 
 KIND = "find3"
+NOWHERE = {"lat": -1, "lon": -1}
+"""How FIND3's WebSocket frames say "no coordinates". Its HTTP answers leave both out."""
 
 Reply = dict[str, Any]
 
@@ -114,16 +116,17 @@ def _analysis(fix: Fix | None) -> dict[str, Any]:
 def _gps(service: Service, fix: Fix | None) -> dict[str, float]:
     tie = service.georeference
     if tie is None or fix is None or fix.x is None or fix.y is None:
-        return {"lat": -1, "lon": -1}  # FIND3's word for "no coordinates".
+        return {}
     return dict(zip(("lat", "lon"), tie.to_geographic(fix.x, fix.y), strict=True))
 
 
 def _sensors(service: Service, family: str, scan: Scan, fix: Fix | None) -> dict[str, Any]:
-    """The Android app needs `bluetooth`, and a `t` that is close to its own clock."""
+    """The Android app needs `l`, `bluetooth`, and a `t` that is close to its own clock."""
     return {
         "t": round(1000 * (scan.time or 0)),
         "f": family,
         "d": str(scan.device).split("/", 1)[-1],
+        "l": (scan.point.label if scan.point else "").lower(),
         "s": {"wifi": {r.bssid: round(r.rssi) for r in scan.readings}, "bluetooth": {}},
         "gps": _gps(service, fix),
     }
@@ -226,10 +229,11 @@ async def follow(service: Service, socket: WebSocket) -> None:
             async for batch in batches:
                 for heard, fix in batch.latest(algorithms.DEFAULT):
                     sensors, guess = _sensors(service, family, heard.scan, fix), _guess(fix)
+                    sensors["gps"] = sensors["gps"] or NOWHERE
                     frame = {"sensors": sensors, "guesses": [guess._asdict()], "time": sensors["t"]}
                     await socket.send_text(json_text(frame | {"location": guess.location}))
 
-    return await push(service, socket, family, send)
+    return await push_to_socket(service, socket, family, send)
 
 
 endpoints = [

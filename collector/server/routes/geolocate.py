@@ -5,6 +5,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 from starlette.responses import Response
 
+from collector.scans.joining import Completer
 from collector.server.endpoints import ANYONE, MAX_OPEN_BYTES, Call, Endpoint
 from collector.server.replies import Refusal, json_response, sentence
 from surveydb.jsonform import tidy
@@ -30,6 +31,8 @@ class Key(Struct):
 class Network(Struct, rename="camel"):
     mac_address: Text
     signal_strength: float | None = None
+    age: float | None = None
+    """Milliseconds since it was heard."""
 
 
 class Networks(Struct, rename="camel"):
@@ -62,8 +65,12 @@ async def geolocate(call: Call, query: Key, body: Networks) -> Found:
     locator = await service.maps.locator()
     if (tie := service.georeference) is None:
         raise Refusal(404, "the site has no latitude and longitude. Give it them on the page.")
-    levels = ((ap.mac_address, ap.signal_strength or 0) for ap in body.wifi_access_points)
-    scan = tidy(Scan([Reading(ap, dbm) for ap, dbm in levels if WEAKEST_DBM <= dbm < 0]))
+    readings = [
+        Reading(ap.mac_address, ap.signal_strength, age=max(ap.age or 0, 0) / 1000)
+        for ap in body.wifi_access_points
+        if ap.signal_strength and WEAKEST_DBM <= ap.signal_strength < 0
+    ]
+    scan = Completer()(tidy(Scan(readings)))  # This leaves out the stale ones.
     known = locator.algorithm.points.aps.index
     fix = await service.maps.locate_one(scan)
     enough = sum(known[reading.bssid] >= 0 for reading in scan.readings) >= FEWEST_APS

@@ -1,8 +1,12 @@
-"""The WebSocket that keeps a page up to date."""
+"""The news that keeps a page up to date, over a WebSocket or as server-sent events."""
 
 import time
+from collections.abc import Awaitable, Callable
 from urllib.parse import unquote
 
+from starlette.requests import HTTPConnection, Request
+from starlette.responses import Response
+from starlette.types import Receive, Scope, Send
 from starlette.websockets import WebSocket
 
 from collector import algorithms
@@ -10,8 +14,10 @@ from collector.server.endpoints import OWNER_ONLY, bearer
 from collector.server.following import Batch, Follower
 from collector.server.replies import json_text, problem, sentence, status_of
 from collector.server.service import Service
-from collector.server.sockets import admit, push
+from collector.server.streams import Sender, admit, push, push_to_socket
 from surveydb.errors import UserError
+
+SendText = Callable[[str], Awaitable[None]]
 
 PROTOCOL, TOKEN_PREFIX = "wifiloc", "token."
 """A browser cannot give a WebSocket a header, but it can offer the token as a subprotocol."""
@@ -31,17 +37,11 @@ def _message(batch: Batch) -> str:
     return json_text({"type": "fixes", "replay": batch.replay, "fixes": fixes})
 
 
-async def live(service: Service, socket: WebSocket) -> None:
-    offered, query = socket.scope.get("subprotocols", []), socket.query_params
-    tokens = [unquote(p.removeprefix(TOKEN_PREFIX)) for p in offered if p.startswith(TOKEN_PREFIX)]
-    secret = tokens[0] if tokens else bearer(socket)
-    try:
-        admit(service, secret, OWNER_ONLY)
-        wanted = (query.get("algorithms") or algorithms.DEFAULT).split(",")
-        names = list({algorithms.find(name).name: None for name in wanted})
-    except UserError as error:
-        return await socket.send_denial_response(problem(status_of(error), str(error)))
-    await socket.accept(PROTOCOL if PROTOCOL in offered else None)
+def _senders(service: Service, client: HTTPConnection, send: SendText) -> list[Sender]:
+    """One sends the notices, and one the fixes that the client's query asks for."""
+    query = client.query_params
+    wanted = (query.get("algorithms") or algorithms.DEFAULT).split(",")
+    names = list({algorithms.find(name).name: None for name in wanted})
     only = query.get("device")
     track = query.get("track", "").lower() not in ("false", "0")
 
@@ -50,13 +50,52 @@ async def live(service: Service, socket: WebSocket) -> None:
         try:
             async with service.following(follower) as batches:
                 async for batch in batches:
-                    await socket.send_text(_message(batch))
+                    await send(_message(batch))
         except UserError as error:
-            await socket.send_text(json_text({"type": "error", "error": sentence(error)}))
+            await send(json_text({"type": "error", "error": sentence(error)}))
 
     async def send_notices() -> None:
         with service.notices() as notices:
             while True:
-                await socket.send_text(await notices.get())
+                await send(await notices.get())
 
-    return await push(service, socket, secret, send_notices, send_fixes)
+    return [send_notices, send_fixes]
+
+
+async def over_socket(service: Service, socket: WebSocket) -> None:
+    offered = socket.scope.get("subprotocols", [])
+    tokens = [unquote(p.removeprefix(TOKEN_PREFIX)) for p in offered if p.startswith(TOKEN_PREFIX)]
+    secret = tokens[0] if tokens else bearer(socket)
+    try:
+        admit(service, secret, OWNER_ONLY)
+        senders = _senders(service, socket, socket.send_text)
+    except UserError as error:
+        return await socket.send_denial_response(problem(status_of(error), str(error)))
+    await socket.accept(PROTOCOL if PROTOCOL in offered else None)
+    return await push_to_socket(service, socket, secret, *senders)
+
+
+async def over_http(service: Service, request: Request) -> Response:
+    admit(service, bearer(request), OWNER_ONLY)
+    return _Events(service, request)
+
+
+class _Events(Response):
+    """Server-sent events: the WebSocket's messages, each as one ``data:`` line."""
+
+    def __init__(self, service: Service, request: Request) -> None:
+        self._service, self._secret = service, bearer(request)
+        self._senders = _senders(service, request, self._send_event)
+        self.media_type = "text/event-stream"
+        self.init_headers({"X-Accel-Buffering": "no"})  # Or nginx would hold the events back.
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        self._send = send
+        await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
+        if scope["method"] != "HEAD":
+            await push(self._service, receive, self._secret, *self._senders)
+        await send({"type": "http.response.body"})
+
+    async def _send_event(self, text: str) -> None:
+        event = f"data: {text}\n\n".encode()
+        await self._send({"type": "http.response.body", "body": event, "more_body": True})

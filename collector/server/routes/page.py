@@ -46,10 +46,20 @@ class Session(Struct):
     token: str
 
 
-def _cookie(service: Service) -> tuple[str, str]:
-    """The name and the value. Two servers on one host must not share a name."""
+class Pin(Struct):
+    pin: str | None
+    """Null unless this request came over HTTPS with the certificate that the server made."""
+
+
+async def pin(call: Call) -> Pin:
+    """What an agent needs after `#pin=` to trust this address."""
+    return Pin(call.request.state.pin)
+
+
+def _cookie(service: Service, request: Request) -> tuple[str, str]:
+    """The name and the value. Each server on a host needs its own name, and so does each scheme."""
     proof = hmac.new(service.credentials.token().encode(), b"page", "sha256").hexdigest()
-    return f"wifiloc-{proof[:8]}", proof[8:]
+    return f"wifiloc-{request.url.scheme}-{proof[:8]}", proof[8:]
 
 
 async def open_session(call: Call) -> Response:
@@ -59,7 +69,7 @@ async def open_session(call: Call) -> Response:
         raise Refusal(401, NO_TOKEN)
     response = json_response(Session(service.credentials.token()))
     secure = call.request.url.scheme == "https"
-    response.set_cookie(*_cookie(service), _YEAR_S, secure=secure, httponly=True)
+    response.set_cookie(*_cookie(service, call.request), _YEAR_S, secure=secure, httponly=True)
     return response
 
 
@@ -72,7 +82,7 @@ async def sign_in(service: Service, request: Request) -> Response:
 
 
 async def page_file(service: Service, request: Request) -> Response:
-    name, proof = _cookie(service)
+    name, proof = _cookie(service, request)
     is_page = "path" not in request.path_params
     given = request.cookies.get(name, "").encode()
     if (

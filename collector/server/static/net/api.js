@@ -42,3 +42,9 @@ export async function call(method, path, body, { patient = body instanceof Blob 
 }
 
 export const get = (path) => call("GET", path, undefined, { patient: true });
+
+/** The address for `agent scan --upload`, as a shell needs it. */
+export async function uploadAddress() {
+  const { pin } = await get("/api/pin");
+  return pin ? `'${location.origin}#pin=${pin}'` : location.origin;
+}

@@ -1,10 +1,11 @@
-"""What every WebSocket does: admit by a secret, push messages, and end when either side does."""
+"""What every live stream does: admit by a secret, push messages, and end when either side does."""
 
 import asyncio
 from collections.abc import Callable, Collection, Coroutine
 from contextlib import suppress
 from typing import Any
 
+from starlette.types import Receive
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from collector.server.credentials import Credential
@@ -26,17 +27,16 @@ def admit(service: Service, secret: str, kinds: Collection[str]) -> Credential:
     return credential
 
 
-async def push(service: Service, socket: WebSocket, secret: str, *senders: Sender) -> None:
-    """Run the senders until the client leaves or its secret is revoked."""
+async def push(service: Service, receive: Receive, secret: str, *senders: Sender) -> None:
+    """Run the senders until one ends, the client leaves or its secret is revoked."""
 
     async def listen() -> None:
-        while (await socket.receive())["type"] != "websocket.disconnect":
+        while not (await receive())["type"].endswith(".disconnect"):
             pass
 
     async def guard() -> None:
         while service.identify(secret):
             await asyncio.sleep(0.5)
-        await socket.close(POLICY_VIOLATION, "The token was revoked.")
 
     tasks = [asyncio.create_task(job()) for job in (listen, guard, *senders)]
     try:
@@ -48,3 +48,12 @@ async def push(service: Service, socket: WebSocket, secret: str, *senders: Sende
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
+
+
+async def push_to_socket(
+    service: Service, socket: WebSocket, secret: str, *senders: Sender
+) -> None:
+    await push(service, socket.receive, secret, *senders)
+    with suppress(WebSocketDisconnect, RuntimeError, Refusal):
+        if not service.identify(secret):
+            await socket.close(POLICY_VIOLATION, "The token was revoked.")

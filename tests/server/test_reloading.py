@@ -1,0 +1,45 @@
+"""The map under a running server: bad files, builds, and algorithms that are fitted late."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from collector.maps.fitting import Fit
+from collector.maps.radiomap import RadioMap
+from tests.server.helpers import Client, eventually, office_map, scans_at
+
+
+@pytest.mark.parametrize("fault", [KeyError("points"), MemoryError(), PermissionError(13, "no")])
+def test_a_bad_map_is_reported_and_the_next_one_is_taken_up(
+    mapped, tmp_path, monkeypatch, caplog, fault
+):
+    def fail(path):
+        raise fault
+
+    path, built = tmp_path / "survey.map", mapped.ok("GET", "/api/map")["built"]
+    with monkeypatch.context() as patch:
+        patch.setattr(RadioMap, "load", fail)
+        office_map().save(path)
+        error = eventually(lambda: mapped.ok("GET", "/api/map")["error"])
+    assert "survey.map" in error and error in caplog.text
+    assert mapped.ok("POST", "/api/locate", scans_at()[0])["status"] == "ok"
+    office_map().save(path)
+    eventually(lambda: mapped.ok("GET", "/api/map")["built"] > built)
+    assert mapped.ok("GET", "/api/map")["error"] is None
+
+
+def test_the_server_answers_while_an_algorithm_is_fitted(mapped, monkeypatch):
+    def held_up(*arguments):
+        began.set()
+        assert may_end.wait(60)
+        return fit(*arguments)
+
+    began, may_end, fit = threading.Event(), threading.Event(), Fit.of
+    monkeypatch.setattr(Fit, "of", held_up)
+    with Client(mapped.url) as other, ThreadPoolExecutor(1) as pool:
+        late = pool.submit(other.ok, "POST", "/api/locate", scans_at()[0], algorithm="knn")
+        assert began.wait(60)
+        assert mapped.upload(scans_at())["fixes"][0]["status"] == "ok"
+        may_end.set()
+        assert late.result()["x"] is not None
