@@ -31,6 +31,12 @@ class Changes(Struct):
     """The share of the map's points that they came near."""
     waiting: int
     """New APs that were not adopted, because too little of the area around them was visited."""
+    earlier: int = 0
+    """The scans that were passed over as the survey's own, or as from before the site changed."""
+    unheard: list[str] = []
+    """Silent APs that were kept, because the scans may not have covered their channel or band."""
+    rejected: bool = False
+    """Whether the changes were not applied, because they would have made the map worse."""
 
     def of(self, kind: Kind) -> list[str]:
         """The BSSIDs with one kind of change."""

@@ -4,7 +4,7 @@ Scan s has the weight wₛ and puts the share vₛᵢ of its votes on point i. T
 in the share pᵢₐ of its scans, at the mean level mᵢₐ. With zₛₐ the level that the scan read:
 
     expected   pₛₐ = Σᵢ vₛᵢ pᵢₐ,  mₛₐ = Σᵢ vₛᵢ pᵢₐ mᵢₐ / pₛₐ
-    offset     b = Σ wₛ pₛₐ² (zₛₐ − mₛₐ) / (1 + Σ wₛ pₛₐ²), over one device's readings
+    offset     b = Σ wₛ pₛₐ² (zₛₐ − mₛₐ) / (1 + Σ wₛ pₛₐ²), for each device and then each band
     vanished   Σₛ wₛ [s heard a] is far less than Σₛ wₛ pₛₐ
     moved      the root mean square of zₛₐ − b − mₛₐ is far more than other APs have
     learnt     the mean and variance of zₛₐ − b at point i, with the weights wₛ vₛᵢ
@@ -17,7 +17,8 @@ import numpy as np
 from scipy.sparse import csr_array, diags_array
 from scipy.spatial import KDTree
 
-from collector.ageing.sampling import Recent
+from collector.ageing.changepoint import change_point
+from collector.ageing.sampling import BAND_EDGES_MHZ, LEAST_READINGS, Recent
 from collector.arrays import Array, Bools, Floats, rows_of
 from collector.fingerprints.catalogue import hearing, only
 from collector.fingerprints.table import Fingerprints
@@ -38,9 +39,9 @@ EDGE_QUANTILE, CLEAR_DB = 0.02, 6.0
 """A device's edge of hearing, among its readings, and how far above it an AP cannot be missed."""
 LEAST_MISSES, SILENT = 15.0, 0.05
 """An AP has vanished if this many scans should have heard it, and under this share of them did."""
-MOVED_DB, MOVED_TIMES, LEAST_READINGS = 9.0, 2.2, 10
+MOVED_DB, MOVED_TIMES = 9.0, 2.2
 """An AP has moved if its readings are off by this root mean square, and by this many times what is
-usual, over at least this many readings."""
+usual."""
 COVERED = 0.4
 """No AP is retired unless the scans visited this share of the area in which it was heard."""
 SURROUNDED = 0.75
@@ -53,7 +54,13 @@ STEADY = 0.3
 """It must also be heard by this share of the scans at some point."""
 SILENT_RADIOS = 2.5
 """If more radios than this all fall silent on one channel, the device did not listen there."""
-BAND_EDGES_MHZ = 1, 3000, 5925
+MINOR = 0.25
+"""A change within the log waits for the next refresh if it concerns under this share of the APs
+that the whole log can mend, since those are better learnt from all the scans."""
+BAND_SHARE, REPLACED = 0.15, 0.6
+"""Silent APs of unknown frequency may be a band that the device lacks: if it is known to have one
+band only, or else if they are a few radios with this share of the expected readings. They are then
+retired only if new APs make up for this share of those readings."""
 
 
 class Comparison:
@@ -64,12 +71,13 @@ class Comparison:
         self, locator: Locator, training: Training, recent: Recent, trusted: Bools, strict: bool
     ) -> None:
         self.old, self.recent, self.trusted = training.fingerprints, recent, trusted
+        self._learnt = np.isin(self.old.aps.ids, training.refreshed)
         model = locator.algorithm
         locator = replace(locator, algorithm=type(model)(only(training, trusted), model.settings))
         fixes = locator.locate(hearing(recent.scans, trusted))
         assert fixes.votes is not None
         self.used = fixes.status == OK if strict else fixes.status != UNKNOWN
-        self._scan = rows_of(recent.scans.starts)
+        self._scan, self._point = rows_of(recent.scans.starts), fixes.point
         rows, weights = fixes.votes.points, fixes.votes.weights**SHARPNESS
         weights = weights * (self.old.storey[rows] == self.old.storey[fixes.point, None])
         scan, slot = np.nonzero(weights * self.used[:, None])
@@ -77,6 +85,22 @@ class Comparison:
         self._votes = csr_array((shares, (scan, rows[scan, slot])), (len(rows), len(self.old)))
         crowd = np.bincount(fixes.point[self.used], minlength=len(self.old))[fixes.point]
         self._weight = self.used * ENOUGH_SCANS / np.maximum(crowd, ENOUGH_SCANS)
+
+    def change_point(self) -> int:
+        """The first scan since the site changed, or 0 if the scans show no change among them."""
+        # Scans with no position make one more place.
+        point = np.where(self.used, self._point, len(self.old)).astype(np.int64)
+        above = (self._rssi - self._edge).clip(0) * self.used[self._scan]
+        first, changed = change_point(self.recent.scans, above, point, self.old.aps.channel)
+        return first if changed >= MINOR * (self.silent()[0] | self._newcomers).sum() else 0
+
+    @cached_property
+    def _newcomers(self) -> Bools:
+        return self.steady() & (np.bincount(self.old.ap, minlength=len(self.old.aps)) == 0)
+
+    @cached_property
+    def _edge(self) -> float:
+        return float(np.quantile(self._rssi[self.used[self._scan]], EDGE_QUANTILE))
 
     def _surveyed(self, values: Array) -> Floats:
         """For each reading, a value of the survey's entries, averaged over the scan's votes."""
@@ -96,9 +120,12 @@ class Comparison:
         """z − b: each reading, as the survey's devices would have made it."""
         (chance, level), scans = self._expected, self.recent.scans
         weight = chance**2 * self.trusted[scans.ap] * self._weight[self._scan]
-        device = self.recent.device[self._scan]
-        b = np.bincount(device, weight * (scans.rssi - level)) / (1 + np.bincount(device, weight))
-        return scans.rssi - b[device]
+        device, z = self.recent.device[self._scan], scans.rssi
+        band = np.digitize(self.old.aps.frequency, BAND_EDGES_MHZ)[scans.ap]
+        for group in (device, device * (len(BAND_EDGES_MHZ) + 1) + band):
+            b = np.bincount(group, weight * (z - level)) / (1 + np.bincount(group, weight))
+            z = z - b[group]
+        return z
 
     @cached_property
     def _direct(self) -> csr_array:
@@ -145,27 +172,42 @@ class Comparison:
         """For each AP, how many scans heard it."""
         return np.bincount(self.recent.scans.ap, self._weight[self._scan], len(self.old.aps))
 
-    def vanished(self) -> Bools:
-        old, scans, aps = self.old, self.recent.scans, self.old.aps
-        edge = np.quantile(self._rssi[self.used[self._scan]], EDGE_QUANTILE)
-        listening = (self._direct @ scans.listened.astype(float))[old.row, aps.channel[old.ap]]
-        clear = np.clip((old.mean - edge) / CLEAR_DB, 0, 1)
-        misses = np.bincount(old.ap, listening * old.share * clear, len(aps))
-        silent = (misses >= LEAST_MISSES) & (self.readings < SILENT * misses)
-        silent &= ~self._deaf(silent)
-        if misses[silent].sum() > UPHEAVAL * misses.sum():
-            silent &= self.surrounded(old)
-        return silent & (self.coverage >= COVERED)
+    def _expected_readings(self, scans: Bools | bool = True) -> tuple[Array, Bools]:
+        """For each AP, how many of these scans should have heard it, and whether it is silent."""
+        old, aps = self.old, self.old.aps
+        listened = (self.recent.scans.listened.T * scans).T.astype(float)
+        due = (self._direct @ listened)[old.row, aps.channel[old.ap]] * old.share
+        clear = np.clip((old.mean - self._edge) / CLEAR_DB, 0, 1)
+        misses = np.bincount(old.ap, due * clear, len(aps))
+        return misses, (misses >= LEAST_MISSES) & (self.readings < SILENT * misses)
 
-    def _deaf(self, silent: Bools) -> Bools:
+    def silent(self) -> tuple[Bools, Bools]:
+        """The APs that vanished, and those on which the scans may just not have listened."""
+        misses, silent = self._expected_readings()
+        unheard = silent & (self._skipped(silent) | self._other_band(misses, silent))
+        gone = silent & ~unheard
+        if misses[gone].sum() > UPHEAVAL * misses.sum():
+            gone &= self.surrounded(self.old)
+        return gone & (self.coverage >= COVERED), unheard
+
+    def _skipped(self, silent: Bools) -> Bools:
         """The APs on channels that the scans seem to have skipped without saying so."""
         aps, heard = self.old.aps, self.readings > 0
-        if self.recent.declared:
-            return np.zeros(len(aps), bool)
-        band = np.digitize(aps.frequency, BAND_EDGES_MHZ)
         lost = np.bincount(aps.channel, silent * aps.weights)[aps.channel]
         skipped = ~np.isin(aps.channel, aps.channel[heard]) & (lost > SILENT_RADIOS)
-        return (band > 0) & (skipped | ~np.isin(band, band[heard]))
+        return skipped & (aps.frequency > 0) & (not self.recent.declared)
+
+    def _other_band(self, misses: Floats, silent: Bools) -> Bools:
+        """The APs of unknown frequency that may be in a band which the scans did not cover."""
+        aps, bands = self.old.aps, self.recent.bands
+        # An AP that a refresh learnt was heard by scans like these, and costs no survey to lose.
+        doubt = silent & (aps.frequency == 0) & ~self._learnt
+        doubt &= ~self._expected_readings(bands > 1)[1]
+        lost = misses[doubt].sum()
+        many = aps.weights[doubt].sum() > SILENT_RADIOS and lost > BAND_SHARE * misses.sum()
+        clear = np.clip((self._rssi - self._edge) / CLEAR_DB, 0, 1) * self._weight[self._scan]
+        replaced = clear[self._newcomers[self.recent.scans.ap]].sum() >= REPLACED * lost
+        return np.asarray(doubt & ((many or (bands == 1).any()) and not replaced))
 
     @cached_property
     def stray_db(self) -> Floats:

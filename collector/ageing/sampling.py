@@ -1,76 +1,135 @@
 """Gather recent scans in a map's terms, with the APs that it does not know added to its list."""
 
+from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from itertools import accumulate
+from typing import Self
 
 import numpy as np
+from msgspec import Struct
 from msgspec.structs import replace
 
-from collector.arrays import Ints, numbered
-from collector.fingerprints.accesspoints import STRANGER, AccessPoints
+from collector.arrays import Array, Bools, Floats, Ints, numbered, rows_of, starts_of
+from collector.fingerprints.accesspoints import LEFT_OUT, STRANGER, AccessPoints
+from collector.fingerprints.gathering import among, digests
 from collector.fingerprints.queries import Queries
 from collector.scans.joining import completed
 from collector.scans.table import Scans
+from surveydb.records import Scan
 
-MAX_READINGS = 4_000_000
-"""Past this, a random half of the scans is dropped, again and again."""
+MAX_READINGS, SPARED = 4_000_000, 0.25
+"""Past this many readings, the scans are halved at random, but for this share of the newest."""
+LEAST_READINGS = 10
+"""It takes this many readings to learn an AP, or to say that it moved."""
+BAND_EDGES_MHZ = 1, 3000, 5925
+LEAST_CHANNELS = 3
+"""A scan that lists its channels covers a band if it has this many in it."""
 
 
-@dataclass
-class Recent:
+class Recent(Struct):
+    """The scans, oldest first."""
+
     aps: AccessPoints
     """The map's, with the channels that they are on now, and then the strangers."""
     scans: Queries
     device: Ints
-    declared: bool
-    """Whether every scan says which channels it listened on."""
+    bands: Ints
+    """How many of 2.4 and 5 GHz each scan's device covered; 0 if no frequency says."""
     seen: int
     """How many scans there were before sampling."""
+    surveyed: int
+    """How many of them were passed over because the map was built from them."""
+    declared: bool
+    """Whether the scans, or else the user, say which channels they listened on."""
+    labelled: Array
+    """The digests of those that have a position."""
 
     @classmethod
-    def of(cls, aps: AccessPoints, chunks: Iterable[Scans]) -> "Recent":
-        parts, seen = _sampled(completed(chunks))
-        ids, ssids, numbers = list(aps.ids), list(aps.ssids), []
-        strangers: dict[str, int] = {}
-        for part in parts:
-            number = np.zeros(len(part.aps), np.int32)
-            for at in np.unique(part.ap).tolist():
-                number[at] = aps.index[name := part.aps[at]]
-                if number[at] == STRANGER:
-                    number[at] = strangers.setdefault(name.lower(), len(ids))
-                    if number[at] == len(ids):
-                        ids.append(name)
-                        ssids.append(part.ssids[at])
-            numbers.append(number[part.ap])
-        frequency = np.pad(aps.frequency, (0, len(strangers)))
-        for part, ap in zip(parts, numbers, strict=True):
-            if part.frequency is not None:
-                stated = (ap >= 0) & (part.frequency > 0)
-                frequency[ap[stated]] = part.frequency[stated]
-        weight = aps.weight and aps.weight + [1.0] * len(strangers)
-        aps = replace(aps, ids=ids, ssids=ssids, frequency=frequency, weight=weight)
+    def of(cls, aps: AccessPoints, chunks: Iterable[Scans], surveyed: Array, vouched: bool) -> Self:
+        """`surveyed` has the digests of the map's own scans. `vouched` says that all bands count."""
+        parts, seen, own = _sampled(completed(chunks), surveyed)
+        aps, ap = _listed(aps, parts)
         heads = [head for part in parts for head in part.heads]
-        lists = [head.frequencies for head in heads]
-        starts = np.concatenate([[0], *(np.diff(part.starts) for part in parts)]).cumsum()
-        readings = np.concatenate(numbers), np.concatenate([part.rssi for part in parts])
-        scans = Queries.of_columns(aps, starts, *readings, aps.listened(lists))
-        return cls(aps, scans, numbered(h.device for h in heads)[0], None not in lists, seen)
+        starts = starts_of(np.concatenate([np.diff(part.starts) for part in parts]))
+        rssi, device = np.concatenate([p.rssi for p in parts]), numbered(h.device for h in heads)[0]
+        listened = aps.listened([head.frequencies for head in heads])
+        scans = Queries.of_columns(aps, starts, ap, rssi, listened)
+        covered = _bands_covered(aps, scans, heads, device)[device] | vouched
+        # A scan that lists no channels listened on the bands in which its device heard anything.
+        unsaid = np.array([head.frequencies is None for head in heads], bool)
+        band = np.digitize(aps.channels[1:], BAND_EDGES_MHZ)
+        scans.listened[unsaid, 1:] = covered[unsaid][:, band]
+        bands, declared = covered[:, 1:3].sum(axis=1), vouched or not unsaid.any()
+        labelled = np.concatenate(list(map(digests, parts)))[[bool(head.point) for head in heads]]
+        whole = cls(aps, scans, device, bands, seen, own, declared, labelled)
+        return whole.take(np.argsort(_times(heads), kind="stable"))
+
+    def take(self, rows: Ints) -> Self:
+        scans = self.scans.take(rows)
+        return replace(self, scans=scans, device=self.device[rows], bands=self.bands[rows])
 
 
-def _sampled(chunks: Iterable[Scans]) -> tuple[list[Scans], int]:
-    random = np.random.default_rng(0)
-    parts, share, seen, size = [Scans.of([])], 1.0, 0, 0
-
-    def thinned(chunk: Scans, share: float) -> Scans:
-        return chunk.take((random.random(len(chunk)) < share) & (np.diff(chunk.starts) > 0))
-
+def _sampled(chunks: Iterable[Scans], surveyed: Array) -> tuple[list[Scans], int, int]:
+    random, parts, seen, own, size = np.random.default_rng(0), [Scans.of([])], 0, 0, 0
     for chunk in chunks:
-        seen += len(chunk)
-        if len(part := thinned(chunk, share)):
+        new = ~among(digests(chunk), surveyed)
+        seen, own = seen + len(chunk), own + int((~new).sum())
+        if len(part := chunk.take(new & (np.diff(chunk.starts) > 0))):
             part.heads = [replace(head, readings=[]) for head in part.heads]
             parts.append(part)
             size += len(part.ap)
         while size > MAX_READINGS:
-            parts, share = [thinned(part, 0.5) for part in parts], share / 2
+            order = np.argsort(_times([h for part in parts for h in part.heads]), kind="stable")
+            kept = random.random(len(order)) < 0.5
+            kept[order[len(order) - int(SPARED * len(order)) :]] = True
+            ends = np.cumsum([len(part) for part in parts])
+            parts = list(map(Scans.take, parts, np.split(kept, ends[:-1])))
             size = sum(len(part.ap) for part in parts)
-    return parts, seen
+    return parts, seen, own
+
+
+def _times(heads: list[Scan]) -> Floats:
+    """A scan with no time has that of the scan before it."""
+    times = (head.time for head in heads)
+    return np.array(list(accumulate(times, lambda last, t: t or last, initial=0.0))[1:], float)
+
+
+def _listed(aps: AccessPoints, parts: list[Scans]) -> tuple[AccessPoints, Ints]:
+    """Add the strangers that were heard often enough to learn, and number each reading's AP."""
+    readings: Counter[str] = Counter()
+    for part in parts:
+        for at, count in zip(*np.unique(part.ap, return_counts=True), strict=True):
+            readings[part.aps[at].lower()] += count
+    ids, ssids, numbers = list(aps.ids), list(aps.ssids), []
+    strangers: dict[str, int] = {}
+    for part in parts:
+        number = np.zeros(len(part.aps), np.int32)
+        for at in np.unique(part.ap).tolist():
+            number[at] = aps.index[name := part.aps[at]]
+            if number[at] == STRANGER and readings[name.lower()] < LEAST_READINGS:
+                number[at] = LEFT_OUT
+            elif number[at] == STRANGER:
+                number[at] = strangers.setdefault(name.lower(), len(ids))
+                if number[at] == len(ids):
+                    ids.append(name)
+                    ssids.append(part.ssids[at])
+        numbers.append(number[part.ap])
+    frequency = np.pad(aps.frequency, (0, len(strangers)))
+    for part, ap in zip(parts, numbers, strict=True):
+        if part.frequency is not None:
+            stated = (ap >= 0) & (part.frequency > 0)
+            frequency[ap[stated]] = part.frequency[stated]
+    weight = aps.weight and aps.weight + [1.0] * len(strangers)
+    aps = replace(aps, ids=ids, ssids=ssids, frequency=frequency, weight=weight)
+    return aps, np.concatenate(numbers)
+
+
+def _bands_covered(aps: AccessPoints, scans: Queries, heads: list[Scan], device: Ints) -> Bools:
+    """(devices, bands): those in which a device heard an AP, or listed enough channels."""
+    covered = np.zeros((device.max(initial=0) + 1, len(BAND_EDGES_MHZ) + 1), bool)
+    band = np.digitize(aps.frequency, BAND_EDGES_MHZ)
+    covered[device[rows_of(scans.starts)], band[scans.ap]] = True
+    for at, listed in set(zip(device.tolist(), (h.frequencies for h in heads), strict=True)):
+        bands = np.digitize(listed or (), BAND_EDGES_MHZ)
+        covered[at] |= np.bincount(bands, minlength=covered.shape[1]) >= LEAST_CHANNELS
+    return covered

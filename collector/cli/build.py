@@ -1,11 +1,10 @@
 import click
 
+from collector.ageing import rebuild
 from collector.cli._input import ReadingCommand, input_options
 from collector.cli._maps import worker_options
 from collector.cli._terminal import progress_bar, say
-from collector.fingerprints.screening import left_out, reconciled_devices
 from collector.formats import Options
-from collector.maps.radiomap import RadioMap
 from collector.outputs import check_output
 from collector.workers import Workers
 from surveydb.text import counted
@@ -20,7 +19,8 @@ def command(survey: str, output: str, jobs: int, scheduler: str | None, reading:
     """Build a radio map from a survey, or from any file that can be imported.
 
     The map serves every algorithm, and its settings are chosen from the survey alone. Given a map
-    in place of a survey, it fits that map's own data again.
+    in place of a survey, it fits that map's own data again. If the map that it replaces was
+    refreshed, what the refreshes found is kept.
 
     \b
       collector build survey.db -o site.map
@@ -28,9 +28,8 @@ def command(survey: str, output: str, jobs: int, scheduler: str | None, reading:
 
     check_output(output, survey, kind="map")
     with progress_bar() as progress:
-        radio_map = RadioMap.build(survey, progress, reading, Workers(jobs, scheduler))
-        radio_map.save(output)
-    for note in [*left_out(radio_map.training), *reconciled_devices(radio_map.training)]:
+        radio_map, notes = rebuild(survey, output, progress, reading, Workers(jobs, scheduler))
+    for note in notes:
         say(note)
     points = radio_map.fingerprints
     sizes = {

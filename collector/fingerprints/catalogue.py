@@ -33,25 +33,20 @@ def mapped(training: Training) -> Bools:
 
 
 def relisted(training: Training, aps: AccessPoints, number: Ints | None = None) -> Training:
-    """The survey with another list of APs, in which AP `a` is `number[a]`, in the same order.
+    """The survey with another list of APs, in which AP `a` is `number[a]`. Unless the numbers
+    keep their order, the rows need sorting afterwards, as :func:`with_entries` does.
 
     A channel that the old list lacks was listened on throughout, as far as anyone knows.
     """
-    observations, samples = training.observations, training.samples
-    column = {mhz: at for at, mhz in enumerate(observations.aps.channels.tolist())}
+    column = {mhz: at for at, mhz in enumerate(training.observations.aps.channels.tolist())}
     columns = [column.get(mhz, 0) for mhz in aps.channels.tolist()]
 
-    def changes(ap: Ints, listened: Array) -> dict[str, Array]:
-        ap = ap if number is None else number[ap].astype(np.int32)
-        return {"ap": ap, "listened": listened.take(columns, axis=1)}
+    def renumbered(table: T) -> T:
+        ap = table.ap if number is None else number[table.ap].astype(np.int32)
+        return replace(table, ap=ap, listened=table.listened.take(columns, axis=1))
 
-    return replace(
-        training,
-        observations=replace(
-            observations, aps=aps, **changes(observations.ap, observations.listened)
-        ),
-        samples=replace(samples, **changes(samples.ap, samples.listened)),
-    )
+    observations = replace(renumbered(training.observations), aps=aps)
+    return replace(training, observations=observations, samples=renumbered(training.samples))
 
 
 def compacted(training: Training, kept: Bools) -> Training:

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from collector.arrays import (
     Array,
+    Bools,
     Floats,
     Ints,
     numbered,
@@ -31,6 +32,7 @@ from collector.scans.table import Scans, mixed
 from surveydb.errors import UserError
 from surveydb.records import Point, Scan
 from surveydb.site import Site
+from surveydb.visits import Visits
 
 MAX_SAMPLES = 4000
 MAX_VISITS, MAX_ROOM_VISITS = 12, 200
@@ -49,6 +51,11 @@ def digests(scans: Scans) -> Array:
     for column in numbers.astype(np.int64).view(np.uint64).T:
         bits = mixed(bits + column)
     return bits
+
+
+def among(bits: Array, known: Array) -> Bools:
+    """Whether each digest is one of `known`, which are in rising order."""
+    return np.asarray(known.searchsorted(bits) < known.searchsorted(bits, "right"))
 
 
 def gather(chunks: Iterable[Scans], site: Site | None = None) -> tuple[Training, Array]:
@@ -112,7 +119,8 @@ class Building:
         self.digests: list[Array] = []
         self.scans = 0
         self._blocks: dict[tuple[Point, str | None, int], list[int]] = {}
-        self._current: dict[str | None, tuple[Hashable, list[int], int]] = {}
+        self._current: dict[str | None, tuple[list[int], int]] = {}
+        self._visits = Visits()
         self._turns: Counter[tuple[Point, str | None]] = Counter()
 
     def add(self, chunk: Scans, name: str | None) -> None:
@@ -134,8 +142,8 @@ class Building:
     def _observation(self, head: Scan) -> int:
         point, device = head.point, head.device
         assert point is not None
-        before, blocks, scans = self._current.get(device, (None, [], 0))
-        if before != (head.visit, point):
+        blocks, scans = self._current.get(device, ([], 0))
+        if self._visits.begins(head):
             turn = self._turns[point, device] % (MAX_ROOM_VISITS if point.x is None else MAX_VISITS)
             self._turns[point, device] += 1
             blocks, scans = self._blocks.setdefault((point, device, turn), []), 0
@@ -148,7 +156,7 @@ class Building:
             )
             blocks.append(len(self.observations))
             self.observations.append(_Observation(point, device, visit))
-        self._current[device] = (head.visit, point), blocks, scans + 1
+        self._current[device] = blocks, scans + 1
         return blocks[block]
 
     def _ap_numbers(self, chunk: Scans) -> Ints:
@@ -182,7 +190,7 @@ def join(named: dict[str | None, Building], seen: int, site: Site) -> tuple[Trai
     for part in parts:
         first, renumber = len(observations), np.array([aps.index[ap] for ap in part.aps], np.int32)
         observations += [
-            observation._replace(visit=(first, observation.visit))
+            observation._replace(visit=(first, observation.device, observation.visit))
             for observation in part.observations
         ]
         counts = np.array(list(part.listening.values()), np.float32)[:, None]

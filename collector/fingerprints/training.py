@@ -8,11 +8,12 @@ import numpy as np
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from collector.arrays import Bools, Floats, Ints, check, numbered
+from collector.arrays import Array, Bools, Floats, Ints, check, numbered
 from collector.fingerprints.ap_positions import ApPositions, place_aps
 from collector.fingerprints.holdout import FOLDS, fold_numbers, visited_once
 from collector.fingerprints.queries import Queries
 from collector.fingerprints.table import Fingerprints
+from surveydb.records import Point
 from surveydb.site import Site
 
 MAX_REFITTED = 50_000
@@ -35,12 +36,21 @@ class Training(Struct, dict=True):
     sample_observation: Ints = field(name="sample_stay")
     """The observation that each sample went into."""
     site: Site
+    mislabelled: list[tuple[Point, Point]] = []
+    """Each point from which observations were left out, with the point that they fit."""
+    passing: int = 0
+    """How many APs were forgotten because they only passed by."""
+    refreshed: list[str] = []
+    """The APs that a refresh retired, or whose levels it learnt."""
+    refresh_digests: Array = field(default_factory=lambda: np.empty(0, np.uint64))
+    """Of the labelled scans that a refresh learnt from, in rising order. They are no fair test."""
 
     def check(self) -> None:
         """Raise ValueError unless the arrays fit together, as those from a file may not."""
         count = len(self.observations)
         self.observations.check()
         self.samples.check(self.observations.aps)
+        check(self.refresh_digests, np.uint64, (None,))
         check(self.visit, np.int32, (count,), 0, 2**24)
         check(self.device, np.int32, (count,), 0, len(self.devices) - 1)
         check(self.sample_observation, np.int64, (len(self.samples),), 0, count - 1)

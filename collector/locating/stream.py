@@ -1,10 +1,11 @@
 """From raw chunks of scans to fixes."""
 
+import pickle
+import tempfile
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-
-import numpy as np
+from itertools import accumulate
 
 from collector.fingerprints.queries import Queries
 from collector.maps.fixes import Fixes
@@ -50,7 +51,7 @@ def locate_completed(
     """For scans that are already completed. Doing that twice would reach back twice as far."""
     prepared = averaged(chunks, method.average)
     if method.smooth:
-        return _smoothed(locators, list(prepared))
+        return _smoothed(locators, prepared)
     return _tracked(locators, prepared) if method.track else _singly(locators, prepared, workers)
 
 
@@ -82,7 +83,18 @@ def _tracked(locators: Sequence[Locator], chunks: Iterable[Scans]) -> Answers:
         yield chunk, [tracker.update(chunk) for tracker in trackers]
 
 
-def _smoothed(locators: Sequence[Locator], chunks: list[Scans]) -> Answers:
-    tracks = [smooth(locator, chunks) for locator in locators if chunks]
-    for chunk, end in zip(chunks, np.cumsum([len(chunk) for chunk in chunks]), strict=True):
-        yield chunk, [fixes[end - len(chunk) : end] for fixes in tracks]
+def _smoothed(locators: Sequence[Locator], chunks: Iterable[Scans]) -> Answers:
+    """Hindsight needs the whole input first, so that waits on disk, in a file with no name."""
+    with tempfile.TemporaryFile() as file:
+        sizes = []
+        for chunk in chunks:
+            pickle.dump(chunk, file)
+            sizes.append(len(chunk))
+
+        def again() -> Iterator[Scans]:
+            file.seek(0)
+            return (pickle.load(file) for _ in sizes)
+
+        tracks = [smooth(locator, again()) for locator in locators]
+        for chunk, end in zip(again(), accumulate(sizes), strict=True):
+            yield chunk, [fixes[end - len(chunk) : end] for fixes in tracks]

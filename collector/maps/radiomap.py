@@ -1,17 +1,17 @@
 """The radio map, as programs use it."""
 
 import math
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import Any, Self
 
 import numpy as np
 
 from collector import algorithms
-from collector.arrays import Array
+from collector.arrays import Array, Bools
 from collector.files import StrPath
-from collector.fingerprints.gathering import gather
+from collector.fingerprints.gathering import among, digests, gather
 from collector.fingerprints.queries import Queries
-from collector.fingerprints.screening import screen
+from collector.fingerprints.screening import cleaned, screen, screen_aps
 from collector.fingerprints.sharing import gather_survey
 from collector.fingerprints.table import Fingerprints
 from collector.fingerprints.training import Training
@@ -20,6 +20,7 @@ from collector.maps import mapfile
 from collector.maps.fitting import Fit
 from collector.maps.fixes import Fix, Fixes
 from collector.maps.locator import Locator
+from collector.maps.rehearsal import rehearsing
 from collector.progress import Progress, quietly
 from collector.scans.joining import Completer, completed
 from collector.scans.table import Scans
@@ -61,23 +62,34 @@ class RadioMap:
         reading: Options | None = None,
         workers: Workers = ALONE,
         prepare: Iterable[str] = algorithms.PREPARED,
+        mend: Callable[[Training, Array], Training] = lambda training, _: training,
     ) -> Self:
         """Build from a survey file, any file that can be imported, or the data in another map.
 
-        `reading` says how to read the file, and `prepare` names the algorithms to fit now.
+        `reading` says how to read the file, and `prepare` names the algorithms to fit now. `mend`
+        is given the summed survey and its digests before the APs are screened: that is how
+        :func:`collector.ageing.rebuild` keeps the refreshes of a map that it replaces.
 
         >>> site = RadioMap.build("survey.db")
         """
         progress("Reading the survey", 0.0)
-        if mapfile.is_map(survey):
-            old = cls.load(survey)
-            return cls(old.training, old.digests).prepare(prepare, progress, workers)
-        if workers != ALONE and is_database(survey):
-            training, digests = gather_survey(survey, workers)
-        else:
-            source = open_source(survey, reading)
-            training, digests = gather(source.scans(), source.site())
-        return cls(screen(training), digests).prepare(prepare, progress, workers)
+        plain, prepare = reading in (None, Options()), list(prepare)
+        with rehearsing(prepare):
+            if mapfile.is_map(survey):
+                if not plain:
+                    raise UserError(
+                        f"{survey} is a map, so the options for reading files do nothing. "
+                        "Leave them out, or build from the survey."
+                    )
+                old = cls.load(survey)
+                return cls(old.training, old.digests).prepare(prepare, progress, workers)
+            if workers != ALONE and plain and is_database(survey):
+                training, digests = gather_survey(survey, workers)
+            else:
+                source = open_source(survey, reading)
+                training, digests = gather(source.scans(), source.site())
+            training = screen_aps(mend(cleaned(training), digests))
+            return cls(training, digests).prepare(prepare, progress, workers)
 
     @classmethod
     def from_scans(
@@ -139,6 +151,15 @@ class RadioMap:
     def site(self) -> Site:
         """The plans, rooms, AP positions and georeference."""
         return self.training.site
+
+    def has_seen(self, scans: Scans) -> Bools:
+        """Whether the map was built from each completed scan, or refreshed from it while labelled.
+
+        >>> RadioMap.load("site.map").has_seen(next(open_source("test.csv").scans())).any().item()
+        False
+        """
+        bits = digests(scans)
+        return among(bits, self.digests) | among(bits, self.training.refresh_digests)
 
     def locate(
         self,
@@ -208,10 +229,8 @@ class RadioMap:
         """
         key = algorithm, preset, *settings.items()
         if key not in self._locators:
-            if preset not in (None, "paper"):
-                raise UserError(f"there is no preset {preset!r}. The only one is 'paper'.")
             kind = algorithms.find(algorithm or algorithms.DEFAULT)
-            changes = {**(kind.paper if preset else {}), **settings}
+            changes = {**kind.preset(preset), **settings}
             kind.configured(changes)  # A mistake shows before any slow work.
             if kind.name not in self.fitted:
                 self.fitted[kind.name] = Fit.of(self.training, kind)

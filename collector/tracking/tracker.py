@@ -1,12 +1,14 @@
 """Follow each device through its scans, as they come or with hindsight."""
 
+from array import array
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import pairwise
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import islice, pairwise
 
 import numpy as np
 
-from collector.arrays import Array, Floats
+from collector.arrays import Bools, Floats, Ints
 from collector.maps.fixes import Fixes
 from collector.maps.locator import Locator
 from collector.scans.joining import PerDevice, lags
@@ -19,6 +21,9 @@ USUAL_GAP_S = 1.0
 """Taken as the time between two scans that have no clock, or the same time."""
 LONG_GAP_S = 600.0
 """After this long a device could be anywhere. Longer gaps count as this, and so does a reboot."""
+BLOCK, LAG = 4096, 256
+"""Scans that are smoothed at a time, and the further ones that the backward filter starts from.
+The filter has long forgotten its start by then, and a log of any length takes a few megabytes."""
 
 _Answer = tuple[int, complex, float, float]
 """The point, position, probability and radius."""
@@ -38,13 +43,11 @@ class Tracker:
     def update(self, scans: Scans) -> Fixes:
         """One fix for each scan, which must be completed already, from it and those before."""
         fixes = self.locator.locate(scans)
-        rows, sightings = _sightings(self.locator, fixes, lags(scans))
-        heads = (scans.heads[row] for row in rows)
-        answers = [
-            self._tracks[head.device].update(head, seen)
-            for head, seen in zip(heads, sightings, strict=True)
-        ]
-        return _revised(fixes, rows, answers)
+        rows = np.flatnonzero(fixes.point >= 0)
+        heads = (scans.heads[row] for row in rows.tolist())
+        steps = zip(heads, _sightings(self.locator, fixes, lags(scans), rows), strict=True)
+        _revise(fixes, rows, (self._tracks[head.device].update(head, seen) for head, seen in steps))
+        return fixes
 
 
 class _Clock:
@@ -86,72 +89,96 @@ def smooth(locator: Locator, chunks: Iterable[Scans]) -> Fixes:
     >>> fixes = smooth(RadioMap.load("site.map").locator(), open_source("scans.csv").scans())
     """
     nothing = Scans.of([])
-    parts, ages, gaps, devices = [locator.locate(nothing)], [lags(nothing)], [], []
-    clocks: dict[str | None, _Clock] = defaultdict(_Clock)
+    parts, ages = [locator.locate(nothing)], [lags(nothing)]
+    logs: dict[str | None, _Log] = defaultdict(_Log)
+    first = 0
     for chunk in chunks:
         parts.append(locator.locate(chunk)[:])
         ages.append(lags(chunk))
         for row in np.flatnonzero(parts[-1].point >= 0).tolist():
-            head = chunk.heads[row]
-            gaps.append(clocks[head.device].elapsed(head))
-            devices.append(head.device)
+            logs[chunk.heads[row].device].add(first + row, chunk.heads[row])
+        first += len(chunk)
     fixes = Fixes.joined(parts)
-    rows, sightings = _sightings(locator, fixes, np.concatenate(ages))
-    logs = defaultdict(list)
-    for at, device in enumerate(devices):
-        logs[device].append(at)
-    answers: list[_Answer] = []
+    sightings = partial(_sightings, locator, fixes, np.concatenate(ages))
     for log in logs.values():
-        answers += _smoothed([gaps[at] for at in log], [sightings[at] for at in log])
-    return _revised(fixes, [rows[at] for log in logs.values() for at in log], answers)
+        rows, gaps = log.in_order()
+        # Cut the log where the device went to another place, and smooth each path on its own.
+        place, arrivals = Place(), {}
+        for at, seen in enumerate(sightings(rows)):
+            if place.update(seen.place, gaps.item(at)):
+                arrivals[at + 1 - place.scans] = place.current
+        for start, end in pairwise([*arrivals, len(rows)]):
+            path = rows[start:end]
+            here = places_of(locator.algorithm.points, fixes.point[path]) == arrivals[start]
+            _revise(fixes, path, _smoothed(gaps[start:end], path, here, sightings))
+    return fixes
 
 
-def _smoothed(gaps: list[float], sightings: list[Sighting]) -> Iterator[_Answer]:
-    """Cut one device's log where it moved to another place, and smooth each path."""
-    place, arrivals = Place(), {}
-    for at, (dt, seen) in enumerate(zip(gaps, sightings, strict=True)):
-        if place.update(seen.place, dt):
-            arrivals[at + 1 - place.scans] = place.current
-    for start, end in pairwise([*arrivals, len(gaps)]):
-        yield from _smoothed_path(arrivals[start], gaps[start:end], sightings[start:end])
+class _Log:
+    """One device's scans, in a few bytes each."""
+
+    def __init__(self) -> None:
+        self._clock = _Clock()
+        self._rows, self._gaps, self._times = array("q"), array("d"), array("d")
+
+    def add(self, row: int, scan: Scan) -> None:
+        self._rows.append(row)
+        self._gaps.append(self._clock.elapsed(scan))
+        self._times.append(scan.time if scan.time and scan.monotonic is None else np.nan)
+
+    def in_order(self) -> tuple[Ints, Floats]:
+        """The rows and the time before each. A table with only times may be in any order."""
+        rows, gaps, times = map(np.array, (self._rows, self._gaps, self._times))
+        if np.isnan(times).any():
+            return rows, gaps
+        order = times.argsort(kind="stable")
+        gaps = np.diff(times[order], prepend=times.min()).clip(max=LONG_GAP_S)
+        return rows[order], np.where(gaps, gaps, USUAL_GAP_S)
 
 
-def _smoothed_path(place: int, gaps: list[float], sightings: list[Sighting]) -> Iterator[_Answer]:
-    times = np.cumsum(gaps)
-    here = [at for at, seen in enumerate(sightings) if seen.place == place]
-    steps, seen_here = np.diff(times[here]).tolist(), [sightings[at] for at in here]
-    positions, radii = (np.interp(times, times[here], c) for c in _both_ways(steps, seen_here))
-    naming = Naming(seen_here[0])
-    for at, seen in enumerate(sightings):
+def _smoothed(
+    gaps: Floats, rows: Ints, here: Bools, sightings: Callable[[Ints], Iterator[Sighting]]
+) -> Iterator[_Answer]:
+    """The answers for a device's time in one place. Scans not located `here` are interpolated."""
+    times = gaps.cumsum()
+    steps = zip(map(float, np.diff(times[here], prepend=0)), sightings(rows[here]), strict=True)
+    estimates = np.fromiter(_both_ways(steps), (complex, 2))
+    positions, radii = (np.interp(times, times[here], column) for column in estimates.T)
+    naming = Naming(next(sightings(rows[here][:1])))
+    for at, seen in enumerate(sightings(rows)):
         position = positions.item(at)
-        naming.update(gaps[at], seen, position if seen.place == place else np.nan)
+        naming.update(gaps.item(at), seen, position if here.item(at) else np.nan)
         yield naming.point, position, naming.probability, radii.item(at).real
 
 
-def _both_ways(steps: list[float], sightings: list[Sighting]) -> Array:
-    """Positions and radii from the scans before and after each, as complex numbers."""
-    paths = [Path.start(sightings[0])]
-    for dt, seen in zip(steps, sightings[1:], strict=True):
-        paths.append(paths[-1].then(dt, seen))
-    estimates, later = [paths.pop().estimate()], Path.start(sightings[-1])
-    for dt, seen in zip(steps[::-1], sightings[-2::-1], strict=True):
-        estimates.append(paths.pop().joined(dt, later))
-        later = later.then(dt, seen._replace(age=-seen.age))
-    return np.array(estimates[::-1]).T
+def _both_ways(steps: Iterator[tuple[float, Sighting]]) -> Iterator[tuple[complex, float]]:
+    """Each scan's position and radius, from the scans before it and at least LAG after it."""
+    window: list[tuple[float, Sighting, Path]] = []
+    while True:
+        for dt, seen in islice(steps, BLOCK + LAG - len(window)):
+            window.append((dt, seen, window[-1][2].then(dt, seen) if window else Path.start(seen)))
+        estimates, later = [window[-1][2].estimate()], Path.start(window[-1][1])
+        for (dt, _, _), (_, seen, path) in pairwise(reversed(window)):
+            estimates.append(path.joined(dt, later))
+            later = later.then(dt, seen._replace(age=-seen.age))
+        if len(window) < BLOCK + LAG:
+            yield from reversed(estimates)
+            return
+        yield from islice(reversed(estimates), BLOCK)
+        del window[:BLOCK]
 
 
-def _sightings(locator: Locator, fixes: Fixes, ages: Floats) -> tuple[list[int], list[Sighting]]:
-    """The rows that have a position, and what each says."""
-    points, rows = locator.algorithm.points, np.flatnonzero(fixes.point >= 0)
-    point = fixes.point[rows]
-    own = fixes.x + 1j * fixes.y, NOISE * fixes.radius**2 + 1e-12, fixes.probability, ages
-    columns = point, places_of(points, point), points.xy[point] @ (1, 1j), *(c[rows] for c in own)
-    return rows.tolist(), list(map(Sighting, *(column.tolist() for column in columns)))
+def _sightings(locator: Locator, fixes: Fixes, ages: Floats, rows: Ints) -> Iterator[Sighting]:
+    """What these rows say, which must have a position. Only a block is made at a time."""
+    points = locator.algorithm.points
+    for first in range(0, len(rows), BLOCK):
+        at = rows[first : first + BLOCK]
+        point, z, R = fixes.point[at], fixes.x[at] + 1j * fixes.y[at], NOISE * fixes.radius[at] ** 2
+        columns = point, places_of(points, point), points.xy[point] @ (1, 1j), z, R + 1e-12
+        yield from map(Sighting, *(c.tolist() for c in (*columns, fixes.probability[at], ages[at])))
 
 
-def _revised(fixes: Fixes, rows: Sequence[int], answers: Sequence[_Answer]) -> Fixes:
-    if answers:
-        point, position, probability, radius = map(np.array, zip(*answers, strict=True))
-        fixes.point[rows], fixes.x[rows], fixes.y[rows] = point, position.real, position.imag
-        fixes.probability[rows], fixes.radius[rows], fixes.votes = probability, radius, None
-    return fixes
+def _revise(fixes: Fixes, rows: Ints, answers: Iterable[_Answer]) -> None:
+    point, position, probability, radius = np.fromiter(answers, (complex, 4)).T
+    fixes.point[rows], fixes.x[rows], fixes.y[rows] = point.real, position.real, position.imag
+    fixes.probability[rows], fixes.radius[rows], fixes.votes = probability.real, radius.real, None

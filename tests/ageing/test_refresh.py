@@ -40,7 +40,9 @@ def walk(building, count=500, seed=1, where=lambda point: True, **options):
 
 
 def refreshed(site, scans):
-    return refresh(site, [Scans.of(scans[:100]), Scans.of(scans[100:])], prepare=())
+    new, changes = refresh(site, [Scans.of(scans[:100]), Scans.of(scans[100:])], prepare=())
+    new.training.check()  # As loading it will.
+    return new, changes
 
 
 def score(site, building, algorithm=None):

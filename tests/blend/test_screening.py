@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
-from collector.fingerprints import screening
+from collector.fingerprints import hotspots, screening
 from surveydb.records import Point, Reading
 from tests.blend.surveys import (
     BUILDING,
@@ -50,13 +50,13 @@ def test_phones_are_known_by_name(ssid, left_out):
 def test_the_phone_in_the_surveyors_pocket_is_left_out(survey):
     random = np.random.default_rng(0)
     site = built(adding(survey, lambda _: round(random.normal(-38, 3))))
-    assert site.fingerprints.aps.left_out == {"extra": screening.CARRIED}
+    assert site.fingerprints.aps.left_out == {"extra": hotspots.CARRIED}
 
 
 def test_an_ap_that_wanders_is_left_out_said_so_and_ignored(site):
     met = set(GRID[::11])
     spoilt = built(adding(SURVEY, lambda s: -45 if s.point in met else None, ssid="\x1b[2Jbus"))
-    assert spoilt.fingerprints.aps.left_out == {"extra": screening.MOVING}
+    assert spoilt.fingerprints.aps.left_out == {"extra": hotspots.MOVING}
     [note] = screening.notes(spoilt.training)
     assert note.startswith("Left out 1 AP, heard from close by at places far apart: extra (")
     assert "\x1b" not in note
