@@ -11,8 +11,8 @@ last row, the map is always one survey behind. Minho's worst case there follows 
 new APs that were gone by the next.
 
 Independence: partly tuned on. The rules were chosen on Minho's earlier surveys, the library's later
-training sets and simulation. Two rules were added after this table showed a loss in the library: that
-for a known radio's new BSSID, and that a minor change within a log does not cut it short.
+training sets and simulation. Two rules were added after this table showed a loss in the library:
+that for a known radio's new BSSID, and that a minor change within a log does not cut it short.
 """
 
 from collections.abc import Iterator

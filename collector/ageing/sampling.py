@@ -46,7 +46,7 @@ class Recent(Struct):
 
     @classmethod
     def of(cls, aps: AccessPoints, chunks: Iterable[Scans], surveyed: Array, vouched: bool) -> Self:
-        """`surveyed` has the digests of the map's own scans. `vouched` says that all bands count."""
+        """`surveyed` has the digests of the map's own scans. `vouched` means all bands count."""
         parts, seen, own = _sampled(completed(chunks), surveyed)
         aps, ap = _listed(aps, parts)
         heads = [head for part in parts for head in part.heads]

@@ -53,7 +53,9 @@ class AccessPoints(Struct, dict=True):
         known = {name: at for at, name in enumerate(self.ids)} | dict.fromkeys(
             self.left_out, LEFT_OUT
         )
-        return _Index(known | {name.lower(): at for name, at in known.items()})
+        # An older map may spell an id in a way that scans no longer do.
+        tidied = {ap_id(name).lower(): at for name, at in known.items()}
+        return _Index(tidied | known | {name.lower(): at for name, at in known.items()})
 
     @cached_property
     def channels(self) -> Ints:

@@ -183,7 +183,8 @@ def join(named: dict[str | None, Building], seen: int, site: Site) -> tuple[Trai
         raise UserError(
             f"there is nothing to build a map from: of {seen:,} scans, "
             f"{sum(part.scans for part in parts):,} have a position and none of those heard an AP. "
-            "Survey with `agent scan --point`."
+            "If a table holds the positions, name them with --column x=NAME --column y=NAME or "
+            "--column point=NAME. Otherwise survey with `agent scan --point`."
         )
     observations: list[_Observation] = []
     listened, entries, samples = [], [], []

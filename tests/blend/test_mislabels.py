@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from collector import RadioMap
 from collector.cli import main
 from collector.fingerprints import screening
+from collector.fingerprints.accesspoints import AccessPoints
 from collector.scans.table import Scans
 from collector.simulation.office import office
 from surveydb.records import Point, Reading
@@ -141,6 +142,11 @@ def test_a_phone_that_behaves_as_one_is_left_out(way):
         "at any level": lambda s: -58 - GRID.index(s.point) * 7919 % 31,
     }[way]
     assert list(built(adding(SURVEY, level, "Ana's iPhone")).fingerprints.aps.left_out) == ["extra"]
+
+
+def test_an_ap_that_an_older_map_spelt_otherwise_is_still_found():
+    aps = AccessPoints(["a4:2b:b0:c:d:e"], [None], np.zeros(1, np.int32))
+    assert aps.index["A4:2B:B0:0C:0D:0E"] == 0
 
 
 def test_an_ap_position_that_matches_no_ap_is_reported():
