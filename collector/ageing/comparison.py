@@ -96,7 +96,7 @@ class Comparison:
 
     @cached_property
     def _newcomers(self) -> Bools:
-        return self.steady() & (np.bincount(self.old.ap, minlength=len(self.old.aps)) == 0)
+        return self.steady() & ~np.isin(np.arange(len(self.old.aps)), self.old.ap)
 
     @cached_property
     def _edge(self) -> float:
