@@ -75,15 +75,7 @@ class Grouper:
         self._open: OrderedDict[int, tuple[int, bytes]] = OrderedDict()
         """By key: the number of its latest scan, and the readings that this has."""
 
-    def pieces(self, runs: list[Run]) -> list[Piece]:
-        pieces = []
-        for at, run in enumerate(runs, 1):
-            # Where each reading has its own time, the rows of a scan go on in the next runs.
-            later = runs[at : at + _LOOK_AHEAD] if self._own_times else ()
-            pieces += self._pieces(run, [other.aps[0] for other in later])
-        return pieces
-
-    def _pieces(self, run: Run, later: list[int]) -> list[Piece]:
+    def pieces(self, run: Run) -> list[Piece]:
         name, head, aps, readings = run
         if head.id:
             return [(hash(head.id), len(aps), head)]
@@ -105,7 +97,7 @@ class Grouper:
         cuts = []
         repeats = not name and (earlier or len(set(aps)) < len(aps))
         if repeats and (time is None or _lists_again(earlier + readings)):
-            cuts = _scan_starts(array("q", earlier), array("q", readings), later)
+            cuts = _scan_starts(array("q", earlier), array("q", readings))
         numbers = [number, *islice(self._fresh, len(cuts))]
         self._open[key] = (
             numbers[-1],
@@ -140,18 +132,21 @@ def _lists_again(readings: bytes) -> bool:
     return len(levels) > 1 and 2 * sum(count > 1 for count in levels.values()) > len(levels)
 
 
-def _scan_starts(earlier: Sequence[int], readings: Sequence[int], later: list[int]) -> list[int]:
-    """Where the list of APs starts again. A copy of a row, or a lone repeat, is no new start."""
-    heard = {reading >> 32 for reading in earlier}
-    aps = [*(reading >> 32 for reading in readings), *later]
+def _scan_starts(earlier: Sequence[int], readings: Sequence[int]) -> list[int]:
+    """Where the list of APs starts again.
+
+    It does not with a copy of a row, an AP on a second frequency, or a repeat that stays alone.
+    """
+    heard = {reading >> 16 for reading in earlier}
+    aps = [reading >> 16 for reading in readings]
     above = earlier[-1] if earlier else -1
-    several = len(heard.union(aps)) > 1
+    several = len(heard) > 1 or len(heard.union(aps)) > 1
     starts = []
-    for at, reading in enumerate(readings):
-        if (ap := aps[at]) in heard and not (reading == above and several):
+    for at, (ap, reading) in enumerate(zip(aps, readings, strict=True)):
+        if ap in heard and not (reading == above and several):
             following = set(aps[at + 1 : at + 1 + _LOOK_AHEAD]) - {ap}
-            too_few = len(heard) < 3 or len(aps) == 1  # To tell that a repeat is alone.
-            if too_few or (ap != above >> 32 and not heard.isdisjoint(following)):
+            alone = ap == above >> 16 or (at > 0 and heard.isdisjoint(following))
+            if len(heard) < 3 or not alone:
                 starts.append(at)
                 heard = set()
         heard.add(ap)

@@ -96,7 +96,7 @@ class Long(Layout):
     def _part(self, rows: Array, runs: list[Run]) -> Part:
         by_name = self._frame is not None or LIST in self.header.names
         self._grouper = self._grouper or Grouper(runs, by_name)
-        return Part(rows, self._grouper.pieces(runs))
+        return Part(rows, [piece for run in runs for piece in self._grouper.pieces(run)])
 
     def _note_ssids(self, block: Block, aps: Ints) -> None:
         codes, words = block.coded(self.roles["ssid"])
