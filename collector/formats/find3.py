@@ -53,7 +53,7 @@ class Find3Dump(Reader):
         return chunked(self._scans())
 
     def _scans(self) -> Iterator[Scan]:
-        for where, value in json_values(self.file):
+        for where, value in json_values(self.file, self.bad_line):
             # The reply of /api/v1/data has the scans in a list.
             for item in value["data"] if _is_reply(value) else [value]:
                 scan = to_scan(item, where)

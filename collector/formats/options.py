@@ -17,7 +17,7 @@ class Options(Frame, kw_only=True):
     ignore: tuple[str, ...] = ()
     """Names of columns to leave out."""
     unheard: tuple[float, ...] = ()
-    """Levels that mean unheard, besides the usual ones. With any given, no others are sought."""
+    """Levels that mean unheard, besides the usual ones. With 0 among them, no filler is sought."""
     decimal: str | None = None
     time_format: str | None = None
     """"s", "ms", "days" (a spreadsheet's), an order such as "dmy", or a `strptime` pattern."""

@@ -1,6 +1,6 @@
 """Make checked scans of what other tools wrote."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import Any
 
@@ -30,12 +30,19 @@ def ssid_of(text: str | None) -> str | None:
     return ssid_text(text.encode(errors="surrogateescape")[:48]) if text else None
 
 
-def json_values(file: InputFile) -> Iterator[tuple[str, Any]]:
+def json_values(
+    file: InputFile, bad_line: Callable[[str], None] | None = None
+) -> Iterator[tuple[str, Any]]:
     """The values on the lines of a file, or in its array, or its only one; and where each is."""
     if has_a_value_a_line(file):
         for number, line in file.lines():
-            if line.strip():
-                yield f"line {number}", _decode(line, f"line {number}")
+            try:
+                if line.strip():
+                    yield f"line {number}", _decode(line, f"line {number}")
+            except UserError as error:
+                if not bad_line:
+                    raise
+                bad_line(str(error))
     elif isinstance(value := json_document(file), list):
         yield from ((f"item {number}", item) for number, item in enumerate(value, 1))
     else:

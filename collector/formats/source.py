@@ -86,7 +86,9 @@ class Source:
         named = [Path(path) for path in paths]
         for path in named:
             self.readers += self._open(path)
-        for companion in {path for reader in self.readers for path in reader.companions()}:
+        companions = {path for reader in self.readers for path in reader.companions()}
+        self.readers = [reader for reader in self.readers if reader.file.path not in companions]
+        for companion in companions:
             self.passed_over.pop(companion, None)
         for path in named:
             if path in self.passed_over:
@@ -100,7 +102,7 @@ class Source:
         tables = [reader for reader in self.readers if isinstance(reader, Table)]
         for name in self.options.columns.values():
             if tables and not any(table.header.columns_called(name) for table in tables):
-                raise UserError(f"{self.name_of(tables[0])}: {tables[0].no_column(name)}")
+                raise UserError(f"{self.name_of(tables[0])}: {tables[0].header.lacks(name)}")
 
     def _open(self, path: Path) -> Sequence[Reader]:
         if str(path) == "-":

@@ -1,4 +1,4 @@
-"""Saved output that gives each AP a few lines: of `iw`, `iwlist` and `netsh wlan`."""
+"""Saved output that gives each AP a few lines: of `iw`, `iwlist`, `netsh wlan` and `nmcli`."""
 
 import re
 from collections.abc import Iterator
@@ -25,8 +25,9 @@ class _Tool(NamedTuple):
     """The line that begins an AP's entry."""
     field: str
     """Any other line that matters. Of two with one name in an entry, the first counts."""
-    first: str = "(?!)"
-    """The line that begins a scan, if there is one."""
+    first: str = ""
+    """The line that begins a scan. Without one, an AP that is listed again does."""
+    quality: str = "percent"
 
 
 _TOOLS = {
@@ -42,10 +43,15 @@ _TOOLS = {
         r"|.*Signal level[:=](?:(?P<rssi>-\d+) dBm|(?P<quality>\d{1,3})/100)",
         "Cell 01 ",
     ),
+    "nmcli output": _Tool(
+        rf"BSSID: {{2,}}{_MAC}",
+        r"SSID: ++(?!--$)(?P<ssid>.*)|CHAN: +(?P<channel>\d{1,3})$|SIGNAL: +(?P<quality>\d{1,3})$",
+        quality="nmcli",
+    ),
     # Windows translates the labels, all but SSID and BSSID, so values are told by their form.
     "netsh output": _Tool(
-        rf"(?:\S+ )?BSSID[^:]{{0,40}}: {_MAC}",
-        r"SSID[^:]{0,40}: ?(?P<network>.*)|[^:]{1,40}: (?:(?P<quality>\d{1,3})\W?%"
+        rf"(?:\S+ )?BSSID[^:\n]{{0,40}}: {_MAC}",
+        r"SSID[^:]{0,40}: ?(?P<network>.*)|[^:]{1,40}: (?:(?=.*%)%?(?P<quality>\d{1,3})\W?%?"
         r"|(?P<rssi>-\d\d)|(?P<channel>\d{1,3})|(?P<band>6)\W?\w+z)$",
         r"SSID\W+1\W*:|SSID\W+:",
     ),
@@ -63,6 +69,7 @@ class Stanzas(Reader):
     def __init__(self, file: InputFile, options: Options) -> None:
         super().__init__(file, options)
         self.name = str(_tool_of(file))
+        self._tool = _TOOLS[self.name]
 
     @classmethod
     def recognises(cls, file: InputFile) -> bool:
@@ -79,11 +86,11 @@ class Stanzas(Reader):
         for entry in self._entries():
             # A hidden network is listed twice in one scan, with and without its name.
             key = entry["bssid"], entry.get("ssid"), entry.get("frequency")
-            if listed and (entry["first"] or (key in listed and self.name == "iw scan")):
+            if listed and (entry["first"] or (key in listed and not self._tool.first)):
                 yield _scan(list(listed.values()))
                 listed = {}
             if "quality" in entry and "rssi" not in entry:
-                step, zero = QUALITIES[scale := self.options.quality or "percent"]
+                step, zero = QUALITIES[scale := self.options.quality or self._tool.quality]
                 entry["rssi"] = round(zero + step * int(entry["quality"]), 1)
                 self.note(f"levels are made from qualities, as by --quality {scale}")
             if "rssi" not in entry:
@@ -97,11 +104,12 @@ class Stanzas(Reader):
             yield _scan(list(listed.values()))
 
     def _entries(self) -> Iterator[Entry]:
-        start, fields, first = (re.compile(text, re.IGNORECASE) for text in _TOOLS[self.name])
+        start, fields, first = (re.compile(text, re.IGNORECASE) for text in self._tool[:3])
         entry: Entry = {}
         above: Entry = {"first": False}  # What the lines above an entry say of it.
         for number, line in self.file.lines("replace"):
-            above["first"] |= bool(first.match(line := line.strip()))
+            line = line.strip()
+            above["first"] |= bool(first.pattern and first.match(line))
             if bss := start.match(line):
                 if entry:
                     yield entry

@@ -70,7 +70,7 @@ class Trace(Reader):
         lines, marks = self._lines()
         waypoints = [self._waypoint(line) for line in marks]
         waypoints = sorted({w.monotonic: w for w in waypoints}.values(), key=lambda w: w.monotonic)
-        if not lines:
+        if not (lines := self._whole_readings(lines)):
             return
         times, _, ssids, bssids, levels, frequencies, last_seen = self._columns(lines)
 
@@ -138,15 +138,21 @@ class Trace(Reader):
         except ValueError:
             raise UserError(f"{self._where(line)} is not a time, x and y. Correct it.") from None
 
+    def _whole_readings(self, lines: list[str]) -> list[str]:
+        whole = []
+        for line in lines:
+            if line.strip().count("\t") >= _FIELDS - 1:
+                whole.append(line)
+            else:
+                where = "a line" if self.options.skip_bad_lines else self._where(line)
+                self.bad_line(f"{where} is not a whole reading. Remove it.")
+        return whole
+
     def _columns(self, lines: list[str]) -> list[list[str]]:
         fields = "\t".join(lines).split("\t")
-        if len(fields) != _FIELDS * len(lines) or fields[1::_FIELDS] != ["TYPE_WIFI"] * len(lines):
+        if len(fields) != _FIELDS * len(lines):
             fields = []
-            for line in lines:
-                if len(parts := line.strip().split("\t")) < _FIELDS:
-                    where = "a line" if self.options.skip_bad_lines else self._where(line)
-                    self.bad_line(f"{where} is not a whole reading. Remove it.")
-                    continue
+            for parts in (line.strip().split("\t") for line in lines):
                 fields += [*parts[:2], "\t".join(parts[2:-4]), *parts[-4:]]  # Tabs in an SSID.
         return [fields[column::_FIELDS] for column in range(_FIELDS)]
 

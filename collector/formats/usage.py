@@ -54,7 +54,7 @@ def check_options(paths: Iterable[str], options: Options) -> None:
         if not tables:
             raise UserError("--column and --ignore are for tables. There is none; leave them out.")
         if not any(table.header.columns_called(name) for table in tables):
-            raise UserError(f"{tables[0].file.path}: {tables[0].no_column(name)}")
+            raise UserError(f"{tables[0].file.path}: {tables[0].header.lacks(name)}")
     for field in labels:
         if field not in taken and not any(_needs(source, field) for source in sources):
             lack = "scans without a place" if field == "point" else f"places without a {field}"

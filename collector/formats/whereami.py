@@ -36,7 +36,7 @@ class Whereami(Reader):
             self.note("quality is taken for 2 × (dBm + 100); from Linux, give --quality")
         place = re.sub(r"(?i)(\.txt)?(\.gz)?$", "", self.file.path.name)
         point = None if self.file.path.name == WHEREAMI_QUERY else {"name": place}
-        for where, value in json_values(self.file):
+        for where, value in json_values(self.file, self.bad_line):
             try:
                 qualities = msgspec.convert(value, dict[str, float | None], strict=False)
             except msgspec.ValidationError as error:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 
 from surveydb.errors import UserError
-from surveydb.tables.cells import decimal_mark, is_number
+from surveydb.tables.cells import decimal_mark, is_number, shown
 from surveydb.tables.columns import evident_ap, role_of, split_unit, unit_of
 from surveydb.tables.rows import Row, split_rows
 from surveydb.text import is_mac
@@ -54,9 +54,12 @@ class Header:
         """Whether the table has no header."""
         if self.rating[0] < 2 and (data := _data_rows(rows)):
             width = len(rows[data[0]][1])
-            if at > data[0] or len(self.names) < width - (not rows[data[0]][1][-1]):
+            narrow = len(self.names) < width - (not rows[data[0]][1][-1])
+            if at > data[0] or narrow or 2 * self.rating[1] < width:  # Then it is a title.
                 self.numbered, self.rating, at = True, (0, 0), data[0] - 1
-                while at >= 0 and len(rows[at][1]) == width:
+                while at >= 0 and (
+                    _is_data(rows[at][1]) or len(rows[at][1]) == width < 2 * ratings[at][1]
+                ):
                     at -= 1
                 self.line = rows[at][0] if at >= 0 else 0
                 self.names = [str(number + 1) for number in range(width)]
@@ -96,7 +99,7 @@ class Header:
             spaced = split_at(" ")
             known, names = spaced.rating
             # In prose, only a word here and there is known.
-            if known > max(names / 2, 1) or (spaced.numbered and spaced._merit() > best._merit()):
+            if known > max(names / 2, 1) or (spaced.numbered and len(best.names) < 2):
                 return spaced
         return best
 
@@ -128,6 +131,17 @@ class Header:
         columns = [at for at, other in enumerate(self.names) if other.casefold() == name]
         by_number = name.isdecimal() and len(name) < 9 and 0 < int(name) <= len(self.names)
         return columns or ([int(name) - 1] if by_number else [])
+
+    def column_like(self, plain: str) -> int | None:
+        """The first whose name is `plain`, but for case, spaces and unit."""
+        return next((at for at, n in enumerate(self.names) if split_unit(n)[0] == plain), None)
+
+    def listed(self) -> str:
+        return ", ".join(map(shown, self.names[:12]))
+
+    def lacks(self, name: str) -> str:
+        """The message for a column that the user has named in vain."""
+        return f"there is no column {shown(name)}. The header has {self.listed()}."
 
     def option_name(self, column: int) -> str:
         """What to call a column on a command line."""

@@ -64,6 +64,7 @@ NESTED = {
         }
     ),
     "JSON in a cell": in_cells(lambda heard: json.dumps(listed(heard))),
+    "two cells": "room;a;b\n" + "".join(f"{r};{[*h]};{[*h.values()]}\n" for r, h in PAIRS),
     "Python in a cell": in_cells(lambda heard: [*heard.items()]),
     "pairs in a cell": in_cells(lambda heard: ";".join(f"{ap}={v}" for ap, v in heard.items())),
 }
@@ -83,6 +84,12 @@ def test_scans_under_the_names_of_rooms(read):
 def test_json_with_named_aps_and_a_position_as_a_list(read):
     (scan,) = read(json.dumps({"position": [1, 2], "signals": {"lobby": -60, "attic": -70}}))
     assert (scan.point, levels(scan)) == (Point(None, 1, 2), {"lobby": -60, "attic": -70})
+
+
+@pytest.mark.parametrize("title", ["", "My flat\n", "My flat,,,,\n,,,,\n"])
+def test_a_table_with_no_header(read, title):
+    scans = read(title + "-40.5,-1,-1,-60,100\n-41.5,-1,-70,-61,-80\n", columns={"point": "1"})
+    assert [*map(levels, scans)] == [{"AP003": -60}, {"AP002": -70, "AP003": -61, "AP004": -80}]
 
 
 def test_a_broken_line_of_json(read):
@@ -122,6 +129,9 @@ TERSE = [ap.upper().replace(":", r"\:") for ap in (A, B)]
 PRINTED = {
     "netsh": NETSH,
     "netsh in French": NETSH.replace("Channel", "Canal").replace(" :", "\xa0:").encode("cp850"),
+    "netsh in Turkish": NETSH.replace("80%", "%80").replace("60%", "%60"),
+    "nmcli, multiline": f"BSSID:   {A}\nSSID:   My Net\nCHAN:   6\nSIGNAL:   67\n"
+    f"BSSID:   {B}\nSSID:   --\nCHAN:   36\nSIGNAL:   50\n",
     "netsh in Russian": NETSH.replace("Signal", "Сигнал").replace("Channel", "Канал"),
     "nmcli": NMCLI,
     "nmcli in Japanese": NMCLI.replace("Infra", "インフラ").replace("MODE ", "MODE    "),

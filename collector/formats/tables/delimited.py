@@ -8,7 +8,8 @@ from typing import TextIO
 from collector.formats.base import NotASurveyError
 from collector.formats.files import BLOCK, MAX_LINE, InputFile, read_lines
 from collector.formats.tables.blocks import Block, Coded, Reject, Sparse, blocks_of
-from collector.formats.tables.table import LONG, Table
+from collector.formats.tables.shape import LONG
+from collector.formats.tables.table import Table
 from surveydb.tables.header import Header
 from surveydb.tables.rows import split_rows
 
@@ -32,8 +33,8 @@ class Delimited(Table):
             raise NotASurveyError("it is JSON with other text above it. Remove that text.")
         if header.separator == ":":
             self.bare_quality = "nmcli"
-        if "CurrentLatitude" in header.names:  # A drive may well cover a whole country.
-            self.name, header.units[header.names.index("CurrentLatitude")] = "WiGLE CSV", "deg"
+        if (latitude := header.column_like("currentlatitude")) is not None:
+            self.name, header.units[latitude] = "WiGLE CSV", "deg"  # A drive may cover a country.
         return header
 
     def text(self) -> AbstractContextManager[TextIO]:

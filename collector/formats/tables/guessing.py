@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from itertools import pairwise
 
+from collector.formats.options import Options
 from collector.formats.tables.levels import LevelReader
 from surveydb.channels import frequency_of
 from surveydb.tables import cells
@@ -23,7 +25,7 @@ _AXIS = re.compile(r"(?<![a-z])(?:[xyz]|lat|lon|latitude|longitude)(?![a-z0-9])"
 _SENDER = re.compile(r"(?i)(?<![a-z])(?:source|src|transmitter|ta|sa)(?![a-z])")
 WITH_VENDOR = re.compile(r"\w[\w&.-]*_(?:[0-9a-f]{2}:){2}[0-9a-f]{2}")
 """An address whose first half Wireshark has replaced with its maker's name."""
-_TIME = re.compile(r"\d{9,19}(?:\.\d+)?|.*\d:\d\d.*|\d{4}-\d\d-\d\d")
+_TIME = re.compile(r"\d{9,19}(?:\.\d+)?|.{0,24}\d:\d\d.{0,24}|\d{4}-\d\d-\d\d")
 
 
 def could_be_ap(name: str) -> bool:
@@ -67,11 +69,15 @@ def level_columns(header: Header, roles: dict[str, int], level: LevelReader) -> 
         columns.append(roles["floor"])
     columns = [at for at in columns if level.are_levels(filter(None, header.values(at)))]
     if header.numbered:  # Beside whole levels, fractions are more likely to be coordinates.
-        whole = [
-            at for at in columns if not re.search(r"[.,]\d*[1-9]", " ".join(header.values(at)))
-        ]
+        whole = [at for at in columns if _are_whole(header.values(at), level)]
         return whole if 2 * len(whole) >= len(columns) else columns
     return columns
+
+
+def _are_whole(texts: list[str], level: LevelReader) -> bool:
+    with suppress(ValueError):
+        return not any(level.number(text) % 1 > 0 for text in texts if cells.is_number(text))
+    return False
 
 
 def _may_be_rssi(name: str) -> bool:
@@ -148,6 +154,16 @@ def guess_roles(header: Header, roles: dict[str, int], columns: list[int]) -> di
 
 def advice(header: Header, roles: dict[str, int]) -> str:
     return " ".join(f"--column {role}={header.option_name(at)}" for role, at in roles.items())
+
+
+def place_advice(
+    header: Header, roles: dict[str, int], columns: list[int], options: Options
+) -> str | None:
+    """The options that may give a place to the scans of a table that seems to have none."""
+    if options.point or not options.positions or roles.keys() & {"x", "latitude", "point", "zone"}:
+        return None
+    guess = guess_roles(header, roles, columns)
+    return advice(header, guess) if guess.keys() & {"x", "point"} else None
 
 
 def id_columns(header: Header, roles: dict[str, int]) -> list[int]:

@@ -28,11 +28,11 @@ def _is_ours(head: str) -> bool:
     keys = set(re.findall(r'"([^"\n]{1,40})"\s*:', head))
     if "readings" not in keys:
         return False
-    if re.search(r'"(point|odometry)"\s*:\s*\{|"waypoints"', head) and "bssid" in keys:
+    unnamed = "bssid" not in keys and re.search(r'"readings"\s*:\s*(?:\{|\[\s*[^\s\]])', head)
+    if re.search(r'"(point|odometry)"\s*:\s*\{|"waypoints"', head) and not unnamed:
         return True
     roles = {key: role[0] for key in keys if (role := role_of(key))}
     others = {key for key, role in roles.items() if role in (*_OUR_KEYS, "latitude", "ap", "rssi")}
-    unnamed = "bssid" not in keys and _OF_SCANS.search(head)
     return not (others - {"time", "bssid", "rssi"} or unnamed)
 
 

@@ -12,7 +12,7 @@ from collector.arrays import Array, Floats, Ints
 from collector.formats.base import Reader
 from collector.formats.tables.blocks import Block, read_each
 from collector.formats.tables.faults import Faults
-from collector.formats.tables.guessing import advice, guess_roles
+from collector.formats.tables.guessing import place_advice
 from collector.formats.tables.levels import LevelReader, fillers, no_level
 from collector.formats.tables.times import TimeReader
 from collector.scans.table import Scans
@@ -42,7 +42,7 @@ class Layout:
         self.place = PointReader(header, roles, options)
         self.level = LevelReader(header.decimal, options.unheard, quality)
         self._fillers: set[float] | None = None
-        self._finds_fillers = not (options.unheard or quality)
+        self._finds_fillers = not (0 in options.unheard or quality)
         self._time: TimeReader | None = None
         facts = ("device", "time", "date", "scan", "visit", "boot", "monotonic", "frequencies")
         self.head_columns = self.place.columns + [roles[role] for role in facts if role in roles]
@@ -179,15 +179,8 @@ class Layout:
             return
         listed = ", ".join(self.header.names[at] or "one without a name" for at in columns[:8])
         self.reader.note(f"columns left out: {listed}{', ...' * (len(columns) > 8)}")
-        options = self.reader.options
-        placed = self.roles.keys() & {"x", "latitude", "point", "zone"}
-        if options.positions and not (placed or options.point):
-            guess = guess_roles(self.header, self.roles, columns)
-            if guess.keys() & {"x", "point"}:
-                self.reader.note(
-                    "no column is known to say where a scan was taken; "
-                    f"if these do, give {advice(self.header, guess)}"
-                )
+        if advice := place_advice(self.header, self.roles, columns, self.reader.options):
+            self.reader.note(f"no column is known to hold the place; if these do, give {advice}")
 
 
 def bounded(value: float | None, low: float, high: float, what: str) -> float | None:

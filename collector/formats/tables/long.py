@@ -19,14 +19,16 @@ from collector.scans.table import Scans
 from surveydb.channels import frequency_of
 from surveydb.records import MAX_TEXT, Scan
 from surveydb.tables import cells
+from surveydb.tables.columns import split_unit
 from surveydb.tables.header import Header
 from surveydb.text import is_mac
 
 _ROW = np.dtype([("ap", "i4"), ("frequency", "i4"), ("rssi", "f8"), ("age", "f8")])
 _NO_AP = -1
 _CUT_ADDRESS = re.compile(r"(?i)\d{6,11}|(?:[0-9a-f]{0,2}:){1,12}[0-9a-f]{0,4}")
-_FROM_AN_AP = ("Beacon frame", "Probe Response")
+_FROM_AN_AP = re.compile(r"Beacon\sframe|Probe\sResponse")
 """How Wireshark's summary begins for the frames that only an AP sends."""
+_FRAME = re.compile(rf"{_FROM_AN_AP.pattern}|SN=\d|Flags=")
 
 
 class Long(Layout):
@@ -39,12 +41,11 @@ class Long(Layout):
         self._ssids: dict[int, str | None] = {}
         self._grouper: Grouper | None = None
         self._of_addresses = mostly(is_mac, header.values(roles["ap"]))
-        columns = {name.lower(): at for at, name in enumerate(header.names)}
-        self._type, self._frame = columns.get("type"), columns.get("info")
-        self._of_wigle = "currentlatitude" in columns
-        if self._frame is not None and "protocol" not in columns:
-            summaries = header.values(self._frame)
-            self._frame = self._frame if any(s.startswith(_FROM_AN_AP) for s in summaries) else None
+        self._type, self._frame = header.column_like("type"), header.column_like("info")
+        """The second is Wireshark's summary of each frame, if this is a capture."""
+        self._of_wigle = header.column_like("currentlatitude") is not None
+        if self._frame is not None and not any(map(_FRAME.search, header.values(self._frame))):
+            self._frame = None
 
     def scans(self, blocks: Iterator[Block]) -> Iterator[Scans]:
         wanted = (block.take(self._wanted(block)) for block in blocks)
@@ -72,7 +73,7 @@ class Long(Layout):
         return wanted
 
     def _is_ap_type(self, cell: str) -> bool:
-        kind = cell.lower().replace("-", "")
+        kind = split_unit(cell)[0]
         return kind in ("wifi", "") if self._of_wigle else kind not in ("client", "station")
 
     def _read_block(self, block: Block) -> tuple[Array, list[Run]]:
@@ -168,7 +169,7 @@ class Long(Layout):
 
 
 def _is_ap_frame(summary: str) -> bool:
-    return summary.startswith(_FROM_AN_AP)
+    return bool(_FROM_AN_AP.match(summary))
 
 
 def _ssid(cell: str) -> str | None:

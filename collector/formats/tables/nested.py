@@ -164,7 +164,9 @@ class Flattener:
             if PLACE_WORD.search(path + key) and len(items) <= 3:
                 axes = (f"{path}{key}.{axis}" for axis in "xyz")
                 shared.update(zip(axes, map(_text, items), strict=False))
-            elif _role(key) == "rssi":
+            elif _role(key) == "rssi" or (
+                could_be_ap(key) and mostly(_is_level, map(_text, items))
+            ):
                 shared.update((f"AP{at:03}", _text(item)) for at, item in enumerate(items, 1))
 
 
@@ -221,6 +223,7 @@ def _overlap(one: dict[Any, Any], other: dict[Any, Any]) -> bool:
 def _has_readings(rows: list[Record]) -> bool:
     return any(
         _role(name) in ("ap", "rssi")
+        or evident_ap(name)
         or is_address(cell)
         or (_LEVEL.fullmatch(cell) and could_be_ap(name) and not name.isdecimal())
         for row in rows[:SAMPLE_ROWS]
@@ -251,7 +254,7 @@ def _holds_readings(cell: str) -> bool:
     if not (cell.startswith(("[", "{")) or _PAIR.search(cell, 0, 100)):
         return False
     try:
-        rows = Flattener().rows({"": _parsed(cell)})
+        rows = Flattener().rows({"list": _parsed(cell)})
     except (ValueError, RecursionError):
         return False
     return cell in ("[]", "{}") or _has_readings(rows)
@@ -262,24 +265,21 @@ def unpacked(
 ) -> Flat | None:
     """The flat form of a table that has a list of readings in one of its columns, if it has."""
     marked = {at for row in header.sample[:20] for at, cell in enumerate(row) if len(cell) > 8}
-    listed = (at for at in sorted(marked) if at < len(header.names) and at not in header.ignored)
-    if (
-        column := next((at for at in listed if mostly(_holds_readings, header.values(at))), None)
-    ) is None:
-        return None
+    marked = marked.intersection(range(len(header.names))) - header.ignored
     names = [name or f"column {at + 1}" for at, name in enumerate(header.names)]
+    if not (listed := [names[at] for at in marked if mostly(_holds_readings, header.values(at))]):
+        return None
 
     def records(reject: Reject) -> Iterator[tuple[int, list[Record]]]:
         flattener = Flattener()
         for block in blocks(reject):
             rows = zip(*(block.cells(at).tolist() for at in range(len(names))), strict=True)
             for line, row in zip(block.lines.tolist(), rows, strict=True):
-                around = {name: cell for name, cell in zip(names, row, strict=True) if cell}
+                value = dict(zip(names, row, strict=True))
                 try:
-                    heard = _parsed(around.pop(names[column], ""))
-                    flat = flattener.rows(around | {names[column].replace(".", " "): heard})
+                    flat = flattener.rows(value | {name: _parsed(value[name]) for name in listed})
                 except (ValueError, RecursionError) as error:
-                    reject((line, []), f"line {line}, column {names[column]}: {error}")
+                    reject((line, []), f"line {line}: {error}")
                 else:
                     yield line, flat
 

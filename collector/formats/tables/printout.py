@@ -13,6 +13,7 @@ from surveydb.records import MAX_READINGS
 from surveydb.tables.header import Header
 
 _MAC = re.compile(r"(?i)(?<!\S)(?:[0-9a-f]{1,2}:){5}[0-9a-f]{1,2}(?!\S)")
+_OF_TOOLS = re.compile(r"\b(?:SIGNAL|BARS|SECURITY)\b")
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 
 
@@ -24,7 +25,12 @@ class Printout(Table):
 
     @classmethod
     def recognises(cls, file: InputFile) -> bool:
-        return any(map(_is_header, file.head.split("\n")[:20]))
+        lines = list(filter(str.strip, file.head.split("\n")[:30]))
+        at = next((at for at, line in enumerate(lines) if _is_header(line)), len(lines))
+        header, *rows = lines[at : at + 6] or [""]
+        # Where single words stand under single words, spaces are a separator like any other.
+        ragged = any(len(row.split()) != len(header.split()) for row in rows)
+        return bool(rows) and "  " in rows[0] and (ragged or bool(_OF_TOOLS.search(header)))
 
     def find_header(self) -> Header:
         self._flat = Flat(self._records, self.options)
@@ -60,7 +66,7 @@ class Printout(Table):
 def _is_header(line: str) -> bool:
     if len(line) > 500 or re.search(r"[\d,;|\t:]", line) or not re.search(r"\bB?SSID\b", line):
         return False
-    return len(line.split()) > 1 and ("  " in line or " SSID BSSID " in f" {line}")
+    return len(line.split()) > 1 and "  " in line
 
 
 def _by_width(line: str) -> str:

@@ -13,7 +13,8 @@ from collector.formats.base import NotASurveyError, Reader
 from collector.formats.files import BLOCK, InputFile, check_expansion
 from collector.formats.options import Options
 from collector.formats.tables.blocks import Block, Reject, blocks_of
-from collector.formats.tables.table import AP_POSITIONS, Table
+from collector.formats.tables.shape import AP_POSITIONS
+from collector.formats.tables.table import Table
 from surveydb.errors import UserError
 from surveydb.tables.header import SAMPLE_ROWS, Header
 from surveydb.tables.rows import Row
