@@ -12,6 +12,7 @@ import numpy as np
 from collector.files import StrPath, replacing
 from collector.fingerprints.table import Storey
 from collector.maps.radiomap import RadioMap
+from collector.outputs import check_output
 from collector.progress import Progress, quietly
 from collector.reports import verdict
 from collector.reports.drawing import COLUMN_IN, NothingToDraw, encode
@@ -47,6 +48,7 @@ def write_report(
     >>> study = write_report(RadioMap.load("site.map"), "report.html", title="Main building")
     """
     study = subject if isinstance(subject, Study) else Study(subject, test)
+    check_output(path)
     page = report_html(study, title, progress)
     with replacing(path) as file:
         file.write(page.encode())
@@ -76,7 +78,7 @@ def report_html(
         about, inches = FIGURES[name].about, figure.get_figwidth()
         return {"address": address, "about": about, "inches": inches, "half": inches <= COLUMN_IN}
 
-    summary = of_map(study.map)
+    summary = of_map(study.map, named=False)  # A report is passed around.
     return _TEMPLATES.get_template("report.jinja").render(
         study=study,
         title=title,

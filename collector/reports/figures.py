@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 
 from collector.files import StrPath, replacing
 from collector.fingerprints.table import Storey
+from collector.outputs import check_output
 from collector.reports import accuracy, plans, signals, steps
 from collector.reports.drawing import NothingToDraw, encode, styled
 from collector.reports.study import Study
@@ -75,6 +76,7 @@ def save_figure(study: Study, name: str, path: StrPath, dpi: int = 300, **option
     >>> save_figure(Study(RadioMap.load("site.map")), "points", "points.svg", floor=2)
     """
     file_type(path)
+    check_output(path)
     write_figure(draw(study, name, **options), path, dpi)
 
 

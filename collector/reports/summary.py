@@ -117,7 +117,8 @@ def summarise(path: StrPath, reading: Options | None = None) -> Summary:
     return summary
 
 
-def of_map(radio_map: "collector.RadioMap") -> Summary:
+def of_map(radio_map: "collector.RadioMap", named: bool = True) -> Summary:
+    """Unless `named`, the notes name no phone's hotspot."""
     training, points = radio_map.training, radio_map.fingerprints
     aps, scans = points.aps, points.scans.astype(int)
     heard, strongest = np.bincount(points.ap, points.heard, len(aps)), np.full(len(aps), np.nan)
@@ -138,7 +139,7 @@ def of_map(radio_map: "collector.RadioMap") -> Summary:
         Counter(dict(zip(training.devices, by_device, strict=True))),
         kind="map",
         spacing=points.spacing if np.isfinite(points.xy[:, 0]).sum() > 1 else None,
-        notes=screening.notes(training),
+        notes=screening.notes(training, named),
     )
 
 

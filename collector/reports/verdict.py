@@ -125,6 +125,11 @@ def _fit(study: Study) -> Iterator[Weakness]:
 
 
 def _labels(study: Study) -> Iterator[Weakness]:
+    if left_out := [point for point, _ in study.map.training.mislabelled]:
+        yield Weakness(
+            f"The map leaves out scans that seem mislabelled, at {listed(left_out)}.",
+            "Mend those points with `agent points move`, and build again.",
+        )
     if suspects := study.suspects:
         yield Weakness(
             f"{counted(len(suspects), 'point')} may be mislabelled: scans taken there fit another "

@@ -5,7 +5,9 @@ from functools import partial
 
 import pytest
 
+from collector import RadioMap, UserError
 from collector.cli import main
+from collector.reports import Study, report_html, write_report
 from surveydb.records import Point, Reading, Scan
 from surveydb.survey import Survey
 from tests.running import invoke
@@ -55,3 +57,18 @@ def test_the_demo_adds_nothing_to_a_real_survey(run):
     assert "not the demo's own" in run("demo", "--out", ".", status=1).stderr
     with Survey("demo-survey.db") as survey:
         assert len(survey) == 1
+
+
+def test_python_does_not_write_a_report_over_a_map_either(run, office_map):
+    with pytest.raises(UserError, match="is a map"):
+        write_report(office_map, "site.map")
+
+
+def test_a_report_names_no_phone(building):
+    scans = building.survey(building.grid(3.0), 3)
+    scans.ssids[0] = "Ann's iPhone"
+    scans.rssi[scans.ap == 0] = -40  # It is in the surveyor's pocket.
+    page = report_html(Study(RadioMap.from_scans([scans], prepare=()), settings={"wknn": {}}))
+    assert "Left out 1 AP" in page
+    assert "iPhone" not in page
+    assert scans.aps[0] not in page

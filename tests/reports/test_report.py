@@ -120,8 +120,7 @@ def test_a_mislabelled_point_is_pointed_out(building):
 
     scans = relabelled(building.survey(building.grid(3.0), 5), swap)
     study = Study(RadioMap.from_scans([scans], prepare=()), settings=BLEND)
-    assert "may be mislabelled" in weak(study)
-    assert study.suspects[0].point.label == "16.5,12"
+    assert "seem mislabelled, at 16.5,12" in weak(study)
 
 
 def test_few_aps_and_a_better_algorithm_are_pointed_out():
