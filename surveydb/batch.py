@@ -1,7 +1,7 @@
 """Many scans with their readings in columns: the form in which the survey file moves them.
 
-A record for each reading would cost more than storing it, and the agent has no NumPy. So these
-columns are plain lists, which SQLite takes and gives in bulk.
+A record for each reading takes ten times as long to make and unpack, and the agent has no NumPy.
+So these columns are plain lists, which SQLite takes and gives in bulk.
 """
 
 from collections.abc import Iterable, Iterator

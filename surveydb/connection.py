@@ -21,7 +21,8 @@ CHECKED_BYTES = 32 * 2**20
 IN_LIST = "IN (SELECT value FROM json_each(?))"
 """SQL for a test against a list of any length, which is given :func:`as_json`."""
 
-Mode = Literal["read", "write", "create"]
+Mode = Literal["read", "write", "create", "scratch"]
+"""A scratch file is one that nobody else sees, and that is thrown away after any failure."""
 
 _NOT_OURS = "is not a wifiloc survey file. Choose another name, or use `collector import` on it."
 _DAMAGED = "is damaged or cut off. Restore a copy, or try sqlite3's .recover on one."
@@ -71,7 +72,7 @@ class Connection:
     def __init__(self, path: Path, mode: Mode) -> None:
         self.path, self.mode = path, mode
         self._folder: wal.Folder | None = None
-        if mode == "create":
+        if mode in ("create", "scratch"):
             _make_private(path)
             if not path.exists():
                 raise FileError(
@@ -116,6 +117,8 @@ class Connection:
             raise self._error(sqlite3.SQLITE_CORRUPT)
 
     def _prepare(self) -> None:
+        if self.mode == "scratch":  # Each page is then written only once.
+            self.db.execute("PRAGMA journal_mode = MEMORY")
         if self.mode != "read" and self.value("PRAGMA page_count") <= 1:
             self._create()
         with self.transaction("DEFERRED"):
@@ -133,16 +136,19 @@ class Connection:
             return
         if self.path.stat().st_size <= CHECKED_BYTES:
             self._check_whole(self.db)
-        self.enable_log()
         self.db.execute("PRAGMA synchronous = FULL")  # A Pi is switched off by pulling its plug.
         self.db.execute("PRAGMA secure_delete = ON")
+        if self.mode != "scratch":
+            self.enable_log()
         if version < FORMAT_VERSION:
             self._upgrade()
-        self._folder = wal.Folder(self.path)
-        self._folder.written.set()  # A program that was killed may have left a log.
+        if self.mode != "scratch":
+            self._folder = wal.Folder(self.path)
+            self._folder.written.set()  # A program that was killed may have left a log.
 
     def _create(self) -> None:
-        self.db.execute("PRAGMA auto_vacuum = INCREMENTAL")
+        if self.mode != "scratch":  # It lets a survey shrink in steps, but slows an import.
+            self.db.execute("PRAGMA auto_vacuum = INCREMENTAL")
         with self.transaction():
             if not self.value("SELECT 1 FROM sqlite_master"):  # Another process may be first.
                 for statement in _schema():
@@ -193,14 +199,10 @@ class Connection:
     def close(self) -> None:
         """Fold the log into the file, so that a copy of that one file is complete."""
         if self._folder:
-            self._stop_folding()
+            self._folder.close()
+            self._folder = None
             wal.fold(self.path, 2)  # The log keeps whatever cannot be folded in now.
         self.db.close()
-
-    def _stop_folding(self) -> None:
-        if self._folder:
-            self._folder.close()
-        self._folder = None
 
     def _error(self, code: int) -> FileError:
         advice = _ADVICE[code]
@@ -261,11 +263,6 @@ class Connection:
             yield
         finally:
             self.rows("PRAGMA synchronous = FULL")
-
-    def disable_log(self) -> None:
-        """Write each page only once, in a new file that is thrown away after any failure."""
-        self._stop_folding()
-        self.rows("PRAGMA journal_mode = MEMORY")
 
     def last_key(self) -> int:
         """The key of the newest scan. Keys rise in order of arrival and are never used twice."""

@@ -112,7 +112,7 @@ class Import(Storer):
             for key, waypoints in self._walks:
                 changes.waypoints += [(key, at) for at in self.places.extend_walk(key, waypoints)]
             changes.site = Layout(file).add_reversibly(self.sites)
-            sql = f"UPDATE visits SET dropped = dropped & ~{HIDDEN} WHERE import = ?"
+            sql = f"UPDATE visits SET dropped = dropped & ~{HIDDEN} WHERE import = ? AND dropped"
             file.rows(sql, self.number)
             file.rows(
                 """UPDATE imports SET finished = (SELECT number FROM commits), changes = ?

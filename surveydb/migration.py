@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from sqlite_utils import Database
 
 from surveydb.records import Point, point_key
+from surveydb.text import ap_id
 
 _OLD_TABLES = (
     *("points", "visits", "waypoints", "scans", "aps", "readings", "plans", "rooms"),
@@ -24,6 +25,8 @@ _VALUES = {
         WHERE tap.uid = substr(source.uid, 1, instr(source.uid || '+', '+') - 1))""",
     "clocks.owner": "substr(name, 1, max(instr(name, '/') - 1, 0))",
     "clocks.boot": "substr(name, instr(name, '/') + 1)",
+    "aps.bssid": "ap_id(bssid)",  # More spellings of a MAC address are known now.
+    "ap_positions.bssid": "ap_id(bssid)",
     "scans.stored": "{modified}",
 }
 
@@ -31,6 +34,7 @@ _VALUES = {
 def _queries(db: Database, schema: Sequence[str], old: str, modified: float) -> dict[str, str]:
     """`old` is the prefix of the old tables' names."""
     db.conn.create_function("point_key", 6, lambda *fields: point_key(Point(*fields)))
+    db.conn.create_function("ap_id", 1, ap_id)
     template = Database(memory=True, execute_plugins=False)
     template.executescript(";".join(schema))
     queries = {}
@@ -61,7 +65,7 @@ def migrate(connection: sqlite3.Connection, schema: Sequence[str], modified: flo
         if statement.startswith("CREATE TABLE"):
             db.execute(statement)
     for name, query in _queries(db, schema, "old_", modified).items():
-        db.execute(f"INSERT INTO {name} {query}")
+        db.execute(f"REPLACE INTO {name} {query}")
     db.execute("DELETE FROM sqlite_sequence WHERE name IN ('scans', 'edits')")
     db.execute("UPDATE sqlite_sequence SET name = substr(name, 5) WHERE name GLOB 'old_*'")
     for name in _OLD_TABLES:

@@ -206,7 +206,8 @@ class Places:
             first = (self._file.value("SELECT max(id) FROM visits") or 0) + 1
             keys = range(first, first + len(names))
             columns = {"id": keys, "uid": uids, "device": devices, "point": at, "stated": stated}
-            shared = {"tap": tap, "import": self._import, "dropped": self._import and HIDDEN}
+            hidden = self._import and self._file.mode != "scratch"
+            shared = {"tap": tap, "import": self._import, "dropped": hidden and HIDDEN}
             columns |= {name: (value,) * len(names) for name, value in shared.items() if value}
             self._file.insert_columns("visits", columns)
         return keys

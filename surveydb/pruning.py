@@ -112,12 +112,20 @@ def sweep(file: Connection) -> None:
             last,
         )
         file.rows(f"DELETE FROM samples WHERE id {IN_LIST}", as_json([key for (key,) in samples]))
-    pages = file.value("PRAGMA page_count") - file.value("PRAGMA freelist_count")
     with suppress(FileError):  # With no room for that, the freed pages are used again later.
-        if pages * file.value("PRAGMA page_size") <= CHECKED_BYTES:
-            file.vacuum()
-        for _ in range(0, file.value("PRAGMA freelist_count"), STEP_PAGES):
+        _shrink(file)
+
+
+def _shrink(file: Connection) -> None:
+    """Rewrite a small file, and cut a large one in steps. One that an import made cannot be cut
+    until it has been rewritten once, which waits until a quarter of it is free."""
+    pages, free = file.value("PRAGMA page_count"), file.value("PRAGMA freelist_count")
+    small = (pages - free) * file.value("PRAGMA page_size") <= CHECKED_BYTES
+    if not small and file.value("PRAGMA auto_vacuum"):
+        for _ in range(0, free, STEP_PAGES):
             started = time.monotonic()
             with file.explained():  # Only a script runs this statement to its end.
                 file.db.executescript(f"PRAGMA incremental_vacuum({STEP_PAGES})")
             _give_way(started)
+    elif small or free > pages / 4:
+        file.vacuum()

@@ -151,6 +151,8 @@ class Waypoint(Struct, frozen=True, omit_defaults=True, gc=False):
 class Scan(Struct, omit_defaults=True, gc=False):
     """What one device heard at one moment. A scan that heard nothing is still a scan.
 
+    This is the form for one scan at a time. Many move as a :class:`surveydb.batch.Batch`.
+
     >>> from surveydb.records import Point, Reading, Scan
     >>> Scan([Reading("02:00:00:00:00:01", -61)], point=Point.parse("kitchen=12.5,3")).point.x
     12.5

@@ -126,8 +126,7 @@ def _scratch(path: Path, target: Path, copy: bool = True) -> Iterator[Survey]:
     if copy and target.exists():
         with Survey(target) as survey:
             survey.file.copy_to(path)
-    with Survey(path, "create") as survey:
-        survey.file.disable_log()
+    with Survey(path, "scratch") as survey:
         survey.file.path = target  # For its messages.
         with survey.file.transaction():
             yield survey

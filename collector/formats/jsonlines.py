@@ -33,23 +33,48 @@ class JsonLines(Reader):
     def _scans(self) -> Iterator[Scan]:
         if has_a_value_a_line(self.file):
             lines = ((f"line {n}", line) for n, line in self.file.lines() if line.strip())
-            return _read(lines, parse_scan)
-        return _read(json_values(self.file), convert_scan)
+            return self._read(lines, parse_scan)
+        return self._read(json_values(self.file), convert_scan)
 
-
-def _read(values: Iterator[tuple[str, Any]], read: Callable[[Any], Scan]) -> Iterator[Scan]:
-    for where, value in values:
-        try:
-            yield read(value)
-        except UserError as error:
-            raise UserError(f"{where}: {error}") from None
+    def _read(
+        self, values: Iterator[tuple[str, Any]], read: Callable[[Any], Scan]
+    ) -> Iterator[Scan]:
+        for where, value in values:
+            try:
+                yield read(value)
+            except UserError as error:
+                self.bad_line(f"{where}: {error}")
 
 
 class StandardInput(JsonLines):
     stopped = False
 
     def scans(self) -> Iterator[Scans]:
-        return as_they_arrive(cast(io.BufferedReader, sys.stdin.buffer), lambda: self.stopped)
+        return self.as_they_arrive(cast(io.BufferedReader, sys.stdin.buffer))
+
+    def as_they_arrive(self, stream: io.BufferedReader) -> Iterator[Scans]:
+        """Each chunk is the whole lines that are there, so that a live pipe waits for nothing."""
+        number, rest, more = 0, b"", True
+        while more:
+            data = stream.read1(BLOCK)
+            more = bool(data)
+            *lines, rest = (rest + (data or b"\n")).split(b"\n")
+            scans = []
+            for line in lines:
+                number += 1
+                try:
+                    if line.strip():
+                        scans.append(parse_scan(line.removeprefix(codecs.BOM_UTF8)))
+                except UserError as error:
+                    yield from chunked(scans)
+                    scans = []
+                    if more or not self.stopped:  # Ctrl-C may have cut the last line off.
+                        self.bad_line(f"line {number}: {error}")
+            yield from chunked(scans)
+            if len(rest) > MAX_LINE_BYTES:
+                raise UserError(
+                    f"line {number + 1} is longer than the limit of {MAX_LINE_BYTES:,} bytes."
+                )
 
     @contextmanager
     def ending_at_ctrl_c(self) -> Iterator[None]:
@@ -80,31 +105,3 @@ class StandardInput(JsonLines):
             restore()
             if self.stopped:
                 os.set_blocking(sys.stdin.fileno(), True)
-
-
-def as_they_arrive(
-    stream: io.BufferedReader, stopped: Callable[[], bool] = lambda: False
-) -> Iterator[Scans]:
-    """Each chunk is the whole lines that are there, so that a live pipe waits for nothing.
-
-    If it ends because it was `stopped`, half a line is left out.
-    """
-    number, rest, more = 0, b"", True
-    while more:
-        data = stream.read1(BLOCK)
-        more = bool(data)
-        *lines, rest = (rest + (data or b"\n")).split(b"\n")
-        if len(rest) > MAX_LINE_BYTES:
-            lines.append(rest)  # To be refused.
-        scans = []
-        for line in lines:
-            number += 1
-            try:
-                if line.strip() or len(line) > MAX_LINE_BYTES:
-                    scans.append(parse_scan(line.removeprefix(codecs.BOM_UTF8)))
-            except UserError as error:
-                if not more and stopped():
-                    return
-                yield from chunked(scans)
-                raise UserError(f"line {number}: {error}") from None
-        yield from chunked(scans)

@@ -11,9 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from collector.formats import Options
+from collector.formats import Options, open_source
 from collector.formats.importing import import_files
-from collector.formats.jsonlines import as_they_arrive
 from surveydb.errors import UserError
 from surveydb.records import Point
 from surveydb.site import Georeference
@@ -150,7 +149,7 @@ def test_short_visit_names_do_not_join_the_visits_of_two_files():
 def test_a_live_pipe_is_answered_line_by_line():
     reading, writing = os.pipe()
     with os.fdopen(reading, "rb") as stream, os.fdopen(writing, "wb", buffering=0) as sender:
-        chunks = as_they_arrive(stream)
+        chunks = open_source("-").readers[0].as_they_arrive(stream)
         sender.write((LINE + LINE[:9]).encode())
         assert [levels(scan) for scan in next(chunks)] == [{A: -61}]
         sender.write((LINE[9:] + "oops\n").encode())

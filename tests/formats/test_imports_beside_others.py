@@ -186,3 +186,10 @@ def test_motion_is_stored_once_and_follows_a_merge(survey):
     with Survey("merged.db") as merged:
         assert list(merged.samples()) == [felt]
         assert [each.odometry for each in merged.scans()] == [Odometry(3.2, -0.4)]
+
+
+@pytest.mark.parametrize("name", ["-", "a.jsonl"])
+def test_bad_lines_of_json_can_be_skipped(run, name):
+    Path("a.jsonl").write_text(text := line(id="1") + "oops\n" + line(id="2"))
+    assert "line 2" in run("import", name, input=text, status=1).stderr
+    assert "Added 2" in run("import", name, "--skip-bad-lines", input=text).stdout

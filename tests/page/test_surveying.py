@@ -136,3 +136,23 @@ def test_among_several_scanners_none_is_guessed(visit, gridded, building):
         user.tap(5, 5)
         user.sees("Saved 30 scans")
     assert [each["device"] for each in site(gridded)["visits"]] == ["mine"]
+
+
+def test_scans_of_an_unknown_time_are_dated_by_their_tap(visit, gridded):
+    tap = {
+        "device": "pi",
+        "now": 0,
+        "start": -100,
+        "samples": 2,
+        "point": {"x": 5, "y": 5, "floor": 0},
+    }
+    api(gridded, "/api/visits/in-the-cellar", "PUT", json=tap)
+    heard = {"readings": [{"bssid": "a", "rssi": -50}], "device": "pi", "boot": "lost"}
+    scans = [heard | {"time": 1000 + at, "monotonic": at} for at in (1, 2)]
+    api(gridded, "/api/scans", "POST", json={"scans": scans, "clocks": {"time": time.time()}})
+    user = visit(gridded)
+    user.sees("pi sent 2 scans whose time is not known")
+    user.press("Say when they were taken")
+    user.dialog.get_by_text("As you tapped").tap()
+    until(lambda: points(gridded)[0]["scans"] == 2)
+    expect(user.panel).not_to_contain_text("not known")

@@ -101,7 +101,7 @@ Survey(sys.argv[1], "write")
 
 @pytest.mark.parametrize(
     ("statement", "version"),
-    [("INSERT INTO readings", 1), ("user_version = 2", 1), ("VACUUM", 2)],
+    [("REPLACE INTO readings", 1), ("user_version = 2", 1), ("VACUUM", 2)],
 )
 def test_a_kill_midway_loses_nothing(old, statement, version):
     before = content(old)
@@ -110,6 +110,13 @@ def test_a_kill_midway_loses_nothing(old, statement, version):
     assert query(old, "PRAGMA user_version") == [(version,)]
     assert content(old, "write") == before
     assert query(old, "PRAGMA integrity_check") == [("ok",)]
+
+
+def test_a_mac_address_gets_todays_spelling(old):
+    with closing(sqlite3.connect(old)) as db, db:
+        db.execute("UPDATE aps SET bssid = 'a4:2b:b0:c:d:e' WHERE id = 1")
+    for mode in ("read", "write"):
+        assert content(old, mode)[0][-1].readings[0].bssid == "a4:2b:b0:0c:0d:0e"
 
 
 def test_a_point_of_an_old_survey_can_be_moved(old):
