@@ -68,4 +68,5 @@ def uploading(
         if uploader.complete:
             say(f"Uploaded {counted(uploader.outbox.sent, 'scan')} to {link.url}.")
         else:
-            say(f"Some scans are not uploaded yet. Send them: agent upload {link.url} --db {path}")
+            command = f"agent upload {link.address} --db {path}"
+            say(f"Some scans are not uploaded yet. Send them: {command}")

@@ -1,6 +1,6 @@
 // Getting a first device to send scans, and saying how each one is doing.
 
-import { call } from "../net/api.js";
+import { call, uploadAddress } from "../net/api.js";
 import { state, update } from "../state.js";
 import { ask, nameField, show } from "../ui/dialogs.js";
 import { h } from "../ui/dom.js";
@@ -37,11 +37,12 @@ export function addDevice() {
     action: "Continue",
   };
   ask({ ...question, fields: [nameField("Name", "pi")] }, async ({ name }) => {
+    const address = await uploadAddress();
     const { secret } = await call("POST", "/api/tokens", { name, kind: "device" });
     const local = ["localhost", "127.0.0.1", "[::1]"].includes(location.hostname);
     const close = show(
       heading(`Run this on ${name}`, "Copy it now: the key is shown only once."),
-      h("code", `COLLECTOR_TOKEN=${secret} agent scan --upload ${location.origin}`),
+      h("code", `COLLECTOR_TOKEN=${secret} agent scan --upload ${address}`),
       local &&
         note(
           "That address works on this computer only. For another one, start collector serve with --host 0.0.0.0 and use the address that it prints.",
