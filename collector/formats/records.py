@@ -1,5 +1,6 @@
 """Make checked scans of what other tools wrote."""
 
+import re
 from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import Any
@@ -27,7 +28,8 @@ def checked_scan(where: str, readings: list[dict[str, Any]], **facts: Any) -> Sc
 @lru_cache(maxsize=4096)
 def ssid_of(text: str | None) -> str | None:
     """Spell an SSID as the survey does. A real one has 32 bytes at most."""
-    return ssid_text(text.encode(errors="surrogateescape")[:48]) if text else None
+    whole = re.sub("[\\ud800-\\udc7f\\udd00-\\udfff]", "?", text or "")  # JSON may hold half a pair.
+    return ssid_text(whole.encode(errors="surrogateescape")[:48]) or None
 
 
 def json_values(

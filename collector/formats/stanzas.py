@@ -1,4 +1,4 @@
-"""Saved output that gives each AP a few lines: of `iw`, `iwlist`, `netsh wlan` and `nmcli`."""
+"""Saved output with an entry for each AP: of `iw`, `iwlist`, `netsh`, `airport` and `nmcli`."""
 
 import re
 from collections.abc import Iterator
@@ -18,6 +18,7 @@ from surveydb.text import ssid_bytes, ssid_text
 Entry = dict[str, Any]
 
 _MAC = r"(?P<bssid>(?:[0-9a-f]{2}:){5}[0-9a-f]{2})"
+_ANY_MAC = re.compile(r"(?i):(?:[0-9a-f]{1,2}:){4}")
 
 
 class _Tool(NamedTuple):
@@ -43,6 +44,12 @@ _TOOLS = {
         r"|.*Signal level[:=](?:(?P<rssi>-\d+) dBm|(?P<quality>\d{1,3})/100)",
         "Cell 01 ",
     ),
+    "airport output": _Tool(
+        r"(?P<ssid>[^\n]{0,99}?) ?(?P<bssid>\b(?:[0-9a-f]{1,2}:){5}[0-9a-f]{1,2}) +(?P<rssi>-?\d+)"
+        r" +(?P<channel>\d{1,3})\S* +[YN] ",
+        "(?!)",
+        "SSID +BSSID",
+    ),
     "nmcli output": _Tool(
         rf"BSSID: {{2,}}{_MAC}",
         r"SSID: ++(?!--$)(?P<ssid>.*)|CHAN: +(?P<channel>\d{1,3})$|SIGNAL: +(?P<quality>\d{1,3})$",
@@ -59,7 +66,9 @@ _TOOLS = {
 
 
 def _tool_of(file: InputFile) -> str | None:
-    found = (n for n, tool in _TOOLS.items() if re.search(rf"(?im)^[ \t]*{tool.start}", file.head))
+    if not _ANY_MAC.search(file.head):
+        return None
+    found = (n for n, tool in _TOOLS.items() if re.search(rf"(?im)^[ \t]*+{tool.start}", file.head))
     return next(found, None)
 
 
@@ -76,17 +85,19 @@ class Stanzas(Reader):
         return bool(_tool_of(file))
 
     def takes(self) -> set[str]:
-        return set() if self.name == "iw scan" else {"quality"}
+        return {"quality"} if "quality" in self._tool.field else set()
 
     def scans(self) -> Iterator[Scans]:
         return chunked(self._scans())
 
     def _scans(self) -> Iterator[Scan]:
         listed: dict[object, Entry] = {}
+        marked = False  # Whether a line marks the start of each scan.
         for entry in self._entries():
             # A hidden network is listed twice in one scan, with and without its name.
             key = entry["bssid"], entry.get("ssid"), entry.get("frequency")
-            if listed and (entry["first"] or (key in listed and not self._tool.first)):
+            marked |= entry["first"]
+            if listed and (entry["first"] if marked else key in listed):
                 yield _scan(list(listed.values()))
                 listed = {}
             if "quality" in entry and "rssi" not in entry:
@@ -113,7 +124,7 @@ class Stanzas(Reader):
             if bss := start.match(line):
                 if entry:
                     yield entry
-                entry, above["first"] = {"line": number, "bssid": bss["bssid"], **above}, False
+                entry, above["first"] = {"line": number, **above, **bss.groupdict()}, False
             elif field := fields.match(line):
                 if (name := str(field.lastgroup)) == "network":
                     above["ssid"] = field[name]

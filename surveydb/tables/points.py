@@ -150,7 +150,7 @@ class PointReader:
 
     def check_extent(self) -> None:
         """Once all positions are read, refuse an x and y that can only be degrees."""
-        stated = self._frame.units or self._frame.scale or any(self._units)
+        stated = self._frame.units or self._frame.scale
         if not stated and self._first and 0 < self._reach < NARROWEST_M:
             x, y = map(abs, self._first)
             if 1 < max(x, y) <= 180 and min(x, y) < 90:

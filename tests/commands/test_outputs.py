@@ -75,6 +75,7 @@ def test_a_folder_of_results_replaces_no_file_of_another_kind(collector, folder)
     "line",
     [
         "build day1 -o day1/day.map",
+        "locate site.map day1 -o day1/fixes.csv",
         *(f"locate site.map day1 -o out --format {each}" for each in ("csv", "jsonl", "parquet")),
         "locate site.map day1 -o out --format table",
     ],

@@ -121,6 +121,9 @@ ADVISED = {
     "no header": "1715938200 1.5 2 0 -60 100\n1715938201 3.5 2 1 -61 -70\n",
     "a long one with none": f"40000,hall,n,{A},-52,11\n"
     f"40000,hall,m,{B},-55,6\n49000,den,n,{A},-53,11\n",
+    "no header, and noise": "boot\nhall,-60,-70\nden,-61,-71\nscan done\n",
+    "percentages": "point,AP1,AP2\nhall,80,40\nden,100,20\n",
+    "a column of qualities": "point,bssid,quality\nhall,a,80\nden,a,70\n",
     "two of a kind": "point,RSSI,rssi,bssid\nhall,-60,-61,a\nden,-60,-61,a\n",
     "UTF-16": "point,AP1\nhall,-60\nden,-61\n".encode("utf-16"),
     "Windows text": "point,AP1\ncafé,-60\nden,-61\n".encode("cp1252"),

@@ -139,7 +139,7 @@ def guess_roles(header: Header, roles: dict[str, int], columns: list[int]) -> di
         rising = len(whole) == len(values) and min(steps, default=0) >= 0
         if mostly(_TIME.fullmatch, values) or (rising and whole[0] > 9999):
             guess.setdefault("time", at)
-        elif not (rising and steps == {1} and len(whole) > 3):  # That would count the rows.
+        elif at or not (rising and steps == {1}):  # That would count the rows.
             (numbers if mostly(cells.is_number, values) else words).append(at)
     if len(numbers) > 1:
         guess |= dict(zip(("x", "y"), numbers, strict=False))
@@ -162,6 +162,9 @@ def place_advice(
     """The options that may give a place to the scans of a table that seems to have none."""
     if options.point or not options.positions or roles.keys() & {"x", "latitude", "point", "zone"}:
         return None
+    aps = header.values(roles["ap"]) if "ap" in roles else []
+    if (aps and len(set(aps)) == len(aps)) or header.column_like("protocol") is not None:
+        return None  # One scan or a capture, as a tool wrote it, has no place.
     guess = guess_roles(header, roles, columns)
     return advice(header, guess) if guess.keys() & {"x", "point"} else None
 

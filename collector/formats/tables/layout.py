@@ -26,6 +26,11 @@ T = TypeVar("T")
 
 _UNIQUE_ID = re.compile(r"(?=.*[a-f])[0-9a-f-]{32,64}")
 """Ids of this form are kept. Others, such as 1, 2, 3, mean something only within their file."""
+_UNSIGNED = cells.UnclearError(
+    "--quality",
+    "the levels are positive, so not in dBm. Give --quality percent if they are percentages, "
+    "or --quality unsigned if only the minus is missing.",
+)
 _ENOUGH_LEVELS = 1000
 """A later block with fewer is too small to show a new filler."""
 
@@ -133,8 +138,10 @@ class Layout:
         for filler in self._fillers or ():
             self.reader.note(f"{filler:g} stands apart from the levels, and is taken for unheard")
             given &= rssi != filler
-        for at in np.flatnonzero(given & ((rssi < WEAKEST_DBM) | (rssi > 0))).tolist():
-            self.fault(*where(at), no_level(float(rssi[at])))
+        wrong = np.flatnonzero(given & ((rssi < WEAKEST_DBM) | (rssi > 0)))
+        unsigned = len(wrong) > 1 and not ((rssi < 0) | (rssi > 100)).any()
+        for at in wrong.tolist():
+            self.fault(*where(at), _UNSIGNED if unsigned else no_level(float(rssi[at])))
         return np.asarray(given)
 
     def heads(self, block: Block) -> list[Scan]:

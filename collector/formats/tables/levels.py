@@ -69,10 +69,9 @@ class LevelReader:
 
 
 def no_level(value: float) -> ValueError:
-    quality = "; if the table holds qualities, --quality percent or unsigned" * (0 < value < 100)
     return ValueError(
         f"'{value:g}' is not a level in dBm, which run from {WEAKEST_DBM} to -1. "
-        f"If it means unheard, give --unheard {value:g}{quality}."
+        f"If it means unheard, give --unheard {value:g}."
     )
 
 

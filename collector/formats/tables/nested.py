@@ -265,6 +265,8 @@ def unpacked(
 ) -> Flat | None:
     """The flat form of a table that has a list of readings in one of its columns, if it has."""
     marked = {at for row in header.sample[:20] for at, cell in enumerate(row) if len(cell) > 8}
+    if len(header.names) < 2:  # Any text with an address and a level would pass.
+        return None
     marked = marked.intersection(range(len(header.names))) - header.ignored
     names = [name or f"column {at + 1}" for at, name in enumerate(header.names)]
     if not (listed := [names[at] for at in marked if mostly(_holds_readings, header.values(at))]):

@@ -1,4 +1,4 @@
-"""Tables that scanning tools print in aligned columns: `airport -s` and `nmcli device wifi`."""
+"""Tables that scanning tools print in aligned columns, such as that of `nmcli device wifi`."""
 
 import re
 import unicodedata
@@ -78,18 +78,7 @@ def _by_width(line: str) -> str:
 
 
 def _cut(header: str, lines: list[str]) -> list[Record]:
-    """Cut between two words of the header wherever every line has a space.
-
-    An SSID may be padded by bytes, or not fit, so the lines are first lined up by their BSSIDs.
-    """
-    if "BSSID" in header:
-        starts = [match.start() if (match := _MAC.search(line)) else None for line in lines]
-        column = max(header.index("BSSID"), *(start or 0 for start in starts), 0)
-        lines = [
-            " " * (0 if at is None else column - at) + line
-            for line, at in zip(lines, starts, strict=True)
-        ]
-        header = " " * (column - header.index("BSSID")) + header
+    """Cut between two words of the header wherever every line has a space."""
     cuts: list[int | None] = [0]
     for gap in re.finditer(r"(?<=\S) +(?=\S)", header):
         places = reversed(range(*gap.span()))

@@ -59,7 +59,7 @@ class Shape:
         ):
             raise NotASurveyError(
                 "it is in no format that is known. A table needs a header, such as x,y,AP1,AP2, "
-                "and levels in dBm, such as -61."
+                "and levels in dBm, such as -61, or else --quality."
             )
 
     def _has_ap_columns(self) -> bool:
@@ -161,9 +161,11 @@ class Shape:
             header, self.roles, [at for at in free if header.names[at].isdecimal()]
         )
         if guess and (options.positions or self.layout == LONG):
+            widths = {len(row) for row in header.sample if any(row)} - {len(header.names)}
+            skip = " --skip-bad-lines" * bool(widths and not options.skip_bad_lines)
             raise NotASurveyError(
                 "it needs a header, or else its columns must be named by their numbers. "
-                f"Give {guessing.advice(header, guess)}, if that is what they are."
+                f"Give {guessing.advice(header, guess)}{skip}, if that is what they are."
             )
 
     def _as_wide(self, roles: dict[str, int]) -> Wide:
@@ -183,11 +185,16 @@ class Shape:
             return AP_POSITIONS
         if "ap" in roles and not self._has_ap_columns():
             levels = guessing.level_columns(header, roles, self._level)
-            levels = levels or guessing.quality_columns(header, roles)
+            qualities = [] if levels else guessing.quality_columns(header, roles)
+            if not (levels or qualities):
+                raise NotASurveyError(
+                    "there is a column of APs, but none of their levels. Add one."
+                )
             other = "; or, for a list of AP positions, --ignore its other numbers" * placed
-            raise (UserError if levels or placed else NotASurveyError)(
-                "there is a column of APs, but which holds their levels is unclear. "
-                f"Give {self._choice('rssi', levels)}{other}."
+            raise UserError(
+                "there is a column of APs, but which holds their levels is unclear. Give "
+                f"{self._choice('rssi', levels or qualities)}"
+                f"{', with --quality percent' * bool(qualities and not self.quality)}{other}."
             )
         if "rssi" in roles and not wide.has_aps:
             aps = guessing.address_columns(header, roles)
