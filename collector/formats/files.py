@@ -36,8 +36,12 @@ _NOT_TEXT = {
 """How files that people mistake for tables begin, and what to do with them."""
 
 
+def most_expanded(packed: int) -> int:
+    return max(FREE_BYTES, MAX_EXPANSION * packed)
+
+
 def check_expansion(expanded: int, packed: int) -> None:
-    if expanded > max(FREE_BYTES, MAX_EXPANSION * packed):
+    if expanded > most_expanded(packed):
         raise UserError(
             f"it expands to more than {MAX_EXPANSION} times its size, which is over the limit. "
             "If it really is a survey, unpack it or save it as CSV."

@@ -1,17 +1,15 @@
 """Research sets saved by MATLAB or Octave: a matrix of levels, and one of positions beside it."""
 
 import re
-import struct
-import zlib
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
 from collector.arrays import Array
 from collector.formats.aligned import coordinate_names, numbered_aps, whole_floors
 from collector.formats.base import NotASurveyError
-from collector.formats.files import BLOCK, InputFile, check_expansion
+from collector.formats.files import InputFile
+from collector.formats.matfile import read_matrices
 from collector.formats.tables.blocks import BLOCK_CELLS, Block, Reject, Sparse
 from collector.formats.tables.levels import USUAL_DBM
 from collector.formats.tables.table import Table
@@ -21,8 +19,6 @@ from surveydb.tables.header import Header
 
 _POSITIONS = re.compile(r"(?i)label|crd|coord|pos|loc|xy")
 _TEST = re.compile(r"(?i)te?st|valid")
-_COMPRESSED = 15
-"""The type of a variable that is deflated."""
 
 
 class Matlab(Table):
@@ -36,7 +32,7 @@ class Matlab(Table):
         return super().takes() | {"sheet"}
 
     def find_header(self) -> Header:
-        matrices = dict(_matrices("", _load(self.file)))
+        matrices = read_matrices(self.file)
         sets = [
             name for name, m in matrices.items() if _are_levels(m) and not _POSITIONS.search(name)
         ]
@@ -84,44 +80,6 @@ class Matlab(Table):
             values, codes = np.unique(numbers[row, column], return_inverse=True)
             texts = np.array([repr(value).removesuffix(".0") for value in values.tolist()], object)
             yield Sparse(np.arange(len(levels)) + start + 1, row, column, texts[codes])
-
-
-def _load(file: InputFile) -> dict[str, Any]:
-    from scipy.io import loadmat  # It is slow to load, and seldom needed.
-
-    if file.magic.startswith(b"MATLAB 7.3"):
-        raise UserError("it is in MATLAB's format 7.3. Save it again with the option -v7.")
-    try:
-        _check_size(file)
-        with file.binary() as stream:
-            return dict(loadmat(stream))
-    except (ValueError, TypeError, OSError, IndexError, zlib.error, struct.error, MemoryError):
-        raise UserError("the MATLAB file is damaged or cut off. Copy it again.") from None
-
-
-def _check_size(file: InputFile) -> None:
-    tag = struct.Struct("<II" if file.magic[126:128] == b"IM" else ">II")
-    packed, expanded = file.path.stat().st_size, 0
-    with file.binary() as stream:
-        stream.seek(128)
-        while start := stream.read(tag.size):
-            kind, size = tag.unpack(start)
-            data, inflater = stream.read(min(size, packed)), zlib.decompressobj()
-            while kind == _COMPRESSED and (piece := inflater.decompress(data, BLOCK)):
-                check_expansion(expanded := expanded + len(piece), packed)
-                data = inflater.unconsumed_tail
-
-
-def _matrices(name: str, value: Any) -> Iterator[tuple[str, Array]]:
-    """The matrices of numbers, by name, including those in structs."""
-    if isinstance(value, dict):
-        for key, member in value.items():
-            yield from _matrices(key, member)
-    elif isinstance(value, np.ndarray) and value.dtype.names and value.size == 1:
-        for key in value.dtype.names:
-            yield from _matrices(f"{name}.{key}", value[key].item())
-    elif isinstance(value, np.ndarray) and value.dtype.kind in "iuf" and value.ndim == 2:
-        yield name, value
 
 
 def _are_levels(matrix: Array) -> bool:

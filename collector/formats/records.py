@@ -28,7 +28,7 @@ def checked_scan(where: str, readings: list[dict[str, Any]], **facts: Any) -> Sc
 @lru_cache(maxsize=4096)
 def ssid_of(text: str | None) -> str | None:
     """Spell an SSID as the survey does. A real one has 32 bytes at most."""
-    whole = re.sub("[\\ud800-\\udc7f\\udd00-\\udfff]", "?", text or "")  # JSON may hold half a pair.
+    whole = re.sub("[\\ud800-\\udc7f\\udd00-\\udfff]", "?", text or "")  # Stray halves of pairs.
     return ssid_text(whole.encode(errors="surrogateescape")[:48]) or None
 
 

@@ -1,6 +1,7 @@
 """JSON, printouts, logs and research sets. All are made up, in their tools' shapes."""
 
 import json
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -213,6 +214,15 @@ def test_a_set_of_matrices_from_matlab(run):
     Path("cut.mat").write_bytes(Path("DSI1.mat").read_bytes()[:-20])
     with pytest.raises(UserError, match="damaged"):
         scans_of("cut.mat")
+
+
+def test_a_damaged_matlab_file_is_read_or_refused(read):
+    savemat("whole.mat", {"set": {"rss": RSS.astype(np.int8), "crd": CRD, "note": "text"}})
+    whole = Path("whole.mat").read_bytes()
+    assert levels(read(whole)[0]) == {"AP001": -60}
+    for at in range(128, len(whole), 4):
+        with suppress(UserError):
+            assert len(read(whole[:at] + b"\xc8" + whole[at + 1 :])) == 2
 
 
 def test_ap_positions_with_a_column_for_each_band():

@@ -26,6 +26,7 @@ Records = Callable[[Reject], Iterator[tuple[int, list[Record]]]]
 LIST = "(list)"
 """The column that tells which list a reading came from. One list is one scan."""
 
+_PLAIN = {str, int, float, bool}
 _BLOCK_ROWS = 2**15
 _OF_READING = ("ap", "rssi", "ssid", "frequency", "channel", "age")
 _LEVEL = re.compile(r"-\d{2,3}(?:\.\d*)?(?: ?dBm)?")
@@ -100,6 +101,9 @@ class Flattener:
         return rows
 
     def _of_object(self, value: dict[Any, Any]) -> list[Record]:
+        plain = {str(key): _text(item) for key, item in value.items() if type(item) in _PLAIN}
+        if len(plain) == len(value) and all(plain.values()) and not any(map(_address_in, plain)):
+            return [plain]  # As most readings are.
         shared: Record = {}
         groups: dict[str, list[Record]] = {}
         self._gather(value, "", shared, groups)
