@@ -156,7 +156,7 @@ class Connection:
                 self._stamp()
 
     def _stamp(self) -> None:
-        self.db.execute("INSERT INTO commits VALUES (abs(random() >> 2))")
+        self.db.execute("INSERT INTO commits VALUES (abs(random() >> 12))")
         self.db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
         self.db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
 

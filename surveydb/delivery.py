@@ -39,6 +39,13 @@ class VisitEdit(Struct, omit_defaults=True):
     """The visit's device and its first point, where its id alone may mean several."""
 
 
+class Mark(Struct):
+    """Where a server's survey stood: in which run of the server, and after which commit."""
+
+    run: Text
+    commit: Annotated[int, Meta(ge=0, le=2**53)]
+
+
 class Upload(Struct, omit_defaults=True):
     """Scans to store. Sending the same ones again is harmless."""
 
@@ -47,6 +54,8 @@ class Upload(Struct, omit_defaults=True):
     edits: Annotated[list[VisitEdit], Meta(max_length=MAX_SCANS)] = []
     device: Text | None = None
     """The device of scans that name none. With no scans, it says that it is still running."""
+    since: Mark | None = None
+    """The mark of an earlier receipt, to ask whether the survey has been `restored` since."""
 
 
 class Receipt(Struct):
@@ -60,6 +69,9 @@ class Receipt(Struct):
     labels_refused: str | None = None
     """Why the scans were stored without their points, if they were."""
     unknown_visits: list[str] = []
+    mark: Mark | None = None
+    restored: bool = False
+    """The survey is a backup from before `since`, so it lacks scans that it had confirmed."""
 
 
 def identity(file: Connection) -> str:

@@ -85,7 +85,9 @@ class Places:
         return bool(self._file.value("SELECT 1 FROM points WHERE id = ?", key))
 
     def has_metres(self) -> bool:
-        return bool(self._file.value(f"SELECT 1 FROM points WHERE x NOT NULL AND {self._in_use}"))
+        return bool(
+            self._file.value(f"SELECT 1 FROM points WHERE x NOT NULL AND {self._in_use} LIMIT 1")
+        )
 
     def has_labels(self) -> bool:
         return bool(self._file.value("SELECT 1 FROM whole_scans WHERE visit NOT NULL LIMIT 1"))

@@ -14,7 +14,7 @@ STEP_SCANS, STEP_PAGES = 2000, 2000
 """The work of one transaction, so that uploads are never held up for long."""
 READER_WAIT_S = 10.0
 SAMPLES_MARGIN_S = 60
-"""Sensor samples stay while a scan of their device lies this close to them."""
+"""Sensor samples go with the last scan of their device that lies this close to them."""
 
 # No scan is younger than its arrival, and one whose time is in doubt is as old as its arrival.
 _TAKEN = "iif(dating = 'open', stored, min(coalesce(seen, time, stored), stored))"
@@ -30,6 +30,7 @@ def prune(survey: Survey, before: float | None = None, device: str | None = None
     file = survey.file
     if device is not None:
         _check_device(file, device)
+    in_use = _samples_near_scans(file)
     if removed := remove_scans(
         file,
         f"""visit IS NULL AND (:before IS NULL OR {_TAKEN} < :before)
@@ -37,8 +38,10 @@ def prune(survey: Survey, before: float | None = None, device: str | None = None
         {"before": before, "device": device},
         forget_clocks=before is None,
     ):
+        unused = in_use - _samples_near_scans(file)
         with file.transaction():
             file.set_note("pruned", new_id())
+            file.rows(f"DELETE FROM samples WHERE id {IN_LIST}", as_json(unused))
         sweep(file)
     return removed
 
@@ -52,8 +55,16 @@ def clear_log(survey: Survey) -> None:
         )
 
 
+def _samples_near_scans(file: Connection) -> set[int]:
+    sql = """SELECT DISTINCT samples.id FROM scans CROSS JOIN samples
+        ON samples.device IS scans.device AND samples.boot IS scans.boot
+        AND start <= coalesce(monotonic, time) + ?1 AND stop >= coalesce(monotonic, time) - ?1"""
+    any_samples = file.value("SELECT 1 FROM samples LIMIT 1")
+    return {key for (key,) in file.rows(sql, SAMPLES_MARGIN_S)} if any_samples else set()
+
+
 def _check_device(file: Connection, device: str) -> None:
-    if not file.value("SELECT 1 FROM scans WHERE device = ?", device):
+    if not file.value("SELECT 1 FROM scans WHERE device = ? LIMIT 1", device):
         sql = """SELECT device FROM scans WHERE device NOT NULL
             GROUP BY 1 ORDER BY instr(lower(device), lower(?)) = 0, 1 LIMIT 5"""
         names = ", ".join(name for (name,) in file.rows(sql, device))
@@ -94,16 +105,9 @@ def _give_way(started: float) -> None:
 
 
 def sweep(file: Connection) -> None:
-    """Remove the APs and the samples that no scan needs any more, and shrink the file."""
-    last = file.last_key()  # The long searches hold no lock. Later scans are checked under it.
+    """Remove the APs that no scan has heard, and shrink the file."""
+    last = file.last_key()  # The long search holds no lock. Later scans are checked under it.
     aps = file.rows("SELECT id FROM aps EXCEPT SELECT ap FROM readings")
-    samples = file.rows(
-        """SELECT id FROM samples EXCEPT SELECT samples.id FROM scans CROSS JOIN samples
-        ON samples.device IS scans.device AND samples.boot IS scans.boot
-        AND coalesce(monotonic, time) BETWEEN start - ?1 AND stop + ?1
-        WHERE EXISTS (SELECT 1 FROM samples)""",
-        SAMPLES_MARGIN_S,
-    )
     with file.transaction():
         file.rows(
             f"""DELETE FROM aps WHERE id {IN_LIST}
@@ -111,7 +115,6 @@ def sweep(file: Connection) -> None:
             as_json([key for (key,) in aps]),
             last,
         )
-        file.rows(f"DELETE FROM samples WHERE id {IN_LIST}", as_json([key for (key,) in samples]))
     with suppress(FileError):  # With no room for that, the freed pages are used again later.
         _shrink(file)
 

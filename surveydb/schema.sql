@@ -205,7 +205,15 @@ CREATE TABLE uploads ( -- how much each server has been sent
     scan INTEGER NOT NULL,
     edit INTEGER NOT NULL,
     held INTEGER, -- the server did not take the labels of some scans after this one
-    imports INTEGER NOT NULL DEFAULT 0 -- the last imports.finished that `scan` allows for
+    imports INTEGER NOT NULL DEFAULT 0, -- the last imports.finished that `scan` allows for
+    run TEXT, -- where the server's own file stood when it confirmed them
+    "commit" INTEGER
+);
+
+CREATE TABLE runs ( -- each start of a server, by which its agents notice a restored backup
+    id INTEGER PRIMARY KEY,
+    uid TEXT NOT NULL UNIQUE,
+    began INTEGER NOT NULL -- commits.number
 );
 
 CREATE TABLE edits ( -- visits that changed after they were made, for servers that have them

@@ -4,7 +4,7 @@ import msgspec
 from msgspec import Struct
 
 from surveydb.batch import Batch
-from surveydb.delivery import MAX_WAYPOINTS, VisitEdit
+from surveydb.delivery import MAX_WAYPOINTS, Mark, VisitEdit
 from surveydb.places import HIDDEN
 from surveydb.records import Point
 from surveydb.survey import Survey
@@ -19,20 +19,23 @@ class Cursor(Struct):
     """The server refused the labels of some scans after this one."""
     imports: int = 0
     """The number of the commit that finished the last import that `scan` allows for."""
+    mark: Mark | None = None
 
 
 def load_cursor(survey: Survey, server: str) -> Cursor:
-    sql = "SELECT scan, edit, held, imports FROM uploads WHERE destination = ?"
-    rows = survey.file.rows(sql, server)
-    return Cursor(*rows[0]) if rows else Cursor()
+    sql = 'SELECT scan, edit, held, imports, run, "commit" FROM uploads WHERE destination = ?'
+    for scan, edit, held, imports, run, commit in survey.file.rows(sql, server):
+        return Cursor(scan, edit, held, imports, run and Mark(run, commit))
+    return Cursor()
 
 
 def save_cursor(survey: Survey, server: str, cursor: Cursor) -> None:
     """While labels are held back, so are the edits: those go again in the next run."""
     edit = cursor.edit if cursor.held is None else load_cursor(survey, server).edit
-    row = server, cursor.scan, edit, cursor.held, cursor.imports
+    mark = (cursor.mark.run, cursor.mark.commit) if cursor.mark else (None, None)
+    row = server, cursor.scan, edit, cursor.held, cursor.imports, *mark
     with survey.file.hurried(), survey.file.transaction():  # A lost cursor only repeats a batch.
-        survey.file.rows("REPLACE INTO uploads VALUES (?, ?, ?, ?, ?)", *row)
+        survey.file.rows("REPLACE INTO uploads VALUES (?, ?, ?, ?, ?, ?, ?)", *row)
 
 
 def read_on(survey: Survey, cursor: Cursor, limit: int) -> tuple[Batch, int]:

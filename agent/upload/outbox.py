@@ -39,6 +39,7 @@ class Outbox:
         """Send one batch, and return whether there was one. A `heartbeat` is sent even if empty."""
         if self._destination is None:
             self._meet(self._link.send(Upload([], device=self._device)))
+            heartbeat = heartbeat or self._cursor.mark is not None  # Ask if it was restored.
         batch, last_scan = read_on(self._survey, self._cursor, self._size)
         scans = [scan for scan in batch if not (self._shared and scan.visit)]
         edits, last_edit = edits_after(self._survey, self._cursor.edit, self._size)
@@ -48,7 +49,7 @@ class Outbox:
         if not (news or heartbeat):
             return False
         try:
-            receipt = self._link.send(Upload(scans, None, edits, self._device))
+            receipt = self._link.send(Upload(scans, None, edits, self._device, self._cursor.mark))
         except TooLarge:
             if self._size == 1:
                 raise
@@ -56,6 +57,11 @@ class Outbox:
             return True
         if receipt.survey != self._destination:
             self._meet(receipt)
+            return True
+        if receipt.restored:
+            self._say("The server's survey was restored from a backup. Sending it all again.")
+            self._cursor = Cursor()
+            save_cursor(self._survey, receipt.survey, self._cursor)
             return True
         self.sent += len(scans)
         self.stored += receipt.stored
@@ -73,7 +79,7 @@ class Outbox:
         self._cursor = cursor
 
     def _advance(self, receipt: Receipt, scan: int, edit: int) -> None:
-        cursor = Cursor(scan, edit, self._cursor.held, self._cursor.imports)
+        cursor = Cursor(scan, edit, self._cursor.held, self._cursor.imports, receipt.mark)
         if refusal := receipt.labels_refused:
             if refusal != self._refusal:
                 self._say(f"Warning: the server took the scans but not their points: {refusal}")

@@ -25,7 +25,10 @@ def command(survey: str, older_than: float | None, device: str | None) -> None:
 
     if older_than is None and device is None:
         raise click.UsageError("Give --older-than, --device or both.")
+    before = None if older_than is None else time.time() - older_than
     with Survey(survey, "write") as opened:
-        removed = prune(opened, None if older_than is None else time.time() - older_than, device)
-        say(f"Removed {counted(removed, 'unlabelled scan')}; {survey} has {len(opened):,} left.")
-        clear_log(opened)
+        try:
+            removed = counted(prune(opened, before, device), "unlabelled scan")
+            say(f"Removed {removed}; {survey} has {len(opened):,} left.")
+        finally:  # An earlier run may have left this undone.
+            clear_log(opened)

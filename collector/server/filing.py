@@ -38,6 +38,7 @@ class Delivery:
     fresh: list[bool] = field(default_factory=list)
     """Whether each scan reached a server of this survey for the first time."""
     stored: int = 0
+    restored: bool = False
     labels_refused: str | None = None
     unknown_visits: list[str] = field(default_factory=list)
 

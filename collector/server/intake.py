@@ -19,6 +19,7 @@ from surveydb.delivery import Receipt, Upload
 from surveydb.jsonform import dump_scan, tidy
 from surveydb.records import Scan, new_id
 from surveydb.survey import Survey
+from surveydb.taps.runs import reaches
 
 MAX_WAITING_SCANS = 50_000
 GROUP_SCANS = 1000
@@ -94,6 +95,9 @@ class Intake:
 
     async def _handle(self, deliveries: list[Delivery]) -> list[Answer]:
         def file(survey: Survey) -> bool:
+            for delivery in deliveries:
+                if (since := delivery.upload.since) and since.run != self._store.run:
+                    delivery.restored = not reaches(survey.file, since)
             if labelled := file_deliveries(survey, deliveries):
                 self._store.note_change()
             return labelled or any(any(delivery.undated) for delivery in deliveries)
@@ -124,6 +128,8 @@ class Intake:
                 delivery.credential.may_label,
                 delivery.labels_refused,
                 delivery.unknown_visits,
+                self._store.mark,
+                delivery.restored,
                 list(islice(remaining, len(delivery.seen))),
             )
             for delivery in deliveries

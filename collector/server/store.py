@@ -13,6 +13,7 @@ from surveydb.errors import FileError
 from surveydb.pruning import UnknownDeviceError, clear_log, prune
 from surveydb.records import new_id
 from surveydb.survey import Survey
+from surveydb.taps.runs import begin_run, current_mark
 
 T = TypeVar("T")
 
@@ -24,6 +25,9 @@ class Store:
         file = self._writing.file
         with file.transaction():
             file.set_note("id", file.note("id") or new_id())
+            self.run = begin_run(file)
+        self.mark = current_mark(file, self.run)
+        """Where the survey stood after the last job that wrote."""
         self.identity = identity(file)
         self.changed: float = file.note("changed") or 0.0
         """When something that a map is built from last changed."""
@@ -57,7 +61,12 @@ class Store:
 
     async def write(self, job: Callable[[Survey], T]) -> T:
         """Run a job as one transaction, which is on disk when this returns."""
-        return await asyncio.wrap_future(self._writer.submit(_run, job, self._writing))
+        return await asyncio.wrap_future(self._writer.submit(self._write, job))
+
+    def _write(self, job: Callable[[Survey], T]) -> T:
+        result = _run(job, self._writing)
+        self.mark = current_mark(self._writing.file, self.run)
+        return result
 
     def note_change(self) -> None:
         """Mark the map as out of date. Call it from a writing job."""

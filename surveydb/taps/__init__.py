@@ -1,1 +1,1 @@
-"""What only a server needs: taps, which are visits asked for on the page, and their clocks."""
+"""What only a server needs: taps, which are visits asked for on the page, clocks and runs."""

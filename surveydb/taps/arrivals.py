@@ -79,7 +79,7 @@ def date_scans(file: Connection, device: str, boot: str | None, start: float | N
     there were any. The device's taps must then be labelled again.
     """
     which = "device = ?1 AND boot IS ?2 AND seen NOT NULL AND dating "
-    is_open = file.value(f"SELECT 1 FROM scans WHERE {which} = 'open'", device, boot)
+    is_open = file.value(f"SELECT 1 FROM scans WHERE {which} = 'open' LIMIT 1", device, boot)
     which += "= 'open'" if is_open else "NOT NULL"
     clock = "coalesce(monotonic, time, seen)"
     first = file.value(f"SELECT min({clock}) FROM scans WHERE {which}", device, boot)

@@ -9,6 +9,7 @@ from collector import RadioMap
 from collector.cli import main
 from collector.formats.importing import import_files
 from surveydb.delivery import VisitEdit
+from surveydb.motion import Samples, store_samples
 from surveydb.pruning import prune
 from surveydb.records import Point, Reading, Scan, Waypoint
 from surveydb.survey import Survey
@@ -175,6 +176,15 @@ def test_a_scan_with_no_time_or_a_future_one_is_as_old_as_its_arrival(tmp_path):
         survey.add([scan(), scan(time=time.time() + 1e8), scan(time=time.time() - 500)])
         assert prune(survey, time.time() - 100) == 1
         assert prune(survey, time.time()) == 2
+
+
+def test_sensor_samples_go_with_their_scans(tmp_path):
+    with Survey(tmp_path / "survey.db", "create") as survey:
+        survey.add([scan(device="a", time=1), scan(device="b", time=1, point=HERE)])
+        for device in "abc":
+            store_samples(survey.file, Samples(device, None, "pressure", bytes(8), bytes(4)))
+        prune(survey, time.time())
+        assert [each.device for each in survey.samples()] == ["b", "c"]
 
 
 def test_a_large_survey_shrinks_in_steps(tmp_path, monkeypatch):

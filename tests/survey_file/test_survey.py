@@ -2,14 +2,16 @@ import shutil
 import sqlite3
 import subprocess
 import sys
-from contextlib import closing
+from contextlib import closing, suppress
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from surveydb import connection
+from surveydb.batch import Batch
 from surveydb.errors import UserError
+from surveydb.imports import importing, list_imports, undo_import
 from surveydb.records import Point, Reading, Scan, Waypoint
 from surveydb.site import Georeference, Plan, Room, Site
 from surveydb.survey import Survey
@@ -209,3 +211,38 @@ def test_a_missing_survey_names_the_next_step(path):
     with pytest.raises(UserError, match="agent scan --point"):
         Survey(path)
     assert not path.exists()
+
+
+operations = st.lists(
+    st.tuples(
+        st.sampled_from(["add", "import", "fail", "undo"]),
+        st.lists(st.tuples(st.sampled_from("12"), st.sampled_from("ab")), max_size=3),
+    ),
+    max_size=8,
+)
+
+
+@given(operations)
+def test_imports_and_undos_agree_with_a_simple_model(tmp_path_factory, steps):
+    owners = {}  # For each (id, device), the import that added it, or None.
+    with Survey(tmp_path_factory.mktemp("model") / "s.db", "create") as survey:
+        for verb, names in steps:
+            given_scans = [
+                scan(id, Point(device), device=device, visit="v") for id, device in names
+            ]
+            if verb == "add":
+                survey.add(given_scans)
+                owners = dict.fromkeys(names) | owners
+            elif verb == "undo":
+                for record in list_imports(survey)[:1]:
+                    undo_import(survey, record.number)
+                    owners = {name: by for name, by in owners.items() if by != record.number}
+            else:
+                with suppress(KeyboardInterrupt), importing(survey, []) as job:
+                    job.add(Batch.of(given_scans))
+                    if verb == "fail":
+                        raise KeyboardInterrupt
+                    owners = dict.fromkeys(names, job.number) | owners
+            stored = sorted((each.id, each.point.name) for each in survey.scans())
+            assert stored == sorted(owners)
+            assert {row.point.name for row in survey.places.points()} == {d for _, d in owners}

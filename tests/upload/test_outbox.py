@@ -145,3 +145,32 @@ def test_mistakes_get_one_line(local, server):
             assert result.exit_code == 1 and cause in result.stderr
             assert result.stderr.count("\n") == 1
     assert send(local, server.url)[0] == 1
+
+
+@pytest.mark.parametrize("backup_while_serving", [True, False])
+def test_a_restored_server_is_sent_what_it_lost(local, tmp_path, backup_while_serving):
+    path = tmp_path / "survey.db"
+
+    def back_up():
+        with Survey(path) as survey:
+            survey.file.copy_to(tmp_path / "backup.db")
+
+    with serving(tmp_path) as server:
+        local.add(scans_at())
+        send(local, server.url)
+        back_up()
+        if backup_while_serving:
+            local.add(scans_at())
+            send(local, server.url)
+    if not backup_while_serving:
+        with serving(tmp_path) as server:
+            local.add(scans_at())
+            assert send(local, server.url) == (1, "")
+    (tmp_path / "backup.db").replace(path)
+    with serving(tmp_path) as server:
+        for _ in range(5):
+            server.upload(scans_at(device="other"))
+        assert "restored" in send(local, server.url)[1]
+        assert len(server.stored) == 7
+    with serving(tmp_path) as server:
+        assert send(local, server.url) == (0, "")
