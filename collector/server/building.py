@@ -1,13 +1,13 @@
 """Build a map in a process of its own, so that the server keeps answering.
 
-It prints a line of JSON for each step, and `error` in the last one if it fails.
+It prints a line of JSON for each step, with `notes` or `error` in the last one.
 """
 
 import json
 import os
 import sys
 
-from collector.maps.radiomap import RadioMap
+from collector.ageing import rebuild
 from surveydb.errors import UserError
 
 
@@ -22,8 +22,8 @@ def main(survey_path: str, map_path: str) -> None:
     if hasattr(os, "nice"):
         os.nice(10)
     try:
-        radio_map = RadioMap.build(survey_path, lambda step, done: _report(step=step, done=done))
-        radio_map.save(map_path)
+        _, notes = rebuild(survey_path, map_path, lambda step, done: _report(step=step, done=done))
+        _report(step="Loading the map", done=1.0, notes=notes)
     except UserError as error:
         _report(error=str(error))
 

@@ -42,6 +42,8 @@ class MapState(Struct):
     points: int = 0
     aps: int = 0
     built: float | None = None
+    notes: list[str] = []
+    """What this server's build of the map left out or kept, in sentences."""
 
 
 def _warmed(radio_map: RadioMap, algorithm: str) -> Locator:
@@ -123,7 +125,7 @@ class Maps:
             await default
             self.current, self._locators = radio_map, {algorithms.DEFAULT: default}
             state, points = self._state, radio_map.fingerprints
-            state.ready, state.error, state.built = True, None, built
+            state.ready, state.error, state.built, state.notes = True, None, built, []
             state.points, state.aps = len(points), len(points.aps.ids)
         self._tell()
 
@@ -164,23 +166,23 @@ class Maps:
     async def _run_build(self, survey: Path) -> None:
         started = time.time()
         try:
-            await self._build_file(survey)
-            self._state.step, self._state.done = "Loading the map", 0.95
-            self._tell()
+            notes = await self._build_file(survey)
             await self.load(started)
-            self._state.done = 1.0
+            self._state.done, self._state.notes = 1.0, notes
         except Exception as error:
             self._fail("The map was not built.", error)
         finally:
             self._state.building, self._state.step, self._build = False, None, None
             self._tell()
 
-    async def _build_file(self, survey: Path) -> None:
+    async def _build_file(self, survey: Path) -> list[str]:
+        """Return the build's notes."""
         process = await asyncio.create_subprocess_exec(
             *(sys.executable, "-P", "-m", "collector.server.building", survey, self.path),
             stdin=asyncio.subprocess.DEVNULL,
             stdout=asyncio.subprocess.PIPE,
             env=os.environ | {"PYTHONPATH": os.pathsep.join(_import_path())},
+            limit=2**24,  # Of one line.
             start_new_session=True,  # Ctrl-C is for the server, which then ends this.
         )
         try:
@@ -193,6 +195,7 @@ class Maps:
                 self._tell()
             if await process.wait():
                 raise UserError("the build stopped short. See the server's output and free memory.")
+            return news.notes
         finally:
             with suppress(ProcessLookupError):
                 process.kill()

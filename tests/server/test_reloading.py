@@ -5,9 +5,19 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from collector.ageing import refresh
 from collector.maps.fitting import Fit
 from collector.maps.radiomap import RadioMap
-from tests.server.helpers import Client, eventually, office_map, scans_at
+from collector.scans.table import Scans
+from tests.server.helpers import (
+    OFFICE,
+    Client,
+    eventually,
+    office_map,
+    scans_at,
+    serving,
+    write_survey,
+)
 
 
 @pytest.mark.parametrize("fault", [KeyError("points"), MemoryError(), PermissionError(13, "no")])
@@ -43,3 +53,19 @@ def test_the_server_answers_while_an_algorithm_is_fitted(mapped, monkeypatch):
         assert mapped.upload(scans_at())["fixes"][0]["status"] == "ok"
         may_end.set()
         assert late.result()["x"] is not None
+
+
+def test_a_build_keeps_what_a_refresh_found(tmp_path):
+    write_survey(tmp_path / "survey.db")
+    old, new = OFFICE.bssids[0], "02:00:00:00:00:99"
+    recent = list(OFFICE.survey(OFFICE.scatter(400, 1), seed=1))
+    for scan in recent:
+        scan.point = scan.visit = None
+        for reading in scan.readings:
+            reading.bssid = new if reading.bssid == old else reading.bssid
+    refreshed, _ = refresh(RadioMap.build(tmp_path / "survey.db"), [Scans.of(recent)])
+    refreshed.save(tmp_path / "survey.map")
+    with serving(tmp_path) as owner:
+        assert any("refresh" in note for note in owner.build()["notes"])
+    aps = RadioMap.load(tmp_path / "survey.map").fingerprints.aps.ids
+    assert new in aps and aps == refreshed.fingerprints.aps.ids

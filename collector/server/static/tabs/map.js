@@ -45,6 +45,7 @@ export const mapTab = {
       here().drawable && layers(),
       !state.advice && note("Checking how accurate it is…"),
       caveat && note(sentence(caveat)),
+      ...map.notes.map((text) => note(text)),
       list("Points to check", suspects.slice(0, MOST_SUSPECTS).map(suspect)),
     ];
   },
