@@ -12,7 +12,16 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from collector.server import layers, openapi
 from collector.server.endpoints import ANYONE, DEVICES, NO_TOKEN, Call, Endpoint, bearer
 from collector.server.replies import problem, status_of
-from collector.server.routes import find3, geolocate, live, page, plans, scans, surveying
+from collector.server.routes import (
+    find3,
+    find3_lists,
+    geolocate,
+    live,
+    page,
+    plans,
+    scans,
+    surveying,
+)
 from collector.server.service import Service
 from surveydb.errors import UserError
 
@@ -36,9 +45,10 @@ ENDPOINTS = [
     *plans.endpoints,
     *layers.endpoints,
     *find3.endpoints,
+    *find3_lists.endpoints,
     *geolocate.endpoints,
     Endpoint("POST", "/api/session", page.open_session, ANYONE),
-    Endpoint("GET", "/api/pin", page.pin),
+    Endpoint("GET", "/api/about", page.about),
     Endpoint("GET", "/api/openapi.json", description, DEVICES),
 ]
 

@@ -34,6 +34,19 @@ def bearer(connection: HTTPConnection) -> str:
     return secret.strip() if scheme.lower() == "bearer" else ""
 
 
+async def survey_id(service: Service) -> str:
+    if not service.editable:
+        return "none"
+    return str(await service.store.read(lambda survey: survey.file.note("id")))
+
+
+async def _check_survey(service: Service, request: Request) -> None:
+    """One address may serve several surveys in turn, while a page stays open."""
+    meant = request.headers.get("wifiloc-survey")
+    if meant and meant != await survey_id(service):
+        raise Refusal(412, "this address now serves another survey. Reload the page.")
+
+
 def _query(request: Request) -> dict[str, str]:
     return dict(request.query_params) if request.scope["query_string"] else {}
 
@@ -73,6 +86,8 @@ class Endpoint:
     async def answer(self, service: Service, request: Request) -> Response:
         try:
             call = Call(service, request, self._credential(service, request))
+            if self.allow == OWNER_ONLY:
+                await _check_survey(service, request)
             result = await self.handler(call, **await self._arguments(request))
         except UserError as error:
             return self.refuse(status_of(error), str(error))

@@ -80,7 +80,7 @@ async def coverage(call: Call, query: FloorQuery) -> Layer:
 
 async def error(call: Call, query: FloorQuery) -> Layer:
     """The cross-validated error in metres, over a floor."""
-    result = await _validated(call.service.maps.require())
+    result = await validated(call.service.maps.require())
     errors = result.points, query.floor, query.building, result.point_errors
     return _layer(await asyncio.to_thread(surfaces.expected_error, *errors))
 
@@ -120,14 +120,14 @@ def _layer(surface: surfaces.Surface | None, scale: tuple[float, float] | None =
 
 # These keep the task, not its result, so that pages that ask at once share the work.
 @lru_cache(maxsize=1)
-def _validated(radio_map: RadioMap) -> asyncio.Task[CrossValidation]:
+def validated(radio_map: RadioMap) -> asyncio.Task[CrossValidation]:
     return asyncio.create_task(asyncio.to_thread(lambda: cross_validate(radio_map.locator())))
 
 
 @lru_cache(maxsize=1)
 def _advice(radio_map: RadioMap) -> asyncio.Task[Advice]:
     async def advise() -> Advice:
-        result = await _validated(radio_map)
+        result = await validated(radio_map)
         advised = await asyncio.to_thread(lambda: (suggestions(result), suspects(result)))
         return Advice(result.expected_error, result.accuracy, result.caveat, *advised)
 

@@ -14,7 +14,7 @@ from collector.server.replies import Problem, problem
 
 _ERRORS = {
     "4XX": "The request is refused: 400 wrong, 401 no valid token, 403 not for this token, "
-    "404 no such thing, 409 no map or survey yet, 413 too large",
+    "404 no such thing, 409 no map or survey yet, 412 another survey, 413 too large",
     "503": "Nothing was stored; try again later",
 }
 

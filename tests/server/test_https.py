@@ -47,7 +47,7 @@ def certificate_in(folder):
 
 def test_beyond_loopback_the_default_is_https(tmp_path, capsys):
     with serving(tmp_path) as local:
-        assert local.url.startswith("http://") and local.ok("GET", "/api/pin") == {"pin": None}
+        assert local.url.startswith("http://") and local.ok("GET", "/api/about")["pin"] is None
     with serving(tmp_path, host="0.0.0.0") as public:
         server, port = public.server, urlsplit(public.url).port
         assert server.link.startswith("https://") and server.http_url is None
@@ -73,7 +73,7 @@ def test_the_certificate_follows_apples_rules(secure, tmp_path):
 def test_the_pin_outlives_restarts_new_addresses_and_renewals(tmp_path, monkeypatch):
     def restart():
         with serving(tmp_path, http_port=0) as client:
-            return client.ok("GET", "/api/pin")["pin"], certificate_in(tmp_path)
+            return client.ok("GET", "/api/about")["pin"], certificate_in(tmp_path)
 
     pin, first = restart()
     assert restart() == (pin, first)
@@ -156,7 +156,7 @@ def test_plain_http_to_the_https_port_is_told_what_to_do(secure, method):
 def test_both_ports_serve_one_survey_and_each_has_its_own_cookie(secure):
     with Client(secure.server.http_url) as plain:
         plain.upload(scans_at())
-        assert plain.ok("GET", "/api/pin") == {"pin": None}
+        assert plain.ok("GET", "/api/about")["pin"] is None
         # A browser lets no plain page replace a Secure cookie.
         assert set(plain.post("/api/session").cookies) != set(secure.post("/api/session").cookies)
     assert len(secure.ok("GET", "/api/devices")) == 1

@@ -1,3 +1,4 @@
+import io
 import re
 import signal
 import socket
@@ -10,11 +11,13 @@ from urllib.parse import urlsplit
 import httpx
 import pytest
 from click.testing import CliRunner
+from PIL import ExifTags, Image
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
 from agent.upload import Link
 from collector.cli import main
+from collector.server import images
 from collector.server.app import ENDPOINTS
 from surveydb.delivery import Upload
 from surveydb.errors import UserError
@@ -141,6 +144,14 @@ def test_the_other_limits_of_size(mapped):
         header = chunk(b"IHDR", struct.pack(">IIBBBBB", side, side, 8, 0, 0, 0, 0))
         huge = b"\x89PNG\r\n\x1a\n" + header + chunk(b"IDAT", zlib.compress(bytes(10**6)))
         assert mapped.put("/api/plans?width=9", content=huge).status_code == 413
+
+
+def test_a_photo_of_a_plan_loses_its_gps_tags():
+    exif, photo = Image.Exif(), io.BytesIO()
+    exif[ExifTags.IFD.GPSInfo] = {ExifTags.GPS.GPSLatitudeRef: "N"}
+    Image.new("RGB", (8, 8)).save(photo, "JPEG", exif=exif)
+    assert Image.open(photo).getexif()
+    assert not Image.open(io.BytesIO(images.checked(photo.getvalue())[0])).getexif()
 
 
 def test_tls(tmp_path, monkeypatch):

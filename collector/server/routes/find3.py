@@ -22,9 +22,11 @@ from collector.server.service import Service
 from collector.server.streams import admit, push_to_socket
 from surveydb.delivery import Upload
 from surveydb.errors import UserError
-from surveydb.records import MAX_READINGS, Scan, Seconds
+from surveydb.records import MAX_READINGS, WEAKEST_DBM, Scan, Seconds
 
 KIND = "find3"
+FEWEST_TO_REPEAT = 4
+"""With fewer readings than this, two real scans are often alike."""
 NOWHERE = {"lat": -1, "lon": -1}
 """How FIND3's WebSocket frames say "no coordinates". Its HTTP answers leave both out."""
 
@@ -52,26 +54,50 @@ class FindScan(Struct):
         return Find3Scan({"wifi": wifi}, self.timestamp, self.group, self.username, location)
 
 
-def _refuse(status: int, message: str) -> Response:
+def refuse(status: int, message: str) -> Response:
     return json_response({"success": False, "message": sentence(message)}, status)
 
 
-def _reply(message: str, **more: object) -> Reply:
+def reply(message: str, **more: object) -> Reply:
     return {"success": True, "message": message, **more}
 
 
-def _family(service: Service, name: str | None) -> Credential:
+def family_of(service: Service, name: str | None) -> Credential:
     credential = service.identify((name or "").strip().lower())
     if credential is None or credential.kind != KIND:
         raise Refusal(401, "unknown family. Make one: collector token add NAME --kind find3")
     return credential
 
 
-async def _take(call: Call, body: Find3Scan) -> Fix | None:
-    service = call.service
-    credential, scan = _family(service, body.f), to_scan(body)
-    if scan.device is None:
+def short_name(device: str) -> str:
+    """A device's name within its family."""
+    return device.split("/", 1)[-1]
+
+
+def _read(service: Service, body: Find3Scan) -> tuple[Credential, Scan]:
+    credential = family_of(service, body.f)
+    body.s["wifi"] = {  # Some drivers give such a number for a level that they did not measure.
+        bssid: level
+        for bssid, level in (body.s.get("wifi") or {}).items()
+        if not isinstance(level, int | float) or WEAKEST_DBM <= level < 0
+    }
+    if (scan := to_scan(body)).device is None:
         raise UserError("the scan names no device. Give `d`.")
+    return credential, scan
+
+
+def _is_cached(service: Service, credential: Credential, scan: Scan) -> bool:
+    """A phone that may not scan yet sends its last result again, perhaps from another room."""
+    device = service.devices.by_name.get(credential.device(scan.device))
+    if device is None or not device.trail or len(scan.readings) < FEWEST_TO_REPEAT:
+        return False
+    last = device.trail[-1].scan
+    starts_tracking = last.point is not None and scan.point is None
+    before, now = ({r.bssid: r.rssi for r in each.readings} for each in (last, scan))
+    return before == now and not starts_tracking
+
+
+async def _take(service: Service, credential: Credential, scan: Scan) -> Fix | None:
     name, scan.point = scan.point and scan.point.label, None
     refused = None
     if name and scan.readings:
@@ -90,19 +116,19 @@ async def _take(call: Call, body: Find3Scan) -> Fix | None:
     return answer.fixes[0]
 
 
-class _Guess(NamedTuple):
+class Guess(NamedTuple):
     location: str | None = "?"
     probability: float | None = 1.0
 
 
-def _guess(fix: Fix | None) -> _Guess:
+def guess_of(fix: Fix | None) -> Guess:
     if fix is None or fix.status == "unknown":
-        return _Guess()
-    return _Guess(fix.zone or fix.point, fix.probability)
+        return Guess()
+    return Guess(fix.zone or fix.point, fix.probability)
 
 
 def _analysis(fix: Fix | None) -> dict[str, Any]:
-    place, chance = guess = _guess(fix)
+    place, chance = guess = guess_of(fix)
     return {
         "guesses": [guess._asdict()],
         "predictions": [
@@ -120,12 +146,12 @@ def _gps(service: Service, fix: Fix | None) -> dict[str, float]:
     return dict(zip(("lat", "lon"), tie.to_geographic(fix.x, fix.y), strict=True))
 
 
-def _sensors(service: Service, family: str, scan: Scan, fix: Fix | None) -> dict[str, Any]:
+def sensors_of(service: Service, family: str, scan: Scan, fix: Fix | None) -> dict[str, Any]:
     """The Android app needs `l`, `bluetooth`, and a `t` that is close to its own clock."""
     return {
         "t": round(1000 * (scan.time or 0)),
         "f": family,
-        "d": str(scan.device).split("/", 1)[-1],
+        "d": short_name(str(scan.device)),
         "l": (scan.point.label if scan.point else "").lower(),
         "s": {"wifi": {r.bssid: round(r.rssi) for r in scan.readings}, "bluetooth": {}},
         "gps": _gps(service, fix),
@@ -133,7 +159,7 @@ def _sensors(service: Service, family: str, scan: Scan, fix: Fix | None) -> dict
 
 
 def _latest(service: Service, family: str, name: str) -> tuple[Heard, Fix | None]:
-    device = service.devices.by_name.get(_family(service, family).device(name.strip().lower()))
+    device = service.devices.by_name.get(family_of(service, family).device(name.strip().lower()))
     if device is None or not device.trail:
         raise Refusal(404, "that device has sent no scan since the server started.")
     service.maps.require()
@@ -142,15 +168,18 @@ def _latest(service: Service, family: str, name: str) -> tuple[Heard, Fix | None
 
 async def find3_data(call: Call, body: Find3Scan) -> Reply:
     """FIND3: store a scan. With `l`, it is a survey scan of that place."""
-    await _take(call, body)
-    return _reply("inserted data")
+    credential, scan = _read(call.service, body)
+    if _is_cached(call.service, credential, scan):
+        return reply("not stored: the same as the last scan")
+    await _take(call.service, credential, scan)
+    return reply("inserted data")
 
 
 async def find3_classify(call: Call, body: Find3Scan) -> Reply:
     """FIND3: store a scan and locate it."""
-    fix = await _take(call, body)
+    fix = await _take(call.service, *_read(call.service, body))
     call.service.maps.require()
-    return _reply("classified data", analysis=_analysis(fix))
+    return reply("classified data", analysis=_analysis(fix))
 
 
 async def find_learn(call: Call, body: FindScan) -> Reply:
@@ -171,33 +200,33 @@ async def find3_passive(call: Call) -> Reply:
 async def find3_location(call: Call, family: str, device: str) -> Reply:
     """FIND3: a device's last scan and its place."""
     heard, fix = _latest(call.service, family, device)
-    sensors = _sensors(call.service, family, heard.scan, fix)
-    return _reply("got location", sensors=sensors, analysis=_analysis(fix))
+    sensors = sensors_of(call.service, family, heard.scan, fix)
+    return reply("got location", sensors=sensors, analysis=_analysis(fix))
 
 
 async def find3_location_basic(call: Call, family: str, device: str) -> Reply:
     """FIND3: a device's place, in short."""
     heard, fix = _latest(call.service, family, device)
-    place, chance = _guess(fix)
+    place, chance = guess_of(fix)
     seen, gps = round(time.time() - heard.seen), _gps(call.service, fix)
-    return _reply("ok", data={"loc": place, "prob": chance, "seen": seen, "gps": gps})
+    return reply("ok", data={"loc": place, "prob": chance, "seen": seen, "gps": gps})
 
 
 async def find3_view(call: Call, family: str, device: str) -> Response:
     """FIND3: the page that the Android app links to, as a line of text that reloads itself."""
-    place, chance = _guess(_latest(call.service, family, device)[1])
+    place, chance = guess_of(_latest(call.service, family, device)[1])
     return PlainTextResponse(f"{place} ({chance:.0%})\n", headers={"Refresh": "2"})
 
 
 async def find3_calibrate(call: Call, family: str) -> Reply:
     """FIND3: build the map, and answer when that is done."""
-    _family(call.service, family)
+    family_of(call.service, family)
     maps = call.service.maps
     maps.build(call.service.store.path)
     await maps.built()
     if error := maps.state().error:
         raise UserError(error)
-    return _reply("calibrated data")
+    return reply("calibrated data")
 
 
 async def find3_ping(call: Call) -> Response:
@@ -220,7 +249,7 @@ async def follow(service: Service, socket: WebSocket) -> None:
             raise Refusal(400, "`family` and `device` are needed.")
         credential = admit(service, family, [KIND])
     except Refusal as error:
-        return await socket.send_denial_response(_refuse(error.status, str(error)))
+        return await socket.send_denial_response(refuse(error.status, str(error)))
     await socket.accept()
     wanted = credential.owns if name == "all" else credential.device(name).__eq__
 
@@ -228,7 +257,7 @@ async def follow(service: Service, socket: WebSocket) -> None:
         async with service.following(Follower([algorithms.DEFAULT], True, wanted)) as batches:
             async for batch in batches:
                 for heard, fix in batch.latest(algorithms.DEFAULT):
-                    sensors, guess = _sensors(service, family, heard.scan, fix), _guess(fix)
+                    sensors, guess = sensors_of(service, family, heard.scan, fix), guess_of(fix)
                     sensors["gps"] = sensors["gps"] or NOWHERE
                     frame = {"sensors": sensors, "guesses": [guess._asdict()], "time": sensors["t"]}
                     await socket.send_text(json_text(frame | {"location": guess.location}))
@@ -237,7 +266,7 @@ async def follow(service: Service, socket: WebSocket) -> None:
 
 
 endpoints = [
-    Endpoint(method, path, handler, ANYONE, max_bytes=MAX_OPEN_BYTES, refuse=_refuse)
+    Endpoint(method, path, handler, ANYONE, max_bytes=MAX_OPEN_BYTES, refuse=refuse)
     for method, path, handler in (
         ("POST", "/data", find3_data),
         ("POST", "/classify", find3_classify),

@@ -17,7 +17,7 @@ from starlette.responses import HTMLResponse, Response
 from starlette.staticfiles import StaticFiles
 
 from collector.server.credentials import OWNER
-from collector.server.endpoints import NO_TOKEN, Call, bearer
+from collector.server.endpoints import NO_TOKEN, Call, bearer, survey_id
 from collector.server.replies import Refusal, json_response, problem
 from collector.server.service import Service
 
@@ -46,14 +46,16 @@ class Session(Struct):
     token: str
 
 
-class Pin(Struct):
+class About(Struct):
     pin: str | None
     """Null unless this request came over HTTPS with the certificate that the server made."""
+    survey: str
+    """Send it in the header `Wifiloc-Survey`, and a server of any other survey answers 412."""
 
 
-async def pin(call: Call) -> Pin:
-    """What an agent needs after `#pin=` to trust this address."""
-    return Pin(call.request.state.pin)
+async def about(call: Call) -> About:
+    """What an agent needs after `#pin=` to trust this address, and which survey is served."""
+    return About(call.request.state.pin, await survey_id(call.service))
 
 
 def _cookie(service: Service, request: Request) -> tuple[str, str]:

@@ -5,7 +5,7 @@ import { heat } from "./map/heat.js";
 import { fetchPlans } from "./map/pictures.js";
 import { endTool, toolTab } from "./map/tool.js";
 import { showScene } from "./map/view.js";
-import { get } from "./net/api.js";
+import { about, get } from "./net/api.js";
 import { connect } from "./net/news.js";
 import { flush, waiting } from "./net/outbox.js";
 import { mapChanged, refresh, refreshAtLeisure } from "./net/site.js";
@@ -65,6 +65,7 @@ function render() {
 
 async function start() {
   try {
+    Object.assign(about, await get("/api/about"));
     await refresh();
   } catch (error) {
     return patch(

@@ -5,6 +5,9 @@ const PATIENT_MS = 180_000; // For pictures, and for work on a large map.
 
 export const token = localStorage["wifiloc-token"] ?? "";
 
+/** Which survey this page is about, and the pin of its server. */
+export const about = {};
+
 /** A failure that is no fault of the request: the same one may work later. */
 export class Unreachable extends Error {}
 
@@ -22,6 +25,7 @@ export async function call(method, path, body, { patient = body instanceof Blob 
       method,
       headers: {
         Authorization: `Bearer ${token}`,
+        ...(about.survey && { "Wifiloc-Survey": about.survey }),
         ...(json && { "Content-Type": "application/json" }),
       },
       body: json ? JSON.stringify(body) : body,
@@ -35,7 +39,8 @@ export async function call(method, path, body, { patient = body instanceof Blob 
   }
   if (response.ok) return answer;
   if (response.status === 401) location.replace("/signin");
-  const passing = [401, 408, 429].includes(response.status) || response.status >= 500;
+  if (response.status === 412) location.reload(); // The address now serves another survey.
+  const passing = [401, 408, 412, 429].includes(response.status) || response.status >= 500;
   throw new (passing ? Unreachable : Error)(
     answer.error ?? `The collector answered ${response.status}. Try again.`,
   );
@@ -45,6 +50,6 @@ export const get = (path) => call("GET", path, undefined, { patient: true });
 
 /** The address for `agent scan --upload`, as a shell needs it. */
 export async function uploadAddress() {
-  const { pin } = await get("/api/pin");
+  const { pin } = await get("/api/about");
   return pin ? `'${location.origin}#pin=${pin}'` : location.origin;
 }

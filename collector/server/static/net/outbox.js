@@ -1,8 +1,8 @@
 // Changes to the survey wait here, in order and across reloads, until the collector has them.
-// Each is safe to send twice.
+// Each is safe to send twice. Those of another survey wait until that one is served again.
 
 import { update } from "../state.js";
-import { Unreachable, call } from "./api.js";
+import { Unreachable, about, call } from "./api.js";
 
 const KEY = "wifiloc-outbox";
 const RETRY_MS = 2000;
@@ -12,10 +12,13 @@ export const outbox = { answered() {}, refused() {} };
 /** The phone's clock. The collector uses only differences, so it may be wrong. */
 export const now = () => Date.now() / 1000;
 
-export const waiting = () => JSON.parse(localStorage[KEY] ?? "[]");
+const stored = () => JSON.parse(localStorage[KEY] ?? "[]");
+const isForeign = ({ survey }) => survey && survey !== about.survey;
+
+export const waiting = () => stored().filter((request) => !isForeign(request));
 
 function keep(requests) {
-  localStorage[KEY] = JSON.stringify(requests);
+  localStorage[KEY] = JSON.stringify([...stored().filter(isForeign), ...requests]);
   update();
 }
 
@@ -23,7 +26,7 @@ export function send(method, path, body) {
   const requests = waiting();
   const last = requests.at(-1);
   if (method === "PUT" && last?.method === method && last.path === path) requests.pop();
-  keep([...requests, { method, path, body }]);
+  keep([...requests, { method, path, body, survey: about.survey }]);
   flush();
 }
 

@@ -1,0 +1,93 @@
+"""FIND3's lists: a family's devices, where they are, and how good the map is."""
+
+import time
+from collections import defaultdict
+from datetime import UTC, datetime
+from typing import Any
+
+from msgspec import Struct
+
+from collector.server.devices import Device
+from collector.server.endpoints import ANYONE, Call, Endpoint
+from collector.server.layers import validated
+from collector.server.routes import find3
+from collector.server.routes.find3 import Reply
+
+
+class Filters(Struct):
+    history: float = 120
+    """Minutes."""
+    probability: float = 0
+
+
+def _members(call: Call, family: str) -> list[Device]:
+    credential = find3.family_of(call.service, family)
+    members = filter(lambda device: credential.owns(device.name), call.service.devices.latest())
+    return sorted(members, key=lambda device: device.name)
+
+
+def _date(seconds: float) -> datetime:
+    return datetime.fromtimestamp(seconds, UTC)
+
+
+async def find3_devices(call: Call, family: str) -> Reply:
+    """FIND3: the names of a family's devices."""
+    names = [find3.short_name(device.name) for device in _members(call, family)]
+    return find3.reply("got devices", devices=names)
+
+
+async def find3_locations(call: Call, family: str) -> Reply:
+    """FIND3: each device's last scan and its place."""
+    locations = [
+        {
+            "device": find3.short_name(device.name),
+            "sensors": find3.sensors_of(call.service, family, device.trail[-1].scan, device.fix),
+            "prediction": find3.guess_of(device.fix)._asdict(),
+        }
+        for device in _members(call, family)
+        if device.trail
+    ]
+    return find3.reply("got locations", locations=locations)
+
+
+async def find3_by_location(call: Call, family: str, query: Filters) -> Reply:
+    """FIND3: the devices that scanned lately, by place."""
+    since = time.time() - 60 * query.history
+    places: dict[str | None, list[dict[str, Any]]] = defaultdict(list)
+    for device in _members(call, family):
+        place, chance = find3.guess_of(device.fix)
+        if device.trail and device.trail[-1].seen >= since and (chance or 0) >= query.probability:
+            name, seen = find3.short_name(device.name), _date(device.trail[-1].seen)
+            places[place].append({"device": name, "timestamp": seen, "probability": chance})
+    locations = [
+        {"location": place, "devices": devices, "total": len(devices)}
+        for place, devices in places.items()
+    ]
+    return find3.reply("got locations", locations=locations)
+
+
+async def find3_efficacy(call: Call, family: str) -> Reply:
+    """FIND3: for each place, the share of held-out scans that were put there."""
+    find3.family_of(call.service, family)
+    result = await validated(call.service.maps.require())
+    hits = defaultdict(list)
+    for truth, fix in zip(result.truth, result.fixes, strict=True):
+        place = truth.zone or truth.label
+        hits[place].append(find3.guess_of(fix).location == place)
+    efficacy = {
+        "accuracy_breakdown": {place: sum(right) / len(right) for place, right in hits.items()},
+        "confusion_metrics": {},
+        "last_calibration_time": _date(call.service.maps.state().built or 0),
+    }
+    return find3.reply("got stats", efficacy=efficacy)
+
+
+endpoints = [
+    Endpoint("GET", f"/api/v1/{name}/{{family}}", handler, ANYONE, refuse=find3.refuse)
+    for name, handler in (
+        ("devices", find3_devices),
+        ("locations", find3_locations),
+        ("by_location", find3_by_location),
+        ("efficacy", find3_efficacy),
+    )
+]
