@@ -89,7 +89,8 @@ def test_the_esp_client_and_the_older_protocol(mapped):
             wire.sendall(f"{head}{closing}\r\n{body}\r\n\r\n".encode())
             assert wire.recv(999).startswith(b"HTTP/1.1 200 OK\r\n")
     (scan,) = mapped.stored
-    assert (scan.time, scan.device) == (1_800_000_000, "esp/esp-1a2b")
+    sensors = mapped.ok("GET", f"/api/v1/location/{family}/esp-1a2b")["sensors"]
+    assert (sensors["t"], scan.device) == (1_800_000_000_000, "esp/esp-1a2b")
     assert {reading.bssid for reading in scan.readings} == set(levels()[0])
 
     heard = [{"mac": mac, "rssi": dbm} for mac, dbm in wifi.items()]
