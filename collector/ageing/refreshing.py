@@ -57,7 +57,7 @@ def refresh(
     ['02:00:00:00:00:03']
     """
     progress("Comparing the scans with the map", 0.0)
-    log = Recent.of(radio_map.fingerprints.aps, chunks, radio_map.digests, all_bands)
+    log = Recent.of(radio_map, chunks, all_bands)
     locator, old = radio_map.locator(), relisted(radio_map.training, log.aps)
     known, found = mapped(old), _since_the_change(locator, old, log)
     vanished, unheard, moved, found = _judge(locator, old, found)

@@ -13,12 +13,13 @@ from collector.arrays import Array, Bools, Floats, Ints, numbered, rows_of, star
 from collector.fingerprints.accesspoints import LEFT_OUT, STRANGER, AccessPoints
 from collector.fingerprints.gathering import among, digests
 from collector.fingerprints.queries import Queries
+from collector.maps.radiomap import RadioMap
 from collector.scans.joining import completed
 from collector.scans.table import Scans
 from surveydb.records import Scan
 
-MAX_READINGS, SPARED = 4_000_000, 0.25
-"""Past this many readings, the scans are halved at random, but for this share of the newest."""
+MAX_READINGS, SMALL_SITE_READINGS, PER_ENTRY = 4_000_000, 1_000_000, 20
+"""A log is sampled past this many readings for each entry of the map, within these bounds."""
 LEAST_READINGS = 10
 """It takes this many readings to learn an AP, or to say that it moved."""
 BAND_EDGES_MHZ = 1, 3000, 5925
@@ -45,11 +46,12 @@ class Recent(Struct):
     """The digests of those that have a position."""
 
     @classmethod
-    def of(cls, aps: AccessPoints, chunks: Iterable[Scans], surveyed: Array, vouched: bool) -> Self:
-        """`surveyed` has the digests of the map's own scans. `vouched` means all bands count."""
-        parts, seen, own = _sampled(completed(chunks), surveyed)
-        aps, ap = _listed(aps, parts)
-        heads = [head for part in parts for head in part.heads]
+    def of(cls, radio_map: RadioMap, chunks: Iterable[Scans], vouched: bool) -> Self:
+        """`vouched` means that the scans cover every band, whether or not they show it."""
+        points = radio_map.fingerprints
+        limit = min(max(PER_ENTRY * len(points.ap), SMALL_SITE_READINGS), MAX_READINGS)
+        parts, seen, own = _sampled(completed(chunks), radio_map.digests, limit)
+        (aps, ap), heads = _listed(points.aps, parts), _heads(parts)
         starts = starts_of(np.concatenate([np.diff(part.starts) for part in parts]))
         rssi, device = np.concatenate([p.rssi for p in parts]), numbered(h.device for h in heads)[0]
         listened = aps.listened([head.frequencies for head in heads])
@@ -69,23 +71,37 @@ class Recent(Struct):
         return replace(self, scans=scans, device=self.device[rows], bands=self.bands[rows])
 
 
-def _sampled(chunks: Iterable[Scans], surveyed: Array) -> tuple[list[Scans], int, int]:
+def _sampled(chunks: Iterable[Scans], surveyed: Array, limit: int) -> tuple[list[Scans], int, int]:
+    """The scans to use, how many there were, and how many of them are the survey's own.
+
+    Those with the least u √age are kept, where u is uniform and age counts back from the newest
+    scan of the same device. So neither the past nor a busy device crowds out the latest walk.
+    """
     random, parts, seen, own, size = np.random.default_rng(0), [Scans.of([])], 0, 0, 0
+    draws = [np.empty((0, 2))]  # Each scan's u, and its time or else its number.
     for chunk in chunks:
         new = ~among(digests(chunk), surveyed)
-        seen, own = seen + len(chunk), own + int((~new).sum())
         if len(part := chunk.take(new & (np.diff(chunk.starts) > 0))):
             part.heads = [replace(head, readings=[]) for head in part.heads]
+            times = [head.time or at for at, head in enumerate(part.heads, seen)]
             parts.append(part)
-            size += len(part.ap)
-        while size > MAX_READINGS:
-            order = np.argsort(_times([h for part in parts for h in part.heads]), kind="stable")
-            kept = random.random(len(order)) < 0.5
-            kept[order[len(order) - int(SPARED * len(order)) :]] = True
-            ends = np.cumsum([len(part) for part in parts])
-            parts = list(map(Scans.take, parts, np.split(kept, ends[:-1])))
+            draws.append(np.column_stack([random.random(len(part)), times]))
+        seen, own, size = seen + len(chunk), own + int((~new).sum()), size + len(part.ap)
+        while size > limit:
+            (u, time), device = np.vstack(draws).T, numbered(h.device for h in _heads(parts))[0]
+            newest = np.full(device.max() + 1, -np.inf)
+            np.maximum.at(newest, device, time)
+            priority = u * np.sqrt(newest[device] - time + 1)
+            kept = priority < np.quantile(priority, 2 / 3)
+            masks = np.split(kept, np.cumsum([len(part) for part in parts[:-1]]))
+            parts, draws = list(map(Scans.take, parts, masks)), [np.vstack(draws)[kept]]
+            parts = [part for part in parts if len(part)]
             size = sum(len(part.ap) for part in parts)
     return parts, seen, own
+
+
+def _heads(parts: list[Scans]) -> list[Scan]:
+    return [head for part in parts for head in part.heads]
 
 
 def _times(heads: list[Scan]) -> Floats:

@@ -112,6 +112,13 @@ def test_sampling_spares_the_newest_scans(site, monkeypatch):
     assert found(changes) == EVERY_CHANGE
 
 
+def test_a_busy_desk_does_not_crowd_out_an_earlier_walk(site, monkeypatch):
+    monkeypatch.setattr(sampling, "MAX_READINGS", 40_000)
+    desk = NOW.survey([Point(None, 9, 3, 0)], 20_000, seed=3, device="desk")
+    _, changes = refreshed(site, walk(NOW, 600, seed=2) + list(desk))
+    assert found(changes) == EVERY_CHANGE
+
+
 @pytest.mark.parametrize("said", ["channels", "frequencies", "nothing"])
 def test_one_band_retires_nothing_from_a_map_without_frequencies(wide, said):
     scans = one_band(walk(THEN), frequencies=(2412, 2437, 2462) if said == "channels" else None)
