@@ -14,6 +14,7 @@ from msgspec.structs import astuple, replace
 
 from collector.arrays import Array, Bools, rows_of, take_rows
 from collector.files import StrPath
+from collector.fingerprints.accesspoints import LEFT_OUT
 from collector.fingerprints.catalogue import compacted, mapped, relisted, with_entries
 from collector.fingerprints.gathering import MAX_SAMPLES
 from collector.fingerprints.queries import Queries
@@ -25,7 +26,7 @@ from collector.maps.radiomap import RadioMap
 from collector.progress import Progress, quietly
 from collector.workers import ALONE, Workers
 from surveydb.errors import UserError
-from surveydb.text import counted
+from surveydb.text import ap_id, counted
 
 SAME_SURVEY = 0.1
 """The survey must still have this share of the map's observations. Fewer may match by chance."""
@@ -73,12 +74,15 @@ def _refreshed_aps(old: RadioMap, new: Training, digests: Array) -> list[str]:
     was, now = old.training.observations, new.observations
     if old.training.refreshed or len(was) != len(now) or not np.array_equal(old.digests, digests):
         return old.training.refreshed
-    sums = [
-        dict(zip(t.aps.ids, np.bincount(t.ap, t.mean, len(t.aps)).round(1), strict=True))
-        for t in (was, now)
-    ]
-    differing = {ap for ap, _ in sums[0].items() ^ sums[1].items()}
-    return sorted(differing - was.aps.left_out.keys())
+    if new.passing:  # Format 1 kept such APs, and they would be taken for new ones.
+        return []
+
+    def totals(table: Fingerprints) -> dict[str, float]:
+        sums = np.bincount(table.ap, table.mean, len(table.aps)).round(1).tolist()
+        return dict(zip((ap_id(ap).lower() for ap in table.aps.ids), sums, strict=True))
+
+    differing = {ap for ap, _ in totals(was).items() ^ totals(now).items()}
+    return sorted(ap for ap in differing if was.aps.index[ap] != LEFT_OUT)
 
 
 def _carried_over(old: Training, survey: Training) -> Training:

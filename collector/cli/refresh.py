@@ -10,6 +10,7 @@ from collector.cli._maps import load_map
 from collector.cli._terminal import print_table, progress_bar, say
 from collector.formats import Options, open_source
 from collector.outputs import check_output
+from surveydb.errors import UserError
 
 
 @click.command("refresh", cls=ReadingCommand)
@@ -35,6 +36,8 @@ def command(
       collector refresh site.map walk.db -o new.map
     """
 
+    if (reading.point, reading.floor, reading.building) != (None, None, None):
+        raise UserError("refresh needs no positions. Leave out --point, --floor and --building.")
     if output:
         check_output(output, map_path, source, kind="map")
     old = load_map(map_path, reading)

@@ -43,9 +43,9 @@ HARMFUL = 0.4
 """The share of a point's scans that must be wrong."""
 AMBIGUOUS = 0.002
 """If a larger share of those seems wrong, and more than a few, single scans cannot be judged."""
-DBM_AT_1M, LEAST_REACH_M, COMMON = -35.0, 30.0, 3
+DBM_AT_1M, COMMON, LEAST_REACH_M, MOST_REACH_M = -25.0, 3, 30.0, 400.0
 """Two places that both hear COMMON APs at z dBm are, even in free space, no further apart than
-2 · 10^((DBM_AT_1M − z) / 20) metres."""
+2 · 10^((DBM_AT_1M − z) / 20) metres. That reach is kept within these bounds."""
 
 
 def mislabelled(training: Training) -> tuple[Ints, Ints]:
@@ -88,9 +88,10 @@ def mislabelled(training: Training) -> tuple[Ints, Ints]:
     # Rule 2.
     alone = np.minimum(_median(apart), np.hypot(*(places[likely] - places[own]).T[:2]))
     for at in np.flatnonzero(alone > max(LEAST_REACH_M, 3 * far)):
-        common = np.sort(heard[[at]].minimum(surveyed[[likely[at]]]).data)
-        z = EDGE_DBM + (common[-COMMON] if len(common) >= COMMON else -np.inf)
-        wrong[at] |= fits[at] or alone[at] > 2 * 10 ** ((DBM_AT_1M - z) / 20)
+        common = np.sort(heard[[at]].minimum(surveyed[[likely[at]]]).data)[-COMMON:]
+        if len(common) == min(COMMON, heard[[at]].nnz) > 0:
+            reach = min(2 * 10 ** ((DBM_AT_1M - EDGE_DBM - common[0]) / 20), MOST_REACH_M)
+            wrong[at] |= fits[at] or alone[at] > reach
     return rows[wrong], placed[likely[wrong]]
 
 

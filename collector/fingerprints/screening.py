@@ -21,6 +21,8 @@ but a crowd makes held-out scans seem to fit worse than real ones, which spoils 
 CROWDED_EVERY = 10
 """One sample in this many still counts them, as strangers. So the radius is set by scans without
 the crowd, and yet a scan with it does not get the status `uncertain`."""
+ROUNDS = 3
+"""Mislabelled observations can hide each other, as on a walk to a mistyped waypoint."""
 TWIN_WEIGHT = 0.6
 """A weight under this is worth a note."""
 SHOWN, SHOWN_POINTS = 5, 20
@@ -35,13 +37,15 @@ def screen(training: Training) -> Training:
 def cleaned(training: Training) -> Training:
     """The first half of :func:`screen`, since a wrong label can make a fixed AP seem to move."""
     training = _without_crowd(training)
-    rows, likely = mislabelled(only(training, _staying(training)[0]))
-    if not len(rows):
-        return training
-    labels, points = training.observations.points, training.fingerprints.points
-    wrong = {labels[row]: points[at] for row, at in zip(rows, likely, strict=True)}
-    rest = training.take(np.bincount(rows, minlength=len(labels)) == 0)
-    return replace(rest, mislabelled=list(wrong.items()))
+    for _ in range(ROUNDS):
+        rows, likely = mislabelled(only(training, _staying(training)[0]))
+        if not len(rows):
+            break
+        labels, points = training.observations.points, training.fingerprints.points
+        wrong = {labels[row]: points[at] for row, at in zip(rows, likely, strict=True)}
+        rest = training.take(np.bincount(rows, minlength=len(labels)) == 0)
+        training = replace(rest, mislabelled=list((wrong | dict(rest.mislabelled)).items()))
+    return training
 
 
 def _without_crowd(training: Training) -> Training:

@@ -18,6 +18,8 @@ NEARER = 0.6
 """Another point is named once it is at this share of the distance to the one named now."""
 CHANCE_S = 5.0
 """The time over which the probability of the named point is averaged."""
+FASTEST_M_PER_S, ERRATIC, ERRATIC_SCANS = 3.0, 0.35, 10
+"""Scans are unrelated if this share of about this many steps between them are impossible."""
 
 
 class Sighting(NamedTuple):
@@ -81,3 +83,18 @@ class Naming:
             p = min(p, 1 - p) / 2
         # An exponential moving average:  p̄ ← p̄ + (1 − e^(−Δt / CHANCE_S)) (p − p̄)
         self.probability += -math.expm1(-dt / CHANCE_S) * (p - self.probability)
+
+
+class Steps:
+    """Tells when a device's scans are no path, as when a table mixes several unnamed devices."""
+
+    _last: Sighting | None = None
+    _impossible = 0.0
+
+    def unrelated(self, dt: float, seen: Sighting) -> bool:
+        """A step is impossible if it is longer than both radii and what can be walked in Δt."""
+        last, self._last = self._last or seen, seen
+        radii = math.sqrt(last.R / NOISE) + math.sqrt(seen.R / NOISE)
+        impossible = abs(seen.z - last.z) > radii + FASTEST_M_PER_S * dt
+        self._impossible += (impossible - self._impossible) / ERRATIC_SCANS
+        return self._impossible > ERRATIC

@@ -1,10 +1,11 @@
 """Follow each device through its scans, as they come or with hindsight."""
 
+import math
 from array import array
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from itertools import islice, pairwise
+from itertools import compress, islice, pairwise
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from collector.maps.fixes import Fixes
 from collector.maps.locator import Locator
 from collector.scans.joining import PerDevice, lags
 from collector.scans.table import Scans
-from collector.tracking.paths import NOISE, Naming, Path, Sighting
+from collector.tracking.paths import NOISE, Naming, Path, Sighting, Steps
 from collector.tracking.switching import Place, places_of
 from surveydb.records import Scan
 
@@ -69,7 +70,7 @@ class _Clock:
 
 class _Track:
     def __init__(self) -> None:
-        self._clock, self._place, self._unseen = _Clock(), Place(), 0.0
+        self._clock, self._place, self._steps, self._unseen = _Clock(), Place(), Steps(), 0.0
 
     def update(self, scan: Scan, seen: Sighting) -> _Answer:
         dt = self._clock.elapsed(scan)
@@ -80,6 +81,8 @@ class _Track:
             self._path, self._unseen = self._path.then(self._unseen, seen), 0.0
         position, radius = self._path.estimate(self._unseen)
         self._naming.update(dt, seen, position if not self._unseen else np.nan)
+        if self._steps.unrelated(dt, seen):
+            return seen.point, seen.z, seen.probability, math.sqrt(seen.R / NOISE)
         return self._naming.point, position, self._naming.probability, radius
 
 
@@ -103,14 +106,17 @@ def smooth(locator: Locator, chunks: Iterable[Scans]) -> Fixes:
     for log in logs.values():
         rows, gaps = log.in_order()
         # Cut the log where the device went to another place, and smooth each path on its own.
-        place, arrivals = Place(), {}
+        place, steps, arrivals, unrelated = Place(), Steps(), {}, np.zeros(len(rows), bool)
         for at, seen in enumerate(sightings(rows)):
+            unrelated[at] = steps.unrelated(gaps.item(at), seen)
             if place.update(seen.place, gaps.item(at)):
                 arrivals[at + 1 - place.scans] = place.current
         for start, end in pairwise([*arrivals, len(rows)]):
             path = rows[start:end]
             here = places_of(locator.algorithm.points, fixes.point[path]) == arrivals[start]
-            _revise(fixes, path, _smoothed(gaps[start:end], path, here, sightings))
+            related = ~unrelated[start:end]
+            answers = _smoothed(gaps[start:end], path, here, sightings)
+            _revise(fixes, path[related], compress(answers, related))
     return fixes
 
 

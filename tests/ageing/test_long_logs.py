@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from collector import RadioMap, UserError
 from collector.ageing import rebuild, sampling
 from collector.cli import main
+from collector.formats import Options
 from collector.scans.table import Scans
 from surveydb.records import Point, Reading
 from surveydb.survey import Survey
@@ -231,5 +232,11 @@ def test_options_for_reading_work_with_jobs_and_are_refused_for_a_map(files, tmp
     survey, path, _ = files
     invoke(main, "build", survey, "-o", tmp_path / "b.map", "--building", "west", "--jobs", 2)
     assert RadioMap.load(tmp_path / "b.map").fingerprints.points[0].building == "west"
-    refusal = invoke(main, "build", path, "-o", tmp_path / "c.map", "--units", "ft", status=None)
-    assert "is a map" in refusal.stderr
+    with pytest.raises(UserError, match="is a map"):
+        RadioMap.build(path, reading=Options(units="ft"))
+    assert "--point" in invoke(main, "refresh", path, survey, "--point", "1,2", status=None).stderr
+
+
+def test_a_map_that_was_never_refreshed_leaves_no_trace(site, tmp_path):
+    site.save(tmp_path / "site.map")
+    assert rebuild(stored(tmp_path / "survey.db", SURVEY), tmp_path / "site.map")[1] == []

@@ -11,7 +11,7 @@ from collector.cli import main
 from collector.fingerprints import screening
 from collector.fingerprints.accesspoints import AccessPoints
 from collector.scans.table import Scans
-from collector.simulation.office import office
+from collector.simulation.office import office, stroll
 from surveydb.records import Point, Reading
 from surveydb.site import Site
 from surveydb.survey import Survey
@@ -60,6 +60,15 @@ def test_a_slip_is_found_in_a_small_survey_of_single_scans():
     scans = list(BUILDING.survey(GRID[:70:7]))
     scans[3].point = replace(scans[3].point, x=1500)
     assert [point.x for point, _ in built(scans).training.mislabelled] == [1500]
+
+
+def test_a_walk_to_a_mistyped_waypoint_is_left_out():
+    walk = [replace(s, visit="walk") for s in BUILDING.survey(stroll(BUILDING, rooms=25), seed=3)]
+    for at in range(100, 124):
+        astray = 1500 * (1 - abs(at - 112) / 13)
+        walk[at].point = replace(walk[at].point, x=walk[at].point.x + astray)
+    points = built(walk).fingerprints
+    assert (points.scans.sum(), points.xy.max() < BUILDING.width) == (len(walk) - 24, True)
 
 
 @pytest.mark.parametrize("metres", [4, 8, 15, 30, 60])

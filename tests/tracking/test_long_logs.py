@@ -8,7 +8,7 @@ from collector.locating.stream import Method, locate_stream
 from collector.scans.table import Scans
 from collector.simulation.office import stroll
 from collector.tracking import tracker
-from tests.tracking.test_tracker import BUILDING, HERE, log, site, smoothed  # noqa: F401
+from tests.tracking.test_tracker import BUILDING, HERE, THERE, log, site, smoothed, tracked  # noqa: F401
 
 
 @pytest.mark.parametrize("length", [355, 356, 357, 700])
@@ -41,3 +41,12 @@ def test_smoothing_keeps_little_for_each_scan(site, monkeypatch):  # noqa: F811
 
     peak(1)  # Loads the compiled code.
     assert (peak(16) - peak(4)) / (12 * len(scans)) < 400
+
+
+@pytest.mark.parametrize("way", [tracked, smoothed])
+def test_unrelated_scans_keep_their_own_fixes(site, way):  # noqa: F811
+    scans = log([HERE, replace(THERE, floor=1)] * 30 + [HERE] * 40)
+    single, fixes = site.locate_many(scans), way(site, scans)
+    for column in ("point", "x", "radius"):
+        assert getattr(fixes, column)[6:60] == pytest.approx(getattr(single, column)[6:60])
+    assert fixes.x[80:].std() < single.x[80:].std() / 2
