@@ -23,8 +23,9 @@ lint: .venv/.dev
 	$(BIN)/lint-imports --no-logo
 	$(BIN)/mypy
 
-bench: .venv/.dev  ## Speed beside scikit-learn, on one thread each
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m benchmarks.speed
+bench: .venv/.dev  ## Speed beside scikit-learn and FAISS, on one thread each
+	$(BIN)/pip install --quiet --editable '.[bench]'
+	$(BIN)/python -m benchmarks speed faiss_peer
 
 clean:
 	rm -rf .venv build dist

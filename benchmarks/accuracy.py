@@ -31,7 +31,8 @@ are:
   test scans of `dsi1`, `lib1`, `tut1` and `tut5`.
 - `blend` first met the test sets as a finished model, with a ratio of 0.669. Its misses then
   prompted its floor step and its handling of large offsets. Their values were set on training data,
-  but its floor figures are less independent than its errors.
+  but its floor figures are less independent than its errors. Its kriging of each scan was removed
+  because it gained nothing on the test sets.
 - `tut3` and `tut4` are one collection with the files swapped. They were left out when the defaults
   of `wknn-sap` and `wsknn` were chosen, but work on `blend` saw both.
 - `lib1`, `lib2` and the repeat surveys come from one library.

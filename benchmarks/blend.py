@@ -5,9 +5,6 @@ changed, as a geometric mean. "The default settings" means no tuning.
 
 [table]
 
-Kriging helped on held-out parts of the training files. On the test sets it helps some and hurts
-others.
-
 Next, every test level is shifted, as another device would shift it. With few APs, as in
 `feng_corridor`, an offset is hard to tell from a move.
 
@@ -38,12 +35,10 @@ def tested(name: str, algorithm: str = "blend") -> Trial:
 
 
 def members() -> Iterator[Row]:
-    """What the tuning, each member and the smoothing are worth."""
-    defaults = {"sharpness": BlendSettings().sharpness, "kriging": BlendSettings().kriging}
+    """What the tuning, the shortlist and the smoothing are worth."""
     for label, settings in (
-        ("the default settings", defaults),
-        ("the likelihood alone", {"kriging": 0}),
-        ("kriging alone", {"kriging": 1}),
+        ("the default settings", {"sharpness": BlendSettings().sharpness}),
+        ("a shortlist of 4", {"shortlist": 4}),
         ("no smoothing", {"smoothing": 0.001}),
     ):
         ratios = [

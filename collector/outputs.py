@@ -1,6 +1,7 @@
 """Refuse, before the work is done, an output that would destroy something."""
 
 import os
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
@@ -12,6 +13,10 @@ from collector.formats import open_source
 from collector.formats.folders import holds_fixes
 from collector.maps.mapfile import is_map
 from surveydb.errors import UserError
+
+_LEVEL_OR_BSSID = re.compile(rb"(?<![\w-])-\d\d\b|(?:[0-9a-fA-F]{2}[:-]){5}")
+_DRAWINGS = b"<", b"%PDF", b"\x89PNG", b"\xff\xd8"
+"""How reports and figures begin."""
 
 
 def check_output(
@@ -35,8 +40,10 @@ def check_output(
 def _holds_scans(path: Path) -> bool:
     try:
         return any(len(chunk.ap) for chunk in open_source(path).scans())
-    except UserError:
-        return False
+    except UserError:  # It may only need an option to be read.
+        with path.open("rb") as file:
+            start = file.read(2**16)
+        return not start.startswith(_DRAWINGS) and len(_LEVEL_OR_BSSID.findall(start)) >= 3
 
 
 def _read_files(inputs: tuple[StrPath | None, ...]) -> Iterator[os.stat_result]:

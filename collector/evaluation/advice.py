@@ -91,13 +91,16 @@ def suspects(result: CrossValidation) -> list[Suspect]:
     radius = result.locator.calibration.judge(found, misfit)[1]
     usual = np.nanmedian(result.errors) if result.expected_error else 0.0
     far = max(SUSPECT_TIMES * usual, SUSPECT_SPACINGS * points.spacing)
-    astray = metres > np.maximum(far, 2 * radius)
+    astray = metres > np.maximum(far, 2 * np.maximum(radius, found.spread))
     company = np.bincount(points.storey)[points.storey[row]] > FOLDS
     misplaced = (
         company & (points.storey[found.point] != points.storey[row]) & (found.storey_share > SURE)
     )
     renamed = np.isnan(metres) & (right == 0) & (found.point_share > SURE)
     renamed &= ~training.visited_once[row]
+    # A visit to a room is many observations, and one from its doorway proves nothing.
+    visit = np.concatenate([training.visit[fold.held] for fold in training.folds])
+    renamed &= np.bincount(visit, right)[visit] < np.bincount(visit)[visit] / 4
     fits = (found.point >= 0) & (misfit.total <= np.quantile(result.results.misfit.total, GOOD_FIT))
     doubtful = np.flatnonzero(fits & (astray | misplaced | renamed))
     listed: dict[int, Suspect] = {}

@@ -8,7 +8,6 @@ import numpy as np
 from collector.evaluation.advice import suggestions, suspects
 from collector.evaluation.crossval import cross_validate
 from collector.evaluation.scoring import Trial
-from collector.fingerprints.gathering import digests
 from collector.locating.stream import SINGLY, Method, locate_completed
 from collector.maps.fixes import Fixes
 from collector.maps.locator import Locator
@@ -40,9 +39,7 @@ def evaluate(
         nonlocal seen, own
         for chunk in completed(chunks):
             seen += len(chunk)
-            if len(known := radio_map.digests):
-                wanted = digests(chunk)
-                own += int((known[known.searchsorted(wanted) % len(known)] == wanted).sum())
+            own += int(radio_map.has_seen(chunk).sum())
             yield chunk
 
     truth: list[Point] = []
@@ -54,12 +51,13 @@ def evaluate(
     if not truth:
         raise UserError(
             f"none of the {seen:,} test scans says where it was taken. "
-            "Record them with `agent scan --point`, or use `collector locate`."
+            "For a table, give --column x=NAME --column y=NAME. Otherwise record them with "
+            "`agent scan --point`, or use `collector locate`."
         )
     if own > len(truth) / 2:
         raise UserError(
-            f"{own:,} of the {len(truth):,} test scans are those that the map was built from, so "
-            "the score would flatter it. Leave out TEST to cross-validate instead."
+            f"{own:,} of the {len(truth):,} test scans are those that the map was built from or "
+            "refreshed with, so the score would flatter it. Leave out TEST to cross-validate."
         )
     joined = map(Fixes.joined, zip(*parts, strict=True))
     return {name: Trial(truth, fixes) for name, fixes in zip(locators, joined, strict=True)}

@@ -13,13 +13,18 @@ STRANGER = -1
 """The index of an AP that the survey never heard."""
 LEFT_OUT = -2
 """The index of an AP that the map ignores."""
+_MOST_SPELLINGS = 50_000
+"""Keeps passers-by from filling a server's memory."""
 
 
 class _Index(dict[str, int]):
-    """Exact spellings cost one look-up; others are tidied first."""
+    """A new spelling is tidied and remembered, so that it costs only a look-up the next time."""
 
     def __missing__(self, name: str) -> int:
-        return self.get(ap_id(str(name)).lower(), STRANGER)
+        found = self.get(ap_id(text := str(name)).lower(), STRANGER)
+        if len(self) < _MOST_SPELLINGS and len(text) < 64:
+            self[name] = found
+        return found
 
 
 class AccessPoints(Struct, dict=True):

@@ -7,7 +7,8 @@ number of radios heard, there are three models:
     probability  logit p = b₀ + b₁ logit v + b₂ m                      logistic regression
     status       uncertain if m > worst_misfit                         a high quantile of m
 
-Each has a prior, so that a small survey still gives sensible answers.
+Each has a prior, so that a small survey still gives sensible answers. One survey's scans all fit
+about as well, so the radius also learns from copies of them that are disturbed as real use would.
 """
 
 from typing import Any, Self
@@ -20,19 +21,21 @@ from collector.algorithms.base import Algorithm
 from collector.algorithms.tally import Tally, tally
 from collector.arrays import Floats, Ints
 from collector.fingerprints.holdout import shrink
+from collector.jit import helper, kernel
 from collector.maps.fixes import OK, UNCERTAIN, UNKNOWN
 from collector.maps.heldout import HeldOut
 from collector.maps.misfit import Misfit
 
-VERSION = 1
+VERSION = 2
 """Raise it when stored calibrations no longer hold. Maps then calibrate again as they are used."""
 
-COVERAGE = 0.9
-RADIUS_PRIOR = 0.4, 1.0, -0.1
+COVERAGE, MOST_COVERAGE = 0.9, 0.95
+"""The radius holds the first share of the held-out scans. It is widened to hold that of the
+disturbed ones too, but not beyond the second share of those that are not."""
+RADIUS_PRIOR = 0.4, 0.8, -0.1
 """a₁, a₂ and a₃, until a survey says more."""
-LEAST_SLOPES = 0.1, 0.8
-"""The least a₁ and a₂. One survey's scans all fit about as well, so they hardly show what a worse
-fit costs. These come from scans that were made worse on purpose."""
+LEAST_SLOPES = 0.1, 0.6
+"""The least a₁ and a₂: wider votes and a worse fit always widen the radius."""
 ROUND_SCATTER = 1.71
 """The 90% radius over the mean error, for normal scatter in a plane. The radius is never less.
 Held-out errors on a grid would suggest less, because each is about one spacing."""
@@ -49,6 +52,9 @@ SURE = 1e-4
 """No share of the votes is nearer than this to 0 or 1."""
 OWN_SCANS = 300
 """Enough for a mean."""
+
+_Examples = tuple[Floats, Floats, Floats]
+"""The terms of the radius, the error and a weight, for each held-out scan that got a position."""
 
 
 class Calibration(Struct):
@@ -68,21 +74,27 @@ class Calibration(Struct):
     def fit(cls, algorithm: Algorithm[Any]) -> Self:
         calibration = cls(algorithm.points.spacing / 2)
         if folds := algorithm.training.tuning_folds:
-            calibration._learn(HeldOut.of(algorithm, folds), algorithm)
+            plain, disturbed = HeldOut.plain_and_disturbed(algorithm, folds)
+            calibration._learn(plain, disturbed, algorithm)
         return calibration
 
     def judge(self, found: Tally, misfit: Misfit) -> tuple[Floats, Floats, Ints]:
         """The probability of each named point, the radius and the status."""
-        spread, m, radios = self._radius_terms(found, misfit)
-        a0, a1, a2, a3 = self.radius
-        b0, b1, b2 = self.chance
-        radius = np.exp(a0 + a1 * spread + a2 * m + a3 * radios)
-        probability = 1 / (1 + np.exp(-b0 - b1 * _logit(found.point_share) - b2 * m))
-        status = np.where(misfit.total > self.worst_misfit, UNCERTAIN, OK)
-        status[found.point < 0] = UNKNOWN
-        return probability, radius, status
+        out, status = np.empty((2, len(found.point))), np.empty(len(found.point), np.int64)
+        given = found.point, found.spread, found.point_share, misfit.total, misfit.unlike
+        _judge(
+            *given,
+            misfit.radios,
+            self.blur_m,
+            self.radius,
+            self.chance,
+            self.worst_misfit,
+            out,
+            status,
+        )
+        return out[0], out[1], status
 
-    def _learn(self, held_out: HeldOut, algorithm: Algorithm[Any]) -> None:
+    def _learn(self, held_out: HeldOut, disturbed: HeldOut, algorithm: Algorithm[Any]) -> None:
         truth, found, misfit, error, right = held_out
         if not (located := found.point >= 0).any():
             return
@@ -95,15 +107,52 @@ class Calibration(Struct):
         self.chance = _chance(terms[located], right[located], np.sqrt(weight[located]))
         if (known := ~np.isnan(error)).any():
             self.shrink = shrink(algorithm.points, error[known].mean(), _own_error(algorithm))
-            error = error[known] * self.shrink
-            self.blur_m = max(float(np.median(error)), self.blur_m) / 2
-            terms = np.column_stack(self._radius_terms(found, misfit))
-            self.radius = _radius(terms[known], error, weight[known], self.blur_m)
+            self.blur_m = max(float(np.median(error[known])) * self.shrink, self.blur_m) / 2
+            parts = (self._examples(each, error[known].mean()) for each in (held_out, disturbed))
+            self.radius = _radius([part for part in parts if len(part[0])], self.blur_m)
 
-    def _radius_terms(self, found: Tally, misfit: Misfit) -> tuple[Floats, ...]:
-        return np.log(found.spread + self.blur_m), misfit.unlike, np.log1p(misfit.radios)
+    def _examples(self, held_out: HeldOut, usual_error: float) -> _Examples:
+        known = ~np.isnan(held_out.error)
+        error, truth = held_out.error[known], held_out.truth[known]
+        # A disturbance makes the error larger, but not the part of it that is due to the gap.
+        gap = (1 - self.shrink**2) * (
+            usual_error / max(error.sum() / max(len(error), 1), usual_error, 1e-9)
+        ) ** 2
+        _, unlike, radios = held_out.misfit
+        terms = np.column_stack(_radius_terms(held_out.found.spread, unlike, radios, self.blur_m))
+        return terms[known], error * np.sqrt(1 - gap), 1 / np.bincount(truth)[truth]
 
 
+@kernel
+def _judge(
+    point: Ints,
+    spread: Floats,
+    share: Floats,
+    total: Floats,
+    unlike: Floats,
+    radios: Floats,
+    blur_m: float,
+    a: tuple[float, ...],
+    b: tuple[float, ...],
+    worst_misfit: float,
+    out: Floats,
+    status: Ints,
+) -> None:
+    for i in range(len(point)):
+        s, m, n = _radius_terms(spread[i], unlike[i], radios[i], blur_m)
+        out[0, i] = 1 / (1 + np.exp(-b[0] - b[1] * _logit(share[i]) - b[2] * m))
+        out[1, i] = np.exp(a[0] + a[1] * s + a[2] * m + a[3] * n)
+        status[i] = UNKNOWN if point[i] < 0 else UNCERTAIN if total[i] > worst_misfit else OK
+
+
+@helper
+def _radius_terms(
+    spread: Floats, unlike: Floats, radios: Floats, blur_m: float
+) -> tuple[Floats, ...]:
+    return np.log(spread + blur_m), unlike, np.log(1 + radios)
+
+
+@helper
 def _logit(share: Floats) -> Floats:
     return np.log((share + SURE) / (1 + SURE - share))
 
@@ -131,8 +180,12 @@ def _chance(X: Floats, right: Floats, w: Floats) -> tuple[float, float, float]:
     return b0, b1, b2
 
 
-def _radius(X: Floats, error: Floats, w: Floats, blur: float) -> tuple[float, float, float, float]:
-    """Ridge regression for how the error varies, then the scale that covers enough of it."""
+def _radius(parts: list[_Examples], blur: float) -> tuple[float, float, float, float]:
+    """Ridge regression for how the error varies, then the scale that covers enough of it.
+
+    `parts` has the held-out scans, then the disturbed ones.
+    """
+    X, error, w = map(np.concatenate, zip(*parts, strict=True))
     # a = prior + (Xᵀ W X + Λ)⁻¹ Xᵀ W (ln(error + blur) − X prior), with X centred
     target = np.log(error + blur) - X @ RADIUS_PRIOR
     centred = X - np.average(X, 0, w)
@@ -141,6 +194,10 @@ def _radius(X: Floats, error: Floats, w: Floats, blur: float) -> tuple[float, fl
     a[:2] = np.maximum(a[:2], LEAST_SLOPES)
     # a₀ = ln of the 90% quantile of error / e^(X a)
     relative = np.maximum(error, blur / 2) / np.exp(X @ a)
-    scale = max(np.quantile(relative, COVERAGE, method="higher"), ROUND_SCATTER * relative.mean())
+    usual, disturbed = relative[: len(parts[0][1])], relative[-len(parts[-1][1]) :]
+    least, most = np.quantile(usual, (COVERAGE, MOST_COVERAGE), method="higher")
+    scale = max(
+        np.clip(np.quantile(disturbed, COVERAGE), least, most), ROUND_SCATTER * usual.mean()
+    )
     a1, a2, a3 = a.tolist()
     return float(np.log(scale)), a1, a2, a3

@@ -9,6 +9,8 @@ from collector.algorithms.base import Algorithm
 from collector.algorithms.refitting import Refit, refits
 from collector.algorithms.tally import Tally
 from collector.arrays import Floats, Ints
+from collector.fingerprints.disturbances import DISTURBANCES
+from collector.fingerprints.queries import Queries
 from collector.fingerprints.training import Fold
 from collector.maps.misfit import Misfit, MisfitMeter
 from collector.maps.naming import named_rightly
@@ -29,20 +31,35 @@ class HeldOut(NamedTuple):
     @classmethod
     def of(cls, algorithm: Algorithm[Any], folds: Iterable[Fold]) -> Self:
         """Refit an algorithm, with its settings, on each fold. There must be at least one."""
-        parts = map(_one_fold, refits(type(algorithm), algorithm.settings, folds))
-        return cls(*_joined(list(parts)))
+        refitted = refits(type(algorithm), algorithm.settings, folds)
+        return cls(
+            *_joined([_located(each, each.fold.scans, each.fold.truth) for each in refitted])
+        )
+
+    @classmethod
+    def plain_and_disturbed(cls, algorithm: Algorithm[Any], folds: Iterable[Fold]) -> list[Self]:
+        """As :meth:`of`, and again with the same scans dealt out among the disturbances."""
+        plain, disturbed, random = [], [], np.random.default_rng(0)
+        for refit in refits(type(algorithm), algorithm.settings, folds):
+            scans, truth, aps = refit.fold.scans, refit.fold.truth, refit.algorithm.points.aps
+            plain.append(_located(refit, scans, truth))
+            for first, disturb in enumerate(DISTURBANCES[: len(truth)]):
+                rows = np.arange(first, len(truth), len(DISTURBANCES))
+                spoilt = disturb(scans.take(rows), aps, random)
+                disturbed.append(_located(refit, spoilt, truth[rows]))
+        return [cls(*_joined(parts)) for parts in (plain, disturbed)]
 
 
-def _one_fold(refit: Refit[Any]) -> HeldOut:
-    fold, rest, votes = refit.fold, refit.algorithm.points, refit.votes()
+def _located(refit: Refit[Any], scans: Queries, truth: Ints) -> HeldOut:
+    fold, rest, votes = refit.fold, refit.algorithm.points, refit.algorithm.locate(scans)
     points, found = fold.whole.fingerprints, refit.tally(votes)
-    x, y = points.xy[fold.truth].T
+    x, y = points.xy[truth].T
     in_rest = np.full(len(points) + 1, -1)
     in_rest[fold.rows[:-1]] = np.arange(len(rest))
-    truth = [points.points[row] for row in fold.truth.tolist()]
-    right, ties = named_rightly(rest.points, in_rest[found.point], truth)
-    misfit, error = MisfitMeter(rest)(fold.scans, votes), np.hypot(found.x - x, found.y - y)
-    return HeldOut(fold.truth, found, misfit, error, right / np.sqrt(ties))
+    true_points = [points.points[row] for row in truth.tolist()]
+    right, ties = named_rightly(rest.points, in_rest[found.point], true_points)
+    misfit, error = MisfitMeter(rest)(scans, votes), np.hypot(found.x - x, found.y - y)
+    return HeldOut(truth, found, misfit, error, right / np.sqrt(ties))
 
 
 def _joined(parts: Sequence[Any]) -> Any:

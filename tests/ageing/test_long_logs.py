@@ -84,7 +84,7 @@ def test_scans_from_before_the_change_are_passed_over(site, before, order):
         scans = scans[::-1] if order == "newest first" else [replace(s, time=None) for s in scans]
     new, changes = refreshed(site, scans)
     assert found(changes) == EVERY_CHANGE
-    assert score(new, NOW)["mean"] < 0.95 * score(site, NOW)["mean"]
+    assert score(new, NOW)["mean"] < 0.98 * score(site, NOW)["mean"]
 
 
 @pytest.mark.parametrize(

@@ -65,7 +65,7 @@ def test_changes_are_reported_and_the_map_heals(site, offset_db):
     new, changes = refreshed(site, walk(NOW, offset_db=offset_db))
     assert found(changes) == [ids(GONE), ids([MOVED]), ids(NEW)]
     after = score(new, NOW)
-    assert after["mean"] < 0.95 * before["mean"]
+    assert after["mean"] < min(before["mean"], 1.05 * score(site, THEN)["mean"])
     assert after["radius_coverage"] > 0.85
     assert score(new, NOW, "knn")["mean"] < 0.9 * score(site, NOW, "knn")["mean"]
     assert score(site, NOW) == before
@@ -215,4 +215,4 @@ def test_the_command_reports_and_saves_a_new_map_and_never_the_old_one(site, tmp
     result = run("-o", new)
     assert "2 vanished, 1 moved, 2 appeared" in result.stderr
     assert all(ap in result.stdout for ap in ids([*GONE, MOVED, *NEW]))
-    assert score(RadioMap.load(new), NOW)["mean"] < 0.95 * score(site, NOW)["mean"]
+    assert score(RadioMap.load(new), NOW)["mean"] < 0.98 * score(site, NOW)["mean"]

@@ -1,16 +1,15 @@
 import dataclasses
+from dataclasses import replace as changed
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from collector import RadioMap
-from collector.algorithms.blend import kriging, likelihood
+from collector.algorithms.blend import field, kriging, likelihood
+from collector.evaluation.scoring import Trial
 from collector.fingerprints.devices import offsets
+from collector.fingerprints.disturbances import drifted, loudest_off, moved
 from collector.fingerprints.queries import Queries
-from collector.formats import open_source
 from collector.scans.table import Scans
 from surveydb.records import Point
 from tests.blend.surveys import (
@@ -103,15 +102,14 @@ def test_two_names_for_one_spot_are_told_apart():
     assert [site.locate(levels).point for levels in places.values()] == ["up", "down"]
 
 
-def test_tuning_follows_the_survey(shared):
-    """A dense grid in one hall wants its noise smoothed; a sparse one wants its gaps bridged."""
-    dense, sparse = (
-        RadioMap.from_scans(
-            open_source(shared / "data" / name / "train.csv.gz").scans(), prepare=()
-        )
-        for name in ("feng_lecture", "tut5")
+def test_tuning_follows_the_survey():
+    """Levels that hardly fade can be trusted more sharply."""
+    steady, noisy = (changed(BUILDING, fading_db=db, miss_rate=0) for db in (0.5, 9))
+    sharp, blunt = (
+        built(each.survey(each.grid(1.2), 2)).locator().settings["sharpness"]
+        for each in (steady, noisy)
     )
-    assert dense.locator().settings["kriging"] < 0.5 < sparse.locator().settings["kriging"]
+    assert sharp > blunt
 
 
 def test_rooms_are_named_at_least_as_well_as_by_a_forest():
@@ -129,27 +127,34 @@ def test_rooms_are_named_at_least_as_well_as_by_a_forest():
     assert result.fixes.probability.mean() == pytest.approx(result.right_point.mean(), abs=0.06)
 
 
-@given(st.integers(0, len(TEST) - 1))
-def test_kriging_matches_plain_linear_algebra(site, at):
-    blend = site.locator().algorithm
-    query = Queries.of(blend.points.aps, Scans.of([TEST[at]]))
-    evidence, points = blend._evidence(query), blend.points
-    table = np.zeros((len(points) + 1, len(points.aps)))
+def test_kriging_matches_plain_linear_algebra(site):
+    points, near = site.fingerprints, np.arange(12, dtype=np.int32)
+    table = np.zeros((len(points), len(points.aps)))
     table[points.row, points.ap] = kriging.loudness(points.mean) * points.share
-    table[-1, query.ap] = kriging.loudness(query.rssi - evidence.offset)
-    rows = table[[*evidence.points[0], -1]]
-    distance = np.abs(rows - rows[:, None]).sum(axis=2) / (rows + rows[:, None]).sum(axis=2)
-    kernel = np.exp(-distance / (kriging.REACH * distance[-1, :-1].mean()))
-    ridge = kriging.RIDGE * np.eye(len(rows) - 1)
-    expected = np.linalg.solve(kernel[:-1, :-1] + ridge, kernel[-1, :-1])
-    assert evidence.kriged[0] == pytest.approx(expected, abs=1e-3)
+    rows, xy, noise = table[near], points.xy[near], np.full(len(points), 0.3)
+    sorensen = np.abs(rows - rows[:, None]).sum(axis=2) / (rows + rows[:, None]).sum(axis=2)
+    metres = np.linalg.norm(xy - xy[:, None], axis=2)
+    K, ones = np.exp(-metres / kriging.RANGE_M - kriging.WALL * sorensen), np.ones((12, 1))
+    bordered = np.block([[K + 0.3 * np.eye(12), ones], [ones.T, 0]])
+    expected = np.linalg.solve(bordered, [*K[0], 1])[:-1]
+    found = kriging.smoothing_weights(field.rows_from(points)[:], points.xy, noise, near[None])
+    assert found[0] == pytest.approx(expected, abs=1e-3)
+
+
+@pytest.mark.parametrize(("disturb", "most"), [(loudest_off, 1.2), (moved, 1.2), (drifted, 1.5)])
+def test_a_changed_site_costs_little_and_the_radius_still_holds(site, disturb, most):
+    aps = site.fingerprints.aps
+    scans = disturb(Queries.of(aps, Scans.of(TEST)), aps, np.random.default_rng(0))
+    metrics = Trial([each.point for each in TEST], site.locator().locate(scans)).metrics()
+    assert metrics["mean"] < most * error(site)
+    assert metrics["radius_coverage"] > 0.85
 
 
 def test_the_interpreter_and_the_compiler_agree(site):
     blend = site.locator().algorithm
     query = Queries.of(blend.points.aps, Scans.of(TEST[:2] + louder(TEST[2:3], -12)))
-    _, field, _, aps = blend._model
-    arguments = field, aps, query.starts, query.ap, query.rssi, query.listened, 8
+    tiles, _, aps = blend._model
+    arguments = tiles, aps, query.starts, query.ap, query.rssi, query.listened, 8
     with np.errstate(all="ignore"):
         plain = likelihood.likeliest.__wrapped__(*arguments)
     for one, other in zip(plain, likelihood.likeliest(*arguments), strict=True):

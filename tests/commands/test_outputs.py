@@ -23,6 +23,7 @@ def folder(site, tmp_path, monkeypatch):
     (tmp_path / "set").mkdir()
     (tmp_path / "set" / "trn01rss.csv").write_text("-40,-70\n-70,-40\n")
     (tmp_path / "set" / "trn01crd.csv").write_text("0,0,1\n9,0,1\n")
+    (tmp_path / "headerless.txt").write_text("-64\t-56\t1\n-68\t-57\t2\n")
     (tmp_path / "kept.txt").write_text("kept")
     (tmp_path / "kept.txt").chmod(0o444)
     shutil.copy(site / "site.map", tmp_path / "other.map")
@@ -43,6 +44,7 @@ def contents(folder):
         ("locate site.map day1 -o day2", "holds scans"),
         ("locate site.map day1/a.csv -o day2/a.csv", "holds scans"),
         ("build day1 -o day2/a.csv", "holds scans"),
+        ("build day1 -o headerless.txt", "holds scans"),
         ("build day1 -o test.db", "is a database"),
         ("build day1 -o kept.txt", "read-only"),
         ("locate site.map day1/a.csv -o kept.txt", "read-only"),

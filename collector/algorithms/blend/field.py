@@ -30,10 +30,14 @@ STEP_M = 1.0
 """How far apart to think of successive observations in a room that has only a name."""
 EDGE_QUANTILE, EDGE_DBM = 0.04, -88.0
 """The edge of hearing: this quantile of the surveyed levels, and no more than this."""
-RARE, USUAL = 0.005, 0.9
-"""The chances of hearing an AP where it never was, and where it always was."""
+RARE, USUAL = 0.002, 0.8
+"""The chances of hearing an AP where it never was, and where it always was. It may be off."""
+NEGLIGIBLE = 0.005
+"""An AP with a smaller chance is not expected at all."""
+CLEAR_DB = 9.0
+"""This far above the edge, any device should hear an AP, so missing it counts in full. Missing a
+louder one counts no more, or an AP that is off would push fixes away from itself."""
 LOUD_DB = 30.0
-"""This far above the edge, any device should hear an AP, so that missing it counts in full."""
 PATCHY_VARIANCE, LOUD_VARIANCE = 0.4, 0.6
 """How much more an AP's level varies where it is seldom heard, and for each LOUD_DB."""
 
@@ -51,9 +55,11 @@ class Field(NamedTuple):
     tiles: Array
     """Flat (tiles, 3, TILE): the level above `edge`, its precision, and the gain in log
     likelihood from hearing the AP here."""
+    tile_best: Array
+    """(tiles, 2): the highest level in each, above `edge`, and the highest gain."""
     sums: Floats
     """(2, channels + 1, places), with all channels last: the log likelihood of hearing none of
-    the loud APs, and how many radios are expected."""
+    the clear APs, and how many radios are expected."""
     deaf: Floats
     """(channels, places): 1 where nothing is known of a channel. No rows if that is nowhere."""
     edge: Floats
@@ -63,6 +69,7 @@ class Field(NamedTuple):
         blocks, channels = -(-places // TILE), len(aps.channels)
         check_rows(self.tile_starts, self.tile_block, len(aps), blocks)
         check(self.tiles, np.uint8, (len(self.tile_block) * 3 * TILE,))
+        check(self.tile_best, np.uint8, (len(self.tile_block), 2))
         check(self.sums, np.float32, (2, channels + 1, blocks * TILE), -1e6, 1e6)
         check(self.deaf, np.float32, (channels if len(self.deaf) else 0, blocks * TILE), 0, 1)
         check(self.edge, np.float32, (1,), -1000, 0)
@@ -97,8 +104,8 @@ def fit_field(places: Fingerprints, rows: Rows, smoothing: float) -> Field:
     place, ap, chance, above, deaf = _smoothed(places, rows, smoothing, float(edge))
     precision = 1 / (1 + PATCHY_VARIANCE * (1 - chance)) / (1 + LOUD_VARIANCE * above / LOUD_DB)
     hearing = RARE + (USUAL - RARE) * chance
-    # Missing an AP costs ln(1 − h), in full only if it is loud. Hearing it gives that cost back.
-    missing = np.log1p(-hearing) * np.minimum(above / LOUD_DB, 1)
+    # Missing an AP costs ln(1 − h), in full only if it is clear. Hearing it gives that cost back.
+    missing = np.log1p(-hearing) * np.minimum(above / CLEAR_DB, 1)
     gain = np.log(hearing / RARE) - missing
 
     cells, cell = np.unique(ap.astype(np.int64) * blocks + place // TILE, return_inverse=True)
@@ -113,9 +120,10 @@ def fit_field(places: Fingerprints, rows: Rows, smoothing: float) -> Field:
         total[:] = np.bincount(where, values * weight, total.size).reshape(total.shape)
         total[-1] = total.sum(axis=0)
     padded = np.pad(deaf.T, ((0, 0), (0, -len(places) % TILE))) if deaf.any() else sums[0, :0]
+    best = tiles[:, ::2].max(axis=2)
     starts = starts_of(np.bincount(cells // blocks, minlength=len(aps)))
     return Field(
-        *(starts, (cells % blocks).astype(np.int32), tiles.ravel(), sums),
+        *(starts, (cells % blocks).astype(np.int32), tiles.ravel(), best, sums),
         *(np.ascontiguousarray(padded, np.float32), np.array([edge], np.float32)),
     )
 
@@ -139,7 +147,7 @@ def _smoothed(places: Fingerprints, rows: Rows, smoothing: float, edge: float) -
     place, ap = rows_of(field.indptr), field.indices
     channel = places.aps.channel[ap]
     values = field.data / np.maximum(covered[place, channel], 0.1)
-    kept = (values.real > RARE) & ~deaf[place, channel]
+    kept = (values.real > NEGLIGIBLE) & ~deaf[place, channel]
     chance, level = values.real[kept], values.imag[kept]
     # Where an AP is seldom heard, it is probably near the edge.
     above = np.maximum(level, 0) * 1.1 / (chance + 0.1)

@@ -61,31 +61,37 @@ def fit_floors(places: Fingerprints, rows: Rows) -> Floors:
 
 
 @kernel
-def floor_factors(
+def weigh(
     floors: tuple[Ints, Floats, Floats],
     starts: Ints,
     ap: Ints,
     rssi: Floats,
     offset: Floats,
     places: Ints,
+    scores: Floats,
+    sharpness: float,
 ) -> Floats:
-    """What to multiply the weight of each shortlisted place by."""
+    """Each shortlisted place's probability, ∝ its floor's factor · exp(sharpness · score)."""
     floor, slopes, xy = floors
-    factors, opinion = np.empty(places.shape), np.empty(slopes.shape[1])
+    weights, opinion = np.empty(places.shape), np.empty(slopes.shape[1])
     for scan in range(len(places)):
-        opinion[:], squares = 0, 1.0
-        for entry in range(starts[scan], starts[scan + 1]):
+        squares = 1.0
+        for at in range(len(opinion)):
+            opinion[at] = 0
+        for entry in range(starts[scan], starts[scan + 1] if len(opinion) > 1 else 0):
             level = loudness(rssi[entry] - offset[scan])
             squares += level * level  # type: ignore[assignment]
             for at in range(len(opinion)):
                 opinion[at] += level * slopes[ap[entry], at]
-        scale = SAY / math.sqrt(squares)
-        for at in range(len(opinion)):
-            opinion[at] = math.exp(scale * opinion[at])
-        best = places[scan, 0]
-        for rank, place in enumerate(places[scan]):
-            factors[scan, rank] = opinion[floor[place]]
+        best, scale, total = places[scan, 0], SAY / math.sqrt(squares), 1e-300
+        for rank in range(places.shape[1]):
+            place = places[scan, rank]
+            lead = scale * (opinion[floor[place]] - opinion[floor[best]])
             dx, dy = xy[place, 0] - xy[best, 0], xy[place, 1] - xy[best, 1]
-            if dx * dx + dy * dy > OVERHEAD_M**2:
-                factors[scan, rank] = min(factors[scan, rank], factors[scan, 0])
-    return factors
+            if lead > 0 and dx * dx + dy * dy > OVERHEAD_M**2:
+                lead = 0
+            weights[scan, rank] = math.exp(np.float32(lead + sharpness * scores[scan, rank]))
+            total += weights[scan, rank]
+        for rank in range(places.shape[1]):
+            weights[scan, rank] /= total
+    return weights

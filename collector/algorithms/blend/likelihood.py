@@ -5,14 +5,14 @@ being heard. The scan read the levels rᵢ from n radios, and its device adds an
 
     residual   zᵢ = rᵢ − μᵢ
     offset     b̂ = Σ wᵢ zᵢ / Σ wᵢ                                  (weighted least squares)
-    error      E = Σ wᵢ zᵢ² − (Σ wᵢ zᵢ)² / Σ wᵢ + cost(b̂)          (zᵢ² is Huber's loss)
+    error      E = Σ wᵢ zᵢ² − (Σ wᵢ zᵢ)² / Σ wᵢ + cost(b̂)          (but see OUTLIER_DB)
     levels     ln L₁ = −(n + ν) / 2 · ln(1 + E / ν)                (Student's t)
     hearing    ln L₂ = Σ heard ln(hᵢ / RARE) + Σ missed ln(1 − hᵢ) − CROWD · n · ln(FEW + Σ hᵢ)
     score      ln L₁ + HEARING · ln L₂
 
 Every sum is over what both the scan and the survey listened for, and BSSIDs of one radio share one
-weight. Only the tiles of the APs that were heard are read, so a scan costs the same on a site of
-any size.
+weight. Only the promising tiles of the APs that were heard are read, so a scan costs about the same
+on a site of any size.
 """
 
 import math
@@ -27,11 +27,12 @@ f32 = np.float32
 
 SIGMA_DB = 5.5
 """σ, the standard deviation of a faint reading about the field."""
-OUTLIER_DB = f32(18)
-"""Past this, a residual counts in proportion and not by its square, since the AP may have moved."""
+OUTLIER_DB, OUTLIER_SLOPE = f32(12), f32(1.2)
+"""A residual z past c = OUTLIER_DB may mean that the AP has moved. It then counts as
+c² + OUTLIER_SLOPE · c · (|z| − c), and not as z². Huber's loss has the slope 2."""
 FREEDOM = f32(5)
 """ν, the degrees of freedom. The noise is itself uncertain, so a close match counts for more."""
-DRIFT_DB, OTHER_DEVICE = f32(2), f32(1.25)
+DRIFT_DB, OTHER_DEVICE = f32(2), f32(3)
 """A small offset common to all readings costs (offset / DRIFT_DB)² of the squared error. No offset
 costs more than C = OTHER_DEVICE, because it may simply be another device."""
 SECOND_LOOK_DB = 4.0
@@ -39,16 +40,20 @@ SECOND_LOOK_DB = 4.0
 scored again."""
 HEARING = f32(0.5)
 """The weight of which APs were heard, beside that of their levels."""
-CROWD, FEW = f32(0.7), f32(2)
+CROWD, FEW = f32(0.5), f32(2)
 """Devices differ in how many APs they report, so hearing one counts for less where many are
 expected: by CROWD * ln(FEW + how many)."""
+
+PROMISING, SLACK_DB, DB_PER_NAT = f32(0.9), f32(30), f32(4)
+"""A block of places is scored only if its promise is this share of the highest, less the slack.
+See :func:`_choose_blocks`."""
 
 _PRECISION = f32(1 / (255 * SIGMA_DB**2))
 # Where a block's sums lie: Σ w, Σ w z, Σ w z² and the gains, for residuals z of precision w.
 _W, _WZ, _WZZ, _GAIN, _SUMS = (np.uint64(TILE * plane) for plane in range(5))
 _TILE = np.uint64(TILE)
 
-_Field = tuple[Ints, Ints, Array, Floats, Floats, Floats]
+_Field = tuple[Ints, Ints, Array, Array, Floats, Floats, Floats]
 """A :class:`Field` as a plain tuple, which Numba takes far quicker."""
 _Work = tuple[Ints, Ints, Floats, Floats, Floats]
 """Each block's slot (0 if it has none); each slot's block; the slots' sums; for each channel and
@@ -65,10 +70,9 @@ def _log(x: np.float32) -> np.float32:
 @helper
 def _terms(residual: np.float32, precision: np.float32) -> tuple[np.float32, np.float32]:
     """What one reading adds to Σ w z and to Σ w z²."""
-    # Huber: with c = z clipped to ±OUTLIER_DB, z becomes c, and z² becomes c (2 z − c).
     held = residual if residual < OUTLIER_DB else OUTLIER_DB
     held = held if held > -OUTLIER_DB else -OUTLIER_DB
-    return precision * held, precision * held * (residual + residual - held)
+    return precision * held, precision * held * (held + OUTLIER_SLOPE * (residual - held))
 
 
 @helper
@@ -89,16 +93,58 @@ def _offset(w: np.float32, wz: np.float32, guess: np.float32) -> tuple[np.float3
 
 
 @helper
-def _add_readings(
-    field: _Field, aps: tuple[Ints, Floats], ap: Ints, rssi: Floats, guess: np.float32, work: _Work
+def _choose_blocks(
+    field: _Field, weight: Floats, ap: Ints, rssi: Floats, promise: Floats, work: _Work
 ) -> int:
-    """Fill the sums of each block of places that expects one of the APs. Return how many do."""
-    tile_starts, tile_block, tiles, _, _, edge = field
+    """Give a slot to each block that is worth scoring, and return how many there are.
+
+    promise = Σ weight · (min(level, the block's highest) + DB_PER_NAT · its highest gain)
+
+    `promise` is scratch, with a 0 for each block, and is left so.
+    """
+    tile_starts, tile_block, _, best, _, _, edge = field
+    slot_of, block_of = work[0], work[1]
+    count = 0
+    for entry in range(len(ap)):
+        a = ap[entry]
+        level = (rssi[entry] - edge[0]) / f32(BYTE_DB) if rssi[entry] > edge[0] else f32(0)
+        per_level, per_gain = weight[a] * f32(BYTE_DB), weight[a] * f32(BYTE_NATS) * DB_PER_NAT
+        for tile in range(np.uint64(tile_starts[a]), np.uint64(tile_starts[a + 1])):
+            block, top = np.uint32(tile_block[tile]), f32(best[tile, 0])
+            block_of[np.uint64(count + 1)] = block
+            count += promise[block] == 0  # No branch: it could not be predicted.
+            worth = per_level * (level if level < top else top) + per_gain * f32(best[tile, 1])
+            promise[block] += worth + f32(1e-6)
+    most, used = f32(0), 0
+    for slot in range(1, count + 1):
+        most = promise[block_of[slot]] if promise[block_of[slot]] > most else most
+    for slot in range(1, count + 1):
+        block = block_of[slot]
+        if promise[block] >= PROMISING * most - SLACK_DB:
+            used += 1
+            slot_of[block], block_of[used] = used, block
+        promise[block] = 0
+    return used
+
+
+@helper
+def _add_readings(
+    field: _Field,
+    aps: tuple[Ints, Floats],
+    ap: Ints,
+    rssi: Floats,
+    guess: np.float32,
+    work: _Work,
+    used: int,
+) -> None:
+    """Fill the sums of each block that has a slot."""
+    tile_starts, tile_block, tiles, _, _, _, edge = field
     channel, ap_weight = aps
-    slot_of, block_of, sums, base, _ = work
+    slot_of, _, sums, base, _ = work
     for row in range(len(base)):
         base[row, 0] = base[row, 1] = base[row, 2] = base[row, 3] = 0
-    used = 0
+    for j in range(_SUMS, np.uint64(used + 1) * _SUMS):
+        sums[j] = 0
     for entry, a in enumerate(ap):
         level = rssi[entry] - guess - edge[0]
         unit, gain = ap_weight[a] * _PRECISION, ap_weight[a] * f32(BYTE_NATS)
@@ -110,15 +156,12 @@ def _add_readings(
             base[c, 1] += wz0
             base[c, 2] += wzz0
             base[c, 3] += ap_weight[a]
-        for tile in range(tile_starts[a], tile_starts[a + 1]):
-            block = tile_block[tile]
-            if slot_of[block] == 0:
-                used += 1
-                slot_of[block], block_of[used] = used, block
-                for j in range(_SUMS):
-                    sums[np.uint64(used) * _SUMS + np.uint64(j)] = 0
+        for tile in range(np.uint64(tile_starts[a]), np.uint64(tile_starts[a + 1])):
+            slot = np.uint64(slot_of[np.uint32(tile_block[tile])])
+            if not slot:
+                continue
             # Unsigned indices spare the test for negative ones, which would stop vectorising.
-            to, at = np.uint64(slot_of[block]) * _SUMS, np.uint64(tile * 3 * TILE)
+            to, at = slot * _SUMS, tile * np.uint64(3 * TILE)
             for j in range(_TILE):
                 w = unit * f32(tiles[at + _TILE + j])
                 wz, wzz = _terms(level - f32(BYTE_DB) * f32(tiles[at + j]), w)
@@ -126,7 +169,6 @@ def _add_readings(
                 sums[to + _WZ + j] += wz - wz0
                 sums[to + _WZZ + j] += wzz - wzz0
                 sums[to + _GAIN + j] += gain * f32(tiles[at + _TILE + _TILE + j])
-    return used
 
 
 @helper
@@ -140,7 +182,7 @@ def _rank(
     scores: Floats,
 ) -> None:
     """Turn the sums into log likelihoods, and keep the best places in order."""
-    by_channel, deaf = field[3], field[4]
+    by_channel, deaf = field[4], field[5]
     _, block_of, sums, base, block = work
     silence, crowd, known, score = block[0], block[1], block[2], block[3]
     radios, every, found = base[-1, 3], len(listened), 0
@@ -204,15 +246,17 @@ def likeliest(
     scans, channels = listened.shape
     places, scores = np.empty((scans, count), np.int32), np.empty((scans, count))
     offsets = np.empty(scans, np.float32)
-    blocks = field[3].shape[2] // TILE
-    slot_of, block_of = np.zeros(blocks, np.int32), np.empty(blocks + 1, np.int32)
+    blocks = field[4].shape[2] // TILE
+    slot_of, block_of = np.zeros(blocks, np.int32), np.empty(blocks + 2, np.int32)
+    promise = np.zeros(blocks, f32)
     sums, base = aligned((blocks + 1) * 4 * TILE), np.empty((channels + 1, 4), f32)
     work = slot_of, block_of, sums, base, aligned(4 * TILE).reshape(4, TILE)
     for scan in range(scans):
         first, last, offsets[scan] = starts[scan], starts[scan + 1], 0
+        used = _choose_blocks(field, aps[1], ap[first:last], rssi[first:last], promise, work)
         for _ in range(2):
             guess = offsets[scan]
-            used = _add_readings(field, aps, ap[first:last], rssi[first:last], guess, work)
+            _add_readings(field, aps, ap[first:last], rssi[first:last], guess, work, used)
             _rank(field, listened[scan], guess, work, used, places[scan], scores[scan])
             best, total = scores[scan, 0], 0.0
             for rank, place in enumerate(places[scan]):
@@ -224,8 +268,8 @@ def likeliest(
                     total += weight
                     # The scan's offset is the mean of the places' own, weighted by likelihood.
                     offsets[scan] += (offset - offsets[scan]) * weight / total
-            for slot in range(1, used + 1):
-                slot_of[block_of[slot]] = 0
             if abs(offsets[scan]) < SECOND_LOOK_DB:
                 break
+        for slot in range(1, used + 1):
+            slot_of[block_of[slot]] = 0
     return places, scores, offsets

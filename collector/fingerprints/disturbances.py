@@ -1,0 +1,48 @@
+"""Spoil scans as real use does: a site never stays as its survey found it."""
+
+from collections.abc import Callable
+
+import numpy as np
+from msgspec.structs import replace
+
+from collector.arrays import Floats, keep_entries, rows_of, starts_of
+from collector.fingerprints.accesspoints import AccessPoints
+from collector.fingerprints.queries import Queries
+
+DRIFT_DB = 5.0
+GAIN_DB, MOVED_DBM = 10.0, -50.0
+
+Disturbance = Callable[[Queries, AccessPoints, np.random.Generator], Queries]
+
+
+def loudest_off(scans: Queries, aps: AccessPoints, random: np.random.Generator) -> Queries:
+    """Each scan lacks its loudest AP, unless that is its only one."""
+    order = np.lexsort((scans.rssi, rows_of(scans.starts)))
+    keep = np.ones(len(scans.ap), bool)
+    keep[order[scans.starts[1:][np.diff(scans.starts) > 1] - 1]] = False
+    starts = keep_entries(scans.starts, keep)
+    return replace(scans, starts=starts, ap=scans.ap[keep], rssi=scans.rssi[keep])
+
+
+def drifted(scans: Queries, aps: AccessPoints, random: np.random.Generator) -> Queries:
+    """Each reading is shifted by its own amount, as if each scan were of another day."""
+    return replace(scans, rssi=_shifted(scans, random.normal(0, DRIFT_DB, len(scans.ap))))
+
+
+def moved(scans: Queries, aps: AccessPoints, random: np.random.Generator) -> Queries:
+    """The device reads high, and hears loudly one surveyed AP that it did not hear before."""
+    row, stray = rows_of(scans.starts), random.integers(len(aps), size=len(scans))
+    # Of two readings of one AP, the first is kept. So a scan that heard it already only reads high.
+    order = np.argsort(np.append(row, np.arange(len(scans))), kind="stable")
+    ap = np.append(scans.ap, stray)[order]
+    rssi = np.append(_shifted(scans, GAIN_DB), np.full(len(scans), MOVED_DBM))[order]
+    starts = starts_of(np.diff(scans.starts) + 1)
+    made = Queries.of_columns(aps, starts, ap, rssi, scans.listened.copy())
+    return replace(made, strangers=scans.strangers, loudest_stranger=scans.loudest_stranger)
+
+
+DISTURBANCES: tuple[Disturbance, ...] = loudest_off, drifted, moved
+
+
+def _shifted(scans: Queries, db: Floats | float) -> Floats:
+    return np.clip(scans.rssi + db, -120, -1).astype(np.float32)
