@@ -28,7 +28,7 @@ def check_replaceable(output: StrPath) -> None:
         raise UserError(f"{path} is a database, and would be lost. Choose another output name.")
     # Renaming needs no leave from the file itself, and root needs none from anybody.
     if path.is_file() and not (path.stat().st_mode & 0o222 and os.access(path, os.W_OK)):
-        raise UserError(f"{path} is read-only. Choose another output name, or make it writable.")
+        raise UserError(f"{path} is read-only. Choose another name or folder, or make it writable.")
 
 
 @contextmanager

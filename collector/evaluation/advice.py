@@ -110,7 +110,11 @@ def suspects(result: CrossValidation) -> list[Suspect]:
         likely, gap = points.points[found.point[at]], float(metres[at]) if astray[at] else None
         reason = f"its scans fit {likely}" + (f", {gap:.0f} m away" if gap else "")
         listed.setdefault(row[at], Suspect(points.points[row[at]], likely, gap, reason))
-    return list(listed.values())
+    left_out = (
+        Suspect(point, likely, None, f"its scans fit {likely}, so the map leaves them out")
+        for point, likely in training.mislabelled
+    )
+    return [*left_out, *listed.values()]
 
 
 def suggestions(

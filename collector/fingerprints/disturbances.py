@@ -45,4 +45,4 @@ DISTURBANCES: tuple[Disturbance, ...] = loudest_off, drifted, moved
 
 
 def _shifted(scans: Queries, db: Floats | float) -> Floats:
-    return np.clip(scans.rssi + db, -120, -1).astype(np.float32)
+    return np.asarray(np.clip(scans.rssi + db, -120, -1), np.float32)

@@ -16,7 +16,11 @@ from surveydb.records import MAX_READINGS, WEAKEST_DBM
 
 
 class Queries(Struct):
-    """Scan `i` heard the APs `ap[starts[i]:starts[i + 1]]`, which are in rising order."""
+    """Scan `i` heard the APs `ap[starts[i]:starts[i + 1]]`, which are in rising order.
+
+    This is :class:`Scans` with the map's own numbers for the APs, and nothing but arrays, which is
+    what compiled code can take.
+    """
 
     starts: Ints
     ap: Ints

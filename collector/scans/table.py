@@ -14,14 +14,18 @@ from surveydb.records import Scan
 
 @dataclass
 class Scans:
-    """The readings of scan `i` are entries `starts[i]:starts[i + 1]`, with no AP twice."""
+    """The readings of scan `i` are entries `starts[i]:starts[i + 1]`, with no AP twice.
+
+    Files hold millions of readings. Making a record of each costs more than locating its scan, so
+    readers fill these columns directly. The APs are named as the input names them.
+    """
 
     heads: list[Scan]
     """Everything about each scan but its readings, which are ignored here."""
     starts: Ints
     aps: list[str]
     ssids: list[str | None]
-    """One for each of `aps`."""
+    """One for each of `aps`. A BSSID that had two SSIDs may be listed twice."""
     ap: Ints
     """An index into `aps`."""
     rssi: Floats
