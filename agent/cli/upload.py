@@ -25,7 +25,7 @@ from surveydb.text import counted
     metavar="SECONDS",
     help="How long to keep trying a collector that does not answer; inf is for ever.",
 )
-@click.option("--all", "again", is_flag=True, help="Send everything again, as after a restore.")
+@click.option("--all", "again", is_flag=True, help="Send everything again.")
 def command(url: str, db: Path | None, wait: float, again: bool) -> None:
     """Send a collector the scans that it does not have yet. The token is in COLLECTOR_TOKEN.
 

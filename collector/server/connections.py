@@ -239,8 +239,8 @@ class Connection(HttpToolsProtocol):
 
 
 def _refusal(status: int, message: str) -> bytes:
-    """A whole answer, in the API's form and in FIND3's at once."""
-    body = json_text({"error": message, "success": False, "message": message}).encode()
+    """A whole answer, with the cause where agents and FIND3's clients each look for it."""
+    body = json_text({"error": message, "message": message}).encode()
     head = b"content-type: application/json\r\nconnection: close\r\ncontent-length: %d\r\n\r\n"
     return STATUS_LINE[status] + head % len(body) + body
 

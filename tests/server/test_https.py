@@ -149,7 +149,7 @@ def test_the_token_is_not_sent_to_the_wrong_listener(tmp_path, address):
 def test_plain_http_to_the_https_port_is_told_what_to_do(secure, method):
     with Client(secure.url.replace("https", "http"), None) as plain:
         answer = plain.request(method, "/data", content=b" " * 300_000 * (method == "POST"))
-    assert answer.status_code == 426 and answer.json()["success"] is False
+    assert answer.status_code == 426 and answer.json()["message"] == answer.json()["error"]
     assert "https://" in answer.json()["error"] and "--http-port" in answer.json()["error"]
 
 
