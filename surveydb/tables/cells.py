@@ -79,6 +79,8 @@ def number(cell: str, decimal: str | None = ".") -> float | None:
 
 def text(cell: str) -> str | None:
     """Read a name, without the apostrophe that kept a spreadsheet from running it."""
+    if cell.isalnum() and cell.isascii() and len(cell) <= MAX_TEXT:  # As ids are, by the thousand.
+        return cell
     name = unicodedata.normalize("NFC", cell.replace("\0", "").strip())
     if _GUARDED.match(name):
         name = name[1:]

@@ -5,7 +5,7 @@ import tempfile
 from array import array
 from collections import Counter, OrderedDict, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from itertools import count, groupby, islice, pairwise
+from itertools import count, groupby, pairwise
 from typing import Any, NamedTuple
 
 import msgspec
@@ -95,33 +95,32 @@ class Grouper:
         if begins:
             number, earlier = next(self._fresh), b""
         cuts = []
-        repeats = not name and (earlier or len(set(aps)) < len(aps))
+        repeats = not name and _may_repeat(aps, earlier)
         if repeats and (time is None or _lists_again(earlier + readings)):
             cuts = _scan_starts(array("q", earlier), array("q", readings))
-        numbers = [number, *islice(self._fresh, len(cuts))]
-        self._open[key] = (
-            numbers[-1],
-            readings[8 * cuts[-1] :] if cuts else _kept(earlier, readings),
-        )
+        pieces, start = [], 0
+        for cut in cuts:
+            pieces.append((number, cut - start, head))
+            number, earlier, start = next(self._fresh), b"", cut
+        self._open[key] = number, (earlier + readings[8 * start :])[-8 * MAX_READINGS :]
         if len(self._open) > _REMEMBERED:
             self._open.popitem(last=False)
-        if not cuts:
-            return [(number, len(aps), head)]
-        spans = pairwise([0, *cuts, len(aps)])
-        return [(n, end - start, head) for n, (start, end) in zip(numbers, spans, strict=True)]
+        return [*pieces, (number, len(aps) - start, head)]
 
     def _nth(self, key: int, ap: int) -> int:
         self._repeats[key, ap] += 1
         return self._repeats[key, ap]
 
 
-def _kept(earlier: bytes, readings: bytes) -> bytes:
-    return (earlier + readings)[-8 * MAX_READINGS :]
+def _may_repeat(aps: list[int], earlier: bytes) -> bool:
+    """A quick test that is never wrongly False. Each AP is one half of a reading's number."""
+    distinct = set(aps)
+    return len(distinct) < len(aps) or not distinct.isdisjoint(array("i", earlier))
 
 
 def _without_copies(run: Run) -> list[int]:
     """The APs of a run. Under one time or name, rows that only copy the one above do not count."""
-    if run.name is None and run.head.time is None:
+    if len(set(run.aps)) == len(run.aps) or (run.name is None and run.head.time is None):
         return run.aps
     return [reading >> 32 for reading, _ in groupby(array("q", run.readings))]
 

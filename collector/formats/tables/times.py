@@ -27,13 +27,14 @@ class TimeReader:
     def __init__(self, form: str | None, decimal: str | None, sample: Iterable[str]) -> None:
         self._form, self._decimal = form, decimal
         sample = set(filter(None, sample))
-        dates = [match for cell in sample if (match := _DATE.match(cell))]
+        spelled = [cell for cell in sample if not cell.replace(".", "", 1).isdecimal()]
+        dates = [match for cell in spelled if (match := _DATE.match(cell))]
         # The orders that suit the most dates, since one date may be mistyped.
         suiting = {order: sum(bool(_day(date, order)) for date in dates) for order in ORDERS}
         self._orders = [order for order in ORDERS if suiting[order] == max(suiting.values())]
         if form in ORDERS or ("dmy" in self._orders and any(date[2] == "." for date in dates)):
             self._orders = [form if form in ORDERS else "dmy"]
-        clocks = [match for cell in sample if (match := _CLOCK.fullmatch(cell)) and not match[1]]
+        clocks = [match for cell in spelled if (match := _CLOCK.fullmatch(cell)) and not match[1]]
         self._in_minutes = any(int(clock[2]) > 24 or len(clock[3]) > 2 for clock in clocks)
         """Whether 12:34 is minutes and seconds, as 12:34.5 and 45:10 can only be."""
         wholes = (re.split("[.,]", cell)[0] for cell in sample)
