@@ -60,26 +60,32 @@ def floor_row(label: str, percents: list[float]) -> list[str]:
 
 
 def main(names: list[str]) -> None:
-    errors: dict[str, list[float]] = {name: [] for name in names}
-    floors: dict[str, list[float]] = {name: [] for name in names}
+    choices = {}
+    for name in names:
+        tuned = bool(algorithms.find(name).paper)
+        choices[f"`{name}`{', tuned variant' * tuned}"] = name, None
+        if tuned:
+            choices[f"`{name}`, as published"] = name, "paper"
+    errors: dict[str, list[float]] = {label: [] for label in choices}
+    floors: dict[str, list[float]] = {label: [] for label in choices}
     storeyed = []
     for data in baselines():
         radio_map, test = build(data), load(data, "test")
         if len(radio_map.fingerprints.storeys) > 1:
             storeyed.append(data)
-        for name in names:
-            result = trial(radio_map, test, name)
-            errors[name].append(mean_error(radio_map, result))
+        for label, (name, preset) in choices.items():
+            result = trial(radio_map, test, name, preset=preset)
+            errors[label].append(mean_error(radio_map, result))
             if data in storeyed:
-                floors[name].append(100 * np.mean(result.agrees("floor") == 1))
+                floors[label].append(100 * np.mean(result.agrees("floor") == 1))
 
-    rows = [error_row(f"`{name}`", errors[name]) for name in names]
+    rows = [error_row(*row) for row in errors.items()]
     for peer, column in PEERS.items():
         rows.append(error_row(peer, [peers[column] for peers in baselines().values()]))
     print_table(["mean error, m", *baselines(), "ratio"], rows)
 
     nearest = [baselines()[data]["nearest_floor_pct"] for data in storeyed]
-    rates = [floor_row(f"`{name}`", floors[name]) for name in names]
+    rates = [floor_row(*row) for row in floors.items()]
     print_table(["right floor, %", *storeyed, "mean"], [*rates, floor_row("nearest scan", nearest)])
 
 

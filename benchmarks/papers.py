@@ -7,7 +7,8 @@ cell gives the mean error and, where the paper does, the standard deviation, the
 percentile.
 
 WKNN-SAP's bed is 55 × 35 m. It has 160 points 2 m apart with 30 scans each, 77 test points with 10
-scans each, and 19 APs on seven floors, with more outside.
+scans each, and 19 APs on seven floors, with more outside. As in the paper, a scan hears about 4
+to 22 of them.
 
 [table]
 
@@ -15,17 +16,20 @@ WSKNN's bed is a corridor with 5 APs, 312 points 0.6 m apart with 100 scans each
 
 [table]
 
-The simulations agree with the papers that WKNN-SAP beats WKNN, and that WSKNN is a little better
-than GLS-CF. With the presets, they do not show WKNN-SAP ahead of K-means, the printed RFD ahead of
-the filled distance, or WSKNN ahead of KNN.
+Each claim of the papers sets a preset against one of its own baselines. A cell gives the change in
+mean error, and says that the claim *holds* if it gains at least a third of what was published. The
+public sets are geometric means, and there a scan with no position is put in the middle of the site.
+Both papers surveyed one floor.
+
+[table]
 
 Independence: simulated. Our defaults were chosen partly on simulated buildings.
 """
 
 import numpy as np
 
-from benchmarks.common import print_table
-from benchmarks.steps import BEDS, PAPER, Cases, Changes, simulated, trials
+from benchmarks.common import geometric_mean, print_table
+from benchmarks.steps import BEDS, PAPER, Cases, Changes, means, public, simulated, trials
 
 _WKNN_AT_K = {
     "rfd": ("2.50", "2.69", "3.02", "3.13"),
@@ -55,6 +59,38 @@ PUBLISHED: dict[str, list[tuple[str, Changes, str]]] = {
 }
 """Metres: the mean, then where given the standard deviation, the median and the 67th percentile."""
 
+CLAIMS: list[tuple[str, str, tuple[str, Changes], tuple[str, Changes], float]] = [
+    ("wknn-sap", "WKNN-SAP beats WKNN", ("wknn-sap", {}), ("wknn", {}), 1.85 / 2.59),
+    ("wknn-sap", "WKNN-SAP beats K-means", ("wknn-sap", {}), ("kmeans-wknn", {}), 1.85 / 2.28),
+    *(
+        ("wknn-sap", f"the RFD beats `{other}`, at K = 2", ("wknn", {"k": 2}), baseline, 2.5 / mean)
+        for other, mean in (("common", 3.28), ("filled", 3.47))
+        for baseline in [("wknn", {"k": 2, "distance": other})]
+    ),
+    ("wsknn", "WSKNN beats KNN", ("wsknn", {}), ("knn", {}), 2.20 / 2.84),
+    ("wsknn", "WSKNN beats GLS-CF", ("wsknn", {}), ("gls-cf", {}), 2.20 / 2.37),
+]
+"""The bed, the claim, the method, its baseline, and the published ratio of their errors."""
+
+
+def verdict(cases: Cases, pair: list[tuple[str, Changes]], published: float) -> str:
+    errors = (means(cases, trials(cases, name, PAPER | changes)) for name, changes in pair)
+    change = geometric_mean(np.divide(*errors)) - 1
+    return f"{change:+.0%}, {'holds' if change <= (published - 1) / 3 else 'does not hold'}"
+
+
+def print_claims() -> None:
+    single = [case for case in public() if len(case[0].fingerprints.storeys) == 1]
+    several = [case for case in public() if len(case[0].fingerprints.storeys) > 1]
+    rows = []
+    for bed, claim, *pair, ratio in CLAIMS:
+        verdicts = (
+            verdict(cases, pair, ratio) for cases in (simulated(BEDS[bed]), single, several)
+        )
+        rows.append([claim, f"{ratio - 1:+.0%}", *verdicts])
+    sets = f"{len(single)} public sets of one floor", f"{len(several)} of several floors"
+    print_table(["claim", "published", "simulated bed", *sets], rows)
+
 
 def spread(cases: Cases, name: str, changes: Changes, figures: int) -> str:
     errors = np.concatenate([r.errors[r.located] for r in trials(cases, name, changes)])
@@ -71,9 +107,10 @@ def print_published(name: str) -> None:
         rows.append(
             [f"`{label}`", published, spread(bed, algorithm, PAPER | changes, figures), default]
         )
-    print_table(["metres", "published", "simulated, preset", "simulated, defaults"], rows)
+    print_table(["metres", "published", "simulated, preset", "simulated, tuned variant"], rows)
 
 
 if __name__ == "__main__":
     for each in BEDS:
         print_published(each)
+    print_claims()

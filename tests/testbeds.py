@@ -40,7 +40,9 @@ def sap_bed(seed: int = 0) -> Bed:
     outside = [(-15, 10), (70, 25), (20, -15), (35, 50)]
     floors = [0] * 5 + [1] * 4 + [-1, -1, -1, -2, -2, 2, 2, -3, 3, 3] + [0] * 4
     aps = np.column_stack([np.vstack([own, others, outside]), floors])
-    building = Building(55, 35, aps, np.array(walls), seed=seed, floor_db=11)
+    # With these, a scan hears about 4 to 22 APs, as in the paper.
+    signals = {"exponent": 2.4, "floor_db": 7, "sensitivity_dbm": -96}
+    building = Building(55, 35, aps, np.array(walls), seed=seed, **signals)
     return Bed(building.survey(points, 30), Site(), building.survey(tests, 10, seed=1))
 
 

@@ -57,7 +57,7 @@ class Distance:
         self.points = points = _usual(points, settings.min_share) if settings.min_share else points
         self.metric = {
             "rfd": search.ADDITIVE if settings.form == "additive" else search.PRINTED,
-            "common": search.ADDITIVE,
+            "common": search.COMMON,
             "filled": search.EUCLIDEAN,
             "euclidean": search.EUCLIDEAN,
             "manhattan": search.MANHATTAN,

@@ -20,6 +20,7 @@ MANHATTAN, EUCLIDEAN, SORENSEN = 0, 1, 2
 # Over the n APs in common, with L the q-norm of their differences and sim the Jaccard index:
 ADDITIVE = 3  # L / n - p ln sim
 PRINTED = 4  # L / (n + p ln sim)
+COMMON = 5  # L / n, among the points whose n is at least half the greatest
 
 BLOCK = 32
 """Runs start and end at multiples of this many rows."""
@@ -99,7 +100,7 @@ def relative_distance(norm: float, common: float, union: float, metric: int, p: 
     if common == 0:
         return math.inf
     penalty = p * math.log(common / union)
-    if metric == ADDITIVE:
+    if metric != PRINTED:
         return norm / common - penalty
     return norm / (common + penalty) if common + penalty > 0 else math.inf
 
@@ -179,6 +180,11 @@ def _search(
 
         for slot in range(k):
             out_rows[scan, slot], out_distances[scan, slot] = -1, np.inf
+        fewest = zero
+        if metric == COMMON:
+            for j in range(first, end):
+                if touched[j // BLOCK] and common[j] > two * fewest:
+                    fewest = common[j] / two
         worst, found, block = np.inf, 0, 0
         while block < len(touched):
             if not touched[block]:
@@ -220,7 +226,7 @@ def _search(
                 for j in range(low, high):
                     t = one - two * common[j] / both[j]
                     under = shared[j] / common[j] + penalty * t * (one + t * t * third)
-                    distance[j] = under if common[j] > 0 else np.inf
+                    distance[j] = under if common[j] > 0 and common[j] >= fewest else np.inf
 
             for j in range(low, high):
                 if not distance[j] < worst:

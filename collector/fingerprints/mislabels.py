@@ -75,6 +75,7 @@ def mislabelled(training: Training) -> tuple[Ints, Ints]:
     loud, louds = (scipy.sparse.linalg.norm(table, axis=1) for table in (heard, surveyed))
     typical = np.maximum(_median(louds[matches]), FAINT * np.median(louds))
     fits = (fit <= FIT_TIMES * _usual(fit)) & (loud >= FAINT * typical)
+    fits &= np.diff(heard.indptr) >= COMMON  # Fewer APs sound alike in many places.
     ratio = home / np.maximum(fit, np.median(fit))  # A lucky fit says no more than a fair one.
     single = (scans := observations.scans[rows]) < STEADY_SCANS
     worse = HOME_TIMES * max(_usual(ratio), 1) * np.where(single, SINGLE_TIMES, 1)

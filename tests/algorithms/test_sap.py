@@ -75,7 +75,7 @@ def test_isolation_is_recounted_unless_all_would_go(places, least, expected):
 
 def test_must_links_chain():
     chain = np.empty(5, int)
-    geometry.link(line(0, 3, 10, 1.5, 12), 2, chain)
+    geometry.link(line(0, 3.5, 10, 1.5, 12.01), 2, chain)
     assert chain.tolist() == [0, 0, 2, 0, 4]
 
 

@@ -64,6 +64,10 @@ def test_search_finds_the_nearest(changes, seed):
         return {r.bssid: r.rssi for r in one.readings if r.frequency in other.frequencies}
 
     expected = [plain_distance(levels(query, rp), levels(rp, query), settings) for rp in survey]
+    if settings.distance == "common":
+        sides = ((levels(query, rp), levels(rp, query)) for rp in survey)
+        n = [sum(min(a[ap], b[ap]) > settings.strong for ap in a.keys() & b) for a, b in sides]
+        expected = np.where(np.array(n) >= max(n) / 2, expected, math.inf).tolist()
     (rows,), (found,) = Distance(points, settings).nearest(
         Queries.of(points.aps, Scans.of([query])), 7
     )

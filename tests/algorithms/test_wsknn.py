@@ -47,7 +47,9 @@ def test_subareas_are_compact_and_reach_half_a_spacing_past_their_points(site):
 
 def test_zones_are_subareas_and_floors_are_apart():
     points = [Point(None, p.x, p.y, 0, None, "west" if p.x < 3 else "east") for p in GRID]
-    zoned = surveyed([*points, Point(None, 0, 0, 1, None, "west")])
+    upstairs = scan({"up": -40}, Point(None, 0, 0, 1, None, "west"))
+    scans = [*(scan(linear(at.x, at.y), at) for at in points), upstairs]
+    zoned = RadioMap.from_scans([Scans.of(scans)], GIVEN, prepare=())
     assert np.bincount(zoned.locator("wsknn").algorithm.subareas.of_point).tolist() == [12, 24, 1]
     found = zoned.explain(linear(9, 5), "wsknn", "paper")
     assert (found["subarea"]["name"], found["subarea"]["box"]) == ("east", [3, -1, 11, 11])
@@ -123,7 +125,7 @@ def test_curves_are_not_extrapolated_nor_fitted_to_a_few_points():
         ("wsknn", {}, {"gradient"}),
         ("wsknn", {"gradient": False}, {"exhaustive"}),
         ("gls-cf", {}, {"gradient"}),
-        ("els-cf", {}, {"exhaustive"}),
+        ("els-cf", {"subarea_points": 40}, {"exhaustive"}),
     ],
 )
 def test_each_search_finds_a_place_between_the_points(site, name, settings, stages):
@@ -144,7 +146,8 @@ def test_with_too_few_aps_the_position_is_the_start(site):
 
 @given(st.lists(st.floats(-90, -30), min_size=4, max_size=4), st.sampled_from([None, "paper"]))
 def test_the_search_stays_in_its_subarea_and_within_reach(site, levels, preset):
-    found = site.explain(dict(zip(APS, levels, strict=True)), "wsknn", preset, subarea_points=9)
+    heard, subarea = dict(zip(APS, levels, strict=True)), "matched" if preset else "start"
+    found = site.explain(heard, "wsknn", preset, subarea_points=9, subarea=subarea)
     left, bottom, right, top = found["subarea"]["box"]
     for step in found["path"]:
         assert left - 1e-9 <= step["x"] <= right + 1e-9

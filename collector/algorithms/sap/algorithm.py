@@ -56,7 +56,7 @@ class WknnSap(Algorithm[SapSettings]):
             margin_share=float(s.margin_share),
             isolation_m=float(s.isolation_m),
             min_neighbours=s.min_neighbours if s.isolation else 0,
-            link_m=float(s.link_m) if s.must_links else 0.0,
+            link_m=float(s.link_m) if s.must_links else -1.0,
             affinity=s.clustering == "affinity",
             p_coefficient=float(s.p_coefficient),
             damping=float(s.damping),

@@ -44,11 +44,11 @@ def find_isolated(xy: Floats, metres: float, least: int, isolated: Bools) -> Non
 
 @helper
 def link(xy: Floats, metres: float, chain: Ints) -> None:
-    """Give one number to the points that a chain of close pairs joins."""
+    """Give one number to the points that a chain of pairs at most `metres` apart joins."""
     for i in range(len(xy)):
         chain[i] = i
         for j in range(i):
-            if chain[i] != chain[j] and _near(xy, i, j, metres):
+            if chain[i] != chain[j] and _near(xy, i, j, metres + 2 * ROUNDING_M):
                 kept, gone = min(chain[i], chain[j]), max(chain[i], chain[j])
                 for k in range(i + 1):
                     if chain[k] == gone:
