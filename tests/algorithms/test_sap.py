@@ -25,10 +25,10 @@ def line(*xs):
 def explain(rfds, name="wknn-sap", **settings):
     """With one AP, the RFD is the difference in dB. `rfds` is {x or Point: RFD}."""
     places = {
-        at if isinstance(at, Point) else Point(None, at, 0): {"a": -50 - rfd}
+        at if isinstance(at, Point) else Point(None, at, 0): {"a": -80 - rfd}
         for at, rfd in rfds.items()
     }
-    return small_map(places).explain({"a": -50}, name, "paper", **settings)
+    return small_map(places).explain({"a": -80}, name, "paper", **settings)
 
 
 def xs(points):
