@@ -115,7 +115,7 @@ def commands_in(text):
     """Yield each of our commands that this text calls, and the words after its name."""
     for call in re.finditer(r"(?:^|[ /(])(agent|collector)(?:\)\")? ([a-z-][^|<>&)]*)", text):
         command, words = PROGRAMS[call[1]], shlex.split(call[2])
-        while words and not words[0].startswith("-") and (below := subcommands(command)):
+        while words and words[0][0].islower() and (below := subcommands(command)):
             assert words[0] in below, f"there is no such command: {text}"
             command = below[words.pop(0)]
         yield command, words
