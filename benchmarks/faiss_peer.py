@@ -15,7 +15,6 @@ Independence: the code was profiled on these surveys.
 
 from itertools import chain
 
-import faiss
 import numpy as np
 
 from benchmarks import common
@@ -44,7 +43,7 @@ class Peer:
         return (weights[:, None] @ self.xy[near])[:, 0] / weights.sum(axis=1, keepdims=True)
 
 
-def measure(name):
+def measure(name, faiss):
     """Microseconds a scan for each side, in a batch and singly; then the HNSW index's figures."""
     train, test, ours = common.load(name, "train"), common.load(name, "test"), common.build(name)
     scans = [{reading.bssid: reading.rssi for reading in scan.readings} for scan in test]
@@ -63,8 +62,10 @@ def measure(name):
 
 
 def main():
+    import faiss  # Only the `bench` extra has it, and the tests load this module.
+
     faiss.omp_set_num_threads(1)
-    results = {name: measure(name) for name in common.baselines()}
+    results = {name: measure(name, faiss) for name in common.baselines()}
     results["geometric mean"] = list(
         map(common.geometric_mean, zip(*results.values(), strict=True))
     )
