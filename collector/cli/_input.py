@@ -140,7 +140,8 @@ def input_options(command: F) -> F:
         reading = Options(**{key: value for key, value in values.items() if value is not None})
         context = click.get_current_context()
         reading.positions = context.command.name != "locate"
-        check_options((path for path in _arguments(context) if not is_map(path)), reading)
+        paths = _arguments(context)
+        check_options(paths, list(filter(is_map, paths)), reading)
         with gathering_remarks() as remarks:
             try:
                 return command(*args, reading=reading, **given)

@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
 
-from collector.formats.base import Reader
 from surveydb.text import counted
 
 MAX_LISTED = 5
@@ -15,17 +14,17 @@ MAX_LISTED = 5
 
 class Remarks:
     def __init__(self) -> None:
-        self.readers: dict[str, Reader] = {}
-        """Each one that has been read from, by its file's name."""
+        self.files: dict[str, tuple[dict[str, None], Counter[str]]] = {}
+        """The notes of each file that has been read from, and what was skipped in it."""
         self.passed_over: dict[Path, str] = {}
 
     def lines(self) -> list[str]:
         """A remark that several files share comes once."""
         files: dict[str, list[str]] = {}
         skipped: Counter[str] = Counter()
-        for name, reader in self.readers.items():
-            skipped += reader.skipped
-            for remark in [*reader.notes, *+reader.skipped]:
+        for name, (notes, counts) in self.files.items():
+            skipped += counts
+            for remark in [*notes, *+counts]:
                 files.setdefault(remark, []).append(name)
         lines = [
             f"{names[0] if len(names) == 1 else counted(len(names), 'file')}: "

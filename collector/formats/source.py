@@ -181,7 +181,7 @@ class Source:
     def scans_of(self, reader: Reader) -> Iterator[Scans]:
         visits = Visits()
         if listener := remarks.current.get():
-            listener.readers[self.name_of(reader)] = reader
+            listener.files[self.name_of(reader)] = reader.notes, reader.skipped
             listener.passed_over |= self.passed_over
         with _naming(self.name_of(reader)):
             for chunk in reader.scans():

@@ -118,9 +118,11 @@ class Stanzas(Reader):
         start, fields, first = (re.compile(text, re.IGNORECASE) for text in self._tool[:3])
         entry: Entry = {}
         above: Entry = {"first": False}  # What the lines above an entry say of it.
+        ad_hoc = False  # airport lists such networks under a second header, in the same scan.
         for number, line in self.file.lines("replace"):
             line = line.strip()
-            above["first"] |= bool(first.pattern and first.match(line))
+            above["first"] |= bool(first.pattern and first.match(line)) and not ad_hoc
+            ad_hoc = "IBSS network" in line
             if bss := start.match(line):
                 if entry:
                     yield entry

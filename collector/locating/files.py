@@ -8,7 +8,7 @@ from typing import BinaryIO
 
 from collector import jit
 from collector.files import StrPath, replacing
-from collector.formats import Options, open_source
+from collector.formats import Options, open_source, remarks
 from collector.formats.folders import holds_fixes
 from collector.locating.stream import SINGLY, Method, locate_stream
 from collector.locating.writers import write_fixes
@@ -64,7 +64,8 @@ class Job:
         if target.is_relative_to(source) or source.is_relative_to(target):
             raise UserError(f"{output} and {folder} overlap. Choose another folder for the output.")
         suffix = ".txt" if self.format == "table" else f".{self.format}"
-        names = [path.relative_to(source) for path in open_source(source, self.reading).parts()]
+        opened = open_source(source, self.reading)
+        names = [path.relative_to(source) for path in opened.parts()]
         outputs = [target / (str(name).removesuffix(suffix) + suffix) for name in names]
         if len(set(outputs)) < len(outputs):
             raise UserError(f"two names in {folder} differ only by {suffix}. Rename one of them.")
@@ -74,12 +75,16 @@ class Job:
             if not holds_fixes(path):
                 raise UserError(f"{path} would be lost. Choose another folder for the output.")
         parts = zip((source / name for name in names), outputs, strict=True)
-        return sum(workers.map(_write_part, self, parts))
+        listener = remarks.current.get() or remarks.Remarks()
+        listener.passed_over |= opened.passed_over
+        for said in workers.map(_write_part, self, parts):
+            listener.files |= said.files
+        return len(outputs)
 
 
-def _write_part(job: Job, part: tuple[Path, Path]) -> int:
+def _write_part(job: Job, part: tuple[Path, Path]) -> remarks.Remarks:
     path, output = part
     output.parent.mkdir(parents=True, exist_ok=True)
-    with replacing(output) as file:
+    with remarks.gathering_remarks() as said, replacing(output) as file:
         job.write(open_source(path, job.reading).scans(), file)
-    return 1
+    return said

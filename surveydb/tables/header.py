@@ -195,13 +195,13 @@ class Header:
                 len(cells) < needed and (not any(cells) or cells[0].startswith(("#", "```")))
             ):
                 continue
-            if any(cells[width:]):
+            if len(cells) > width:
                 cells = self._with_whole_ssid(cells)
             if len(cells) < needed or any(cells[width:]):
                 reject(
                     (line, cells),
                     f"line {line} has {len(cells)} cells, but the header has {width}. Look for a "
-                    "missing or extra separator, an unquoted decimal comma, or a cut-off file.",
+                    "missing separator, an unquoted one in a name or number, or a cut-off file.",
                 )
             else:
                 yield line, cells if len(cells) == width else (cells + [""] * width)[:width]
@@ -209,21 +209,26 @@ class Header:
     def _with_whole_ssid(self, cells: list[str]) -> list[str]:
         """Join the parts of an SSID that holds the separator, which scanning tools do not quote.
 
-        In a table with places, extra cells are as likely to be a broken place, and are left.
+        The extra cells could as well be parts of the place, unless the BSSID or the level stands
+        between the two and so shows which has grown.
         """
-        if self._ssid_column is None:
+        roles, width = self._roles, len(self.names)
+        if "ssid" not in roles or "ap" not in roles:
             return cells
-        start = self._ssid_column
-        end = start + len(cells) - len(self.names) + 1
+        start, ap, level = roles["ssid"], roles["ap"], roles.get("rssi", -1)
+        end = start + len(cells) - width + 1
         ssid = self.separator.join(cells[start:end])
         joined = [*cells[:start], ssid, *cells[end:]]
-        sound = len(ssid) <= _SSID_BYTES and not _ADDRESS.search(ssid)
-        return joined if sound and any(map(is_mac, joined)) else cells
+        marks = [ap, level] if _LEVEL.match(f"\0{joined[level]}") else [ap]
+        places = (roles[role] for role in ("x", "latitude", "point", "zone") if role in roles)
+        clear = all(any(min(at, start) < m < max(at, start) for m in marks) for at in places)
+        shifted = any(cells[width:]) or not is_mac(cells[ap])
+        sound = len(ssid) <= _SSID_BYTES and not _ADDRESS.search(ssid) and is_mac(joined[ap])
+        return joined if clear and shifted and sound else cells
 
     @cached_property
-    def _ssid_column(self) -> int | None:
-        roles = self.roles()
-        return None if roles.keys() & {"x", "latitude", "point", "zone"} else roles.get("ssid")
+    def _roles(self) -> dict[str, int]:
+        return self.roles()
 
 
 def _is_data(cells: list[str]) -> bool:

@@ -142,7 +142,7 @@ PRINTED = {
     f" :{TERSE[1]}::Infra:36:54 Mbit/s:50:▂▄__:\n",
     "airport": f"{'SSID':>32} BSSID             RSSI CHANNEL HT CC SECURITY (auth/unicast/group)\n"
     f"{'My Net':>32} 2:0:0:0:0:a       -60  6       Y  -- WPA2(PSK/AES/AES)\n"
-    f"{'':>30} {B} -70  36,+1   Y  US NONE\n\n1 IBSS network found:\n",
+    f"{'':>30} {B} -70  36,+1   Y  US NONE\n",
     "airport, pasted": f"My Net {A} -60 6 Y -- NONE\n{B} -70 36,+1 Y US NONE\n",
     "iwlist": f"wlan0 Scan completed :\n Cell 01 - Address: {A}\n Frequency:2.437 GHz (Channel 6)\n"
     f' Quality=50/70  Signal level=-60 dBm\n ESSID:"My Net"\n Cell 02 - Address: {B}\n'

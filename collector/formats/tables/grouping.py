@@ -6,6 +6,7 @@ from array import array
 from collections import Counter, OrderedDict, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from itertools import count, groupby, pairwise
+from statistics import median
 from typing import Any, NamedTuple
 
 import msgspec
@@ -17,7 +18,7 @@ from surveydb.records import MAX_READINGS, Scan
 SCAN_S = 10.0
 """No scan takes longer than this."""
 PAUSE_S = 0.5
-"""Where each reading has its own time, a longer pause comes between scans."""
+"""Where each reading has its own time, a longer pause comes between scans, as a rule."""
 
 _LOOK_AHEAD = 3
 """Rows after a repeated AP, of which one must be a repeat too if a new scan has begun."""
@@ -68,7 +69,12 @@ class Grouper:
         self._by_ap = 2 * sum(a == b for a, b in pairwise(aps)) > len(aps)
         """The rows are sorted by AP, so that the nth reading of each makes the nth scan."""
         self._by_name = by_name
-        self._own_times = _have_own_times([r for r in first if not (by_name and r.name)], len(aps))
+        self._pause = _longest_pause([run for run in first if not (by_name and run.name)], aps)
+        """None if the times are those of scans, and not of readings."""
+        if self._by_ap and self._pause != PAUSE_S:
+            self._pause = None  # It is a log of the connected AP, and no slow list of all.
+        self._coarse = not any((run.head.time or 0) % 60 for run in first)
+        """Whether the times are whole minutes or days, each of which covers several scans."""
         self._fresh = count()
         self._repeats: Counter[tuple[int, int]] = Counter()
         self._latest: dict[str | None, tuple[int, float]] = {}  # Each device's key and time.
@@ -79,15 +85,16 @@ class Grouper:
         name, head, aps, readings = run
         if head.id:
             return [(hash(head.id), len(aps), head)]
-        time = None if self._own_times or (name and self._by_name) else head.time
+        time = None if self._pause or (name and self._by_name) else head.time
         # As bytes, since Python gives -1 and -2 one hash, which would join two places.
         key = hash(_encode((name, head.device, head.point, time, head.visit)))
+        by_order = not name and (time is None or self._coarse)
         if self._by_ap:
-            return [(hash((key, 0 if name else self._nth(key, ap))), 1, head) for ap in aps]
+            return [(hash((key, self._nth(key, ap) if by_order else 0)), 1, head) for ap in aps]
         before, then = self._latest.get(head.device, (None, 0.0))
         self._latest[head.device] = key, head.time or 0
         number, earlier = self._open.pop(key, (key, b""))
-        goes_on = key == before and (name or abs((head.time or 0) - then) <= PAUSE_S)
+        goes_on = key == before and (name or abs((head.time or 0) - then) <= (self._pause or 0))
         if name:  # Its number may be used again on a second visit.
             begins = not goes_on and earlier and _lists_again(earlier + readings)
         else:
@@ -96,7 +103,7 @@ class Grouper:
             number, earlier = next(self._fresh), b""
         cuts = []
         repeats = not name and _may_repeat(aps, earlier)
-        if repeats and (time is None or _lists_again(earlier + readings)):
+        if repeats and (by_order or _lists_again(earlier + readings)):
             cuts = _scan_starts(array("q", earlier), array("q", readings))
         pieces, start = [], 0
         for cut in cuts:
@@ -126,7 +133,7 @@ def _without_copies(run: Run) -> list[int]:
 
 
 def _lists_again(readings: bytes) -> bool:
-    """Whether most APs come with a second level, as where a coarse time covers several scans."""
+    """Whether most APs come with a second level, as where one second holds several scans."""
     levels = Counter(reading >> 16 for reading in set(array("q", readings)))
     return len(levels) > 1 and 2 * sum(count > 1 for count in levels.values()) > len(levels)
 
@@ -153,18 +160,22 @@ def _scan_starts(earlier: Sequence[int], readings: Sequence[int]) -> list[int]:
     return starts
 
 
-def _have_own_times(runs: list[Run], rows: int) -> bool:
-    """Whether the times are those of readings, and not of scans."""
+def _longest_pause(runs: list[Run], aps: list[int]) -> float | None:
+    """The longest pause within a scan, if the times are those of readings and not of scans."""
     latest: dict[Hashable, float] = {}
-    steps = 0
+    gaps = []
     for name, head, *_ in runs:
         if head.time is not None:
             gap = abs(head.time - latest.get(key := (name, head.device, head.point), head.time))
             if name and 0 < gap <= SCAN_S:
-                return True
-            steps += 0 < gap <= PAUSE_S
+                return PAUSE_S
+            gaps += [gap] if gap else []
             latest[key] = head.time
-    return 3 * steps > rows
+    # A logger that sends its readings one by one is slow, but no two of them share a time.
+    one_by_one = len({run.head.time for run in runs}) > max(0.9 * len(aps), 5) and len({*aps}) > 2
+    if one_by_one and gaps and PAUSE_S < (pause := 5 * median(gaps)) <= SCAN_S:
+        return pause
+    return PAUSE_S if 3 * sum(gap <= PAUSE_S for gap in gaps) > len(aps) else None
 
 
 def gathered(parts: Iterable[Part]) -> Iterator[tuple[Ints, Array, list[Scan]]]:

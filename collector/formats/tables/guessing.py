@@ -7,9 +7,10 @@ from itertools import pairwise
 
 from collector.formats.options import Options
 from collector.formats.tables.levels import LevelReader
+from collector.formats.tables.times import TimeReader
 from surveydb.channels import frequency_of
 from surveydb.tables import cells
-from surveydb.tables.columns import evident_ap, role_of
+from surveydb.tables.columns import PLACE_WORD, evident_ap, role_of
 from surveydb.tables.header import Header
 from surveydb.text import is_mac
 
@@ -137,9 +138,10 @@ def guess_roles(header: Header, roles: dict[str, int], columns: list[int]) -> di
         whole = [int(value) for value in values if value.isdecimal() and len(value) < 20]
         steps = {after - before for before, after in pairwise(whole)}
         rising = len(whole) == len(values) and min(steps, default=0) >= 0
+        counts_rows = at == 0 and rising and steps == {1}
         if mostly(_TIME.fullmatch, values) or (rising and whole[0] > 9999):
             guess.setdefault("time", at)
-        elif at or not (rising and steps == {1}):  # That would count the rows.
+        elif not counts_rows or PLACE_WORD.search(header.names[at]):
             (numbers if mostly(cells.is_number, values) else words).append(at)
     if len(numbers) > 1:
         guess |= dict(zip(("x", "y"), numbers, strict=False))
@@ -153,7 +155,12 @@ def guess_roles(header: Header, roles: dict[str, int], columns: list[int]) -> di
 
 
 def advice(header: Header, roles: dict[str, int]) -> str:
-    return " ".join(f"--column {role}={header.option_name(at)}" for role, at in roles.items())
+    """The options that give these roles, with any that their dates will need."""
+    options = [f"--column {role}={header.option_name(at)}" for role, at in roles.items()]
+    times = header.values(roles["time"]) if "time" in roles else []
+    if orders := TimeReader(None, header.decimal, times).orders_in_doubt:
+        options.append(f"--time-format {orders[0]} (or {' or '.join(orders[1:])})")
+    return " ".join(options)
 
 
 def place_advice(

@@ -101,9 +101,11 @@ def fillers(rssi: Floats, ap: Ints, gaps: float) -> Iterator[float]:
             apart = True
         elif not (spike and common) or value > (-90 if count > gaps else -99):
             apart = False
-        else:  # One weak AP may well repeat its level, but several APs do not share one.
+        else:
+            # One weak AP may well repeat its level, but several APs do not share one. Nor does it
+            # leap from there, or stay there without ever being missed.
             aps = np.unique(ap[rssi == value])
-            varies = count > max(gaps, 1) and (rssi[ap == aps[0]] > value + 10).any()
-            apart = (len(aps) > 1 and count > 2) or varies
+            unreal = value <= -99 or count >= 20 or (rssi[ap == aps[0]] > value + 10).any()
+            apart = (len(aps) > 1 and count > 2) or (count > max(gaps, 1) and unreal)
         if apart:
             yield value

@@ -146,7 +146,8 @@ class Long(Layout):
 
     def _age(self, cell: str) -> float:
         age = bounded(cells.number(cell, self.header.decimal), 0, 1e9, "an age in seconds")
-        in_ms = self.header.units[self.roles["age"]] == "ms"
+        # Requests to geolocation services, which call the AP macAddress, count in milliseconds.
+        in_ms = self.header.units[self.roles["age"]] == "ms" or "macAddress" in self.header.names
         return np.nan if age is None else age / 1000 if in_ms else age
 
     def _scans_of(self, scan: Ints, rows: Array, heads: list[Scan]) -> Scans:

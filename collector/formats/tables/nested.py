@@ -3,9 +3,9 @@
 import ast
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
-from itertools import chain, islice, zip_longest
+from itertools import chain, islice, pairwise, zip_longest
 from typing import Any
 
 import numpy as np
@@ -264,16 +264,28 @@ def _holds_readings(cell: str) -> bool:
     return cell in ("[]", "{}") or _has_readings(rows)
 
 
+def _pairs(row: Sequence[str]) -> list[int]:
+    """The cells with an address that is followed by a level."""
+    pairs = enumerate(pairwise(row))
+    return [at for at, (ap, level) in pairs if re.fullmatch(r"-\d{2,3}", level) and is_address(ap)]
+
+
 def unpacked(
     header: Header, blocks: Callable[[Reject], Iterator[Block]], options: Options
 ) -> Flat | None:
-    """The flat form of a table that has a list of readings in one of its columns, if it has."""
+    """The flat form of a table whose rows hold lists of readings, if they do.
+
+    Such a list is in one cell, or in pairs of cells: bssid1, rssi1, bssid2, rssi2.
+    """
     marked = {at for row in header.sample[:20] for at, cell in enumerate(row) if len(cell) > 8}
     if len(header.names) < 2:  # Any text with an address and a level would pass.
         return None
     marked = marked.intersection(range(len(header.names))) - header.ignored
     names = [name or f"column {at + 1}" for at, name in enumerate(header.names)]
-    if not (listed := [names[at] for at in marked if mostly(_holds_readings, header.values(at))]):
+    listed = [names[at] for at in marked if mostly(_holds_readings, header.values(at))]
+    named = "ap" in options.columns or [*map(_role, names)].count("ap") == 1
+    paired = marked and not named and any(len(_pairs(row)) > 1 for row in header.sample[:20])
+    if not (listed or paired):
         return None
 
     def records(reject: Reject) -> Iterator[tuple[int, list[Record]]]:
@@ -281,7 +293,9 @@ def unpacked(
         for block in blocks(reject):
             rows = zip(*(block.cells(at).tolist() for at in range(len(names))), strict=True)
             for line, row in zip(block.lines.tolist(), rows, strict=True):
-                value = dict(zip(names, row, strict=True))
+                value: dict[str, Any] = dict(zip(names, row, strict=True))
+                for at in _pairs(row) if paired else ():
+                    value |= {names[at]: None, names[at + 1]: None, row[at]: row[at + 1]}
                 try:
                     flat = flattener.rows(value | {name: _parsed(value[name]) for name in listed})
                 except (ValueError, RecursionError) as error:

@@ -188,7 +188,8 @@ class Shape:
             qualities = [] if levels else guessing.quality_columns(header, roles)
             if not (levels or qualities):
                 raise NotASurveyError(
-                    "there is a column of APs, but none of their levels. Add one."
+                    "there is a column of APs, but none of their levels. Export it again with "
+                    "the signal strength."
                 )
             other = "; or, for a list of AP positions, --ignore its other numbers" * placed
             raise UserError(

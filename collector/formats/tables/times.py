@@ -34,6 +34,7 @@ class TimeReader:
         self._orders = [order for order in ORDERS if suiting[order] == max(suiting.values())]
         if form in ORDERS or ("dmy" in self._orders and any(date[2] == "." for date in dates)):
             self._orders = [form if form in ORDERS else "dmy"]
+        self.orders_in_doubt = self._orders if dates and len(self._orders) > 1 else []
         clocks = [match for cell in spelled if (match := _CLOCK.fullmatch(cell)) and not match[1]]
         self._in_minutes = any(int(clock[2]) > 24 or len(clock[3]) > 2 for clock in clocks)
         """Whether 12:34 is minutes and seconds, as 12:34.5 and 45:10 can only be."""
@@ -98,10 +99,12 @@ class TimeReader:
                 year, month, day, hour, minute, second = map(int, parts.groups()[:6])
                 fraction = float(f"0.{parts[7] or 0}")
                 return _seconds(datetime(year, month, day, hour, minute, second)) + fraction
-            if re.search(r"\d", cell) and len(cell) < 64:
+            # Java and JavaScript write GMT+1 for an hour ahead, which dateutil takes for behind.
+            plain = re.sub(r"(?:GMT|UTC)(?=[-+]\d)| \([^()]*\)$", " ", cell)
+            if re.search(r"\d", plain) and len(plain) < 64:
                 from dateutil import parser  # It is slow to load, and seldom needed.
 
-                return _seconds(parser.parse(cell, default=_EPOCH, tzinfos=_zone))
+                return _seconds(parser.parse(plain, default=_EPOCH, tzinfos=_zone))
         raise ValueError(
             f"{cells.shown(cell)} is not a time. Correct it, give --time-format, "
             "or --ignore the column."
