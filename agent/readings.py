@@ -19,6 +19,10 @@ MAX_REMEMBERED = 10_000  # BSSIDs; this keeps memory flat among phones with rand
 _ssid_text = lru_cache(maxsize=2048)(ssid_text)
 
 
+def is_private(ssid: bytes) -> bool:
+    return ssid.lower().endswith(b"_nomap") or ssid == WIFI_DIRECT_CLIENT
+
+
 def itemised(skipped: Counter[str]) -> str:
     return ", ".join(f"{reason} ({count:,})" for reason, count in skipped.most_common())
 
@@ -32,7 +36,7 @@ class Readings:
         self._private: set[bytes] = set()  # A hidden network shows its name only now and then.
 
     def add(self, bssid: bytes, ssid: bytes, dbm: float, frequency: int | None, age: float) -> None:
-        if ssid.lower().endswith(b"_nomap") or ssid == WIFI_DIRECT_CLIENT:
+        if is_private(ssid):
             self._private.add(bssid)
             self._newest.pop(bssid, None)
         other = self._newest.get(bssid)

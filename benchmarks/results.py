@@ -14,7 +14,8 @@ PAGE = ROOT / "docs/results.md"
 NAMES = (
     *("accuracy", "rooms", "blend", "trust", "disturbed", "steps", "papers", "walking", "ageing"),
     *("speed", "faiss_peer", "first_run", "growth", "importing", "exporting", "reports"),
-    *("server_load", "page", "agent_rig", "agent_rotation", "agent_day", "agent_capture"),
+    *("server_load", "page", "agent_rig", "sharing_rig"),
+    *("agent_rotation", "agent_day", "agent_capture"),
 )
 """In the page's order."""
 _GENERATED = re.compile(r"(?s)(<!-- Generated\b.*?-->\n).*?(<!-- End of the generated part\. -->)")

@@ -1,7 +1,8 @@
 """``agent doctor``"""
 
+import sys
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, BinaryIO
 
 import click
 import msgspec
@@ -15,19 +16,30 @@ if TYPE_CHECKING:
 
 @click.command("doctor")
 @click.option("--json", "as_json", is_flag=True, help="Print the findings as JSON.")
+@click.option(
+    "--record",
+    type=click.File("xb", lazy=False),
+    metavar="FILE",
+    help="Also save what the cards answered to a new file, with no names or addresses.",
+)
 @click.pass_context
-def command(context: click.Context, as_json: bool) -> None:
+def command(context: click.Context, as_json: bool, record: BinaryIO | None) -> None:
     """Show what each radio can do, and how to fix what it cannot.
 
-    The status is 1 if no radio is ready to scan.
+    It tries the cards out, in under a minute. The status is 1 if no radio is ready to scan.
 
     \b
     agent doctor
+    agent doctor --record card.json
     """
     require_linux()
     from agent.doctor import examine  # It loads pyroute2, which only Linux has.
 
-    report = examine()
+    if sys.stderr.isatty():
+        click.echo("Trying the cards out. Keep the machine still for up to a minute.", err=True)
+    report, recorded = examine()
+    if record:
+        record.write(msgspec.json.encode(recorded))
     if as_json:
         click.echo(msgspec.json.format(msgspec.json.encode(report)))
     else:
@@ -39,10 +51,10 @@ def _lines(report: "Report") -> Iterator[str]:
     for radio in report.radios:
         timing = "not measured"
         if time := radio.scan_time:
-            active = f"{time.active_ms:.0f} ms a channel active, " if time.active_ms else ""
-            timing = (
-                f"{active}{time.passive_ms:.0f} ms passive: {time.channels_per_second} a second"
-            )
+            times = {"active": time.active_ms, "passive": time.passive_ms}
+            timing = ", ".join(f"{ms:.0f} ms {kind}" for kind, ms in times.items() if ms)
+            timing += f" for a channel: {time.channels_per_second} a second"
+        heard = ", ".join(f"{share:.0%} by {case}" for case, share in radio.heard.items())
         state = "in use" if radio.in_use else "up" if radio.up else "down"
         facts = {
             "driver": radio.driver,
@@ -54,6 +66,8 @@ def _lines(report: "Report") -> Iterator[str]:
             "rfkill": f"blocked ({radio.rfkill})" if radio.rfkill else "not blocked",
             "regulatory": radio.regulatory_domain,
             "scan time": timing,
+            "failed scans": radio.failed_scans,
+            "APs heard": heard or "not measured",
         }
         yield radio.interface
         yield from (f"  {label:<14}{value}" for label, value in facts.items())

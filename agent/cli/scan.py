@@ -41,6 +41,12 @@ MAX_DURATION_S = 1e9
     " at a point]",
 )
 @click.option("--duration", type=float, metavar="SECONDS", help="Stop after this long.")
+@click.option(
+    "--interval",
+    type=float,
+    metavar="SECONDS",
+    help="Scan all the channels in use this often, and rest the card in between.",
+)
 @_options.db
 @click.option(
     "--json",
@@ -77,7 +83,10 @@ def command(
     agent scan --json | collector locate site.map -
     """
     labelled = point is not None or walk is not None
+    interval = card["interval"]
     for wrong, message in (
+        (interval is not None and not 1 <= interval < MAX_DURATION_S, "--interval starts at 1."),
+        (interval and labelled, "--interval is not for a point or a walk."),
         (duration is not None and not 0 < duration < MAX_DURATION_S, "--duration must be above 0."),
         (point is not None and walk is not None, "Give either --point or --walk."),
         (not labelled and (floor is not None or building), "--floor and --building need --point."),

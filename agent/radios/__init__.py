@@ -21,12 +21,14 @@ def open_radio(
     monitor: bool = False,
     disconnect: bool = False,
     frequencies: Collection[int] = (),
+    interval: float | None = None,
     notify: Notify = lambda message: None,
 ) -> Radio:
     """Open the named Wi-Fi interfaces, or the only one, as one radio. Use it in a ``with``.
 
     `monitor` listens to beacons instead of scanning, and with `disconnect` may take a card that
-    is in use. `frequencies` limits it to some channels.
+    is in use. `frequencies` limits it to some channels. With `interval`, a scan begins every so
+    many seconds, and holds all the channels in use.
 
     >>> with open_radio(["wlan0"]) as radio:  # doctest: +SKIP
     ...     scans = list(radio.scans(samples=3))
@@ -63,7 +65,7 @@ def open_radio(
             key = f"{device}-{'monitor' if monitor else 'scan'}"
             known = memory.load_memory(key)
             stack.callback(memory.save_memory, key, known)
-            radio = live.LiveRadio(cards, device, skipped, notify, known)
+            radio = live.LiveRadio(cards, device, skipped, notify, known, interval=interval)
         if closed := ", ".join(map(str, sorted(set(frequencies) - usable))):
             notify(f"{radio.name} may not use {closed} MHz at present, and scans the rest.")
         radio.resources.enter_context(stack.pop_all())

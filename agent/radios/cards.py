@@ -1,10 +1,30 @@
 """What the once-a-second loop asks of a Wi-Fi card, and what it gets back."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from typing import Protocol
 
 from surveydb.records import MAX_READINGS, Reading
+
+OVERLAP_MHZ = 20
+"""A card also hears APs less than this far from its channel, which happens only on 2.4 GHz."""
+
+
+def overlaps(frequency: int, others: Iterable[int]) -> bool:
+    return any(abs(frequency - other) < OVERLAP_MHZ for other in others)
+
+
+def _apart(frequencies: Iterable[int]) -> list[list[int]]:
+    """Split channels into the fewest groups within which none overlap."""
+    groups: list[list[int]] = []
+    for frequency in sorted(frequencies):
+        for group in groups:
+            if frequency - group[-1] >= OVERLAP_MHZ:
+                group.append(frequency)
+                break
+        else:
+            groups.append([frequency])
+    return groups
 
 
 @dataclass
@@ -20,6 +40,16 @@ class Request:
     def frequencies(self) -> list[int]:
         return self.probe + self.listen
 
+    def commands(self, probeable: Collection[int]) -> list["Request"]:
+        """Split it into scan commands. Each either probes or listens, on channels that are apart.
+
+        Within one command, an AP that was missed on its own channel and heard from the next would
+        keep its old level under a new time.
+        """
+        probe = set(self.probe).intersection(probeable)
+        listening = [Request(listen=group) for group in _apart(set(self.frequencies) - probe)]
+        return [*map(Request, _apart(probe)), *listening]
+
 
 @dataclass
 class Result:
@@ -34,7 +64,7 @@ class Result:
     """The least time that the request needs, if it was carried out as asked."""
 
 
-def join(parts: Iterable[Result]) -> Result:
+def join(parts: Iterable[Result], took: float | None = None) -> Result:
     """Make one result of several, with the newest reading of each access point."""
     ordered = sorted(parts, key=lambda part: part.time)
     time = ordered[-1].time
@@ -44,7 +74,7 @@ def join(parts: Iterable[Result]) -> Result:
             reading.age = round((reading.age or 0) + time - part.time, 3)
             newest[reading.bssid] = reading
     frequencies = set[int]().union(*(part.frequencies for part in ordered))
-    return Result(time, list(newest.values())[:MAX_READINGS], frequencies)
+    return Result(time, list(newest.values())[:MAX_READINGS], frequencies, took)
 
 
 class Card(Protocol):
@@ -52,6 +82,9 @@ class Card(Protocol):
     channels: set[int]
     """The frequencies that it can listen on. The regulatory domain may change them."""
     probeable: set[int]
+
+    def find_channels(self) -> None:
+        """Read both of those again. May raise OSError or RadioError."""
 
     def begin_visit(self) -> None:
         """Forget everything heard so far: it belongs to another place."""

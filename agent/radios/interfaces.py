@@ -19,10 +19,7 @@ from surveydb.errors import UserError
 STATION, MONITOR, P2P_DEVICE = 2, 6, 10
 MODES = {1: "ad hoc", STATION: "managed", 3: "access point", MONITOR: "monitor", 7: "mesh"}
 BAND_FREQUENCIES = 1
-CHANNEL_MHZ, CHANNEL_DISABLED, CHANNEL_NO_IR, CHANNEL_RADAR = 1, 2, 3, 5
-ONLY_LISTENED_TO = frozenset(BANDS["6 GHz"]) - frozenset(range(5975, 7125, 80))
-"""Probes on 6 GHz are for its preferred scanning channels (PSC). Asked to probe another, Intel's
-driver skips it and still reports it as scanned."""
+CHANNEL_ATTRIBUTES = CHANNEL_MHZ, CHANNEL_DISABLED, CHANNEL_NO_IR, CHANNEL_RADAR = 1, 2, 3, 5
 
 NO_CARD = (
     "there is no Wi-Fi interface.",
@@ -114,15 +111,19 @@ class Interface:
             raise RadioError(f"{self.name} is in monitor mode and cannot scan.", "Add --monitor.")
         # Every driver made from Realtek's own code has this parameter, whatever it is called.
         if (self._folder / "device/driver/module/parameters/rtw_channel_plan").exists():
-            raise RadioError(
-                f"the driver of {self.name} ({self.driver}) passes up to 20 s of old levels off as"
-                " new, so each point would get the last one's.",
-                "Use the kernel's rtw88 or rtl8xxxu driver, or add --monitor after: sudo ip link"
-                f" set {self.name} down && sudo iw {self.name} set type monitor && sudo ip link set"
-                f" {self.name} up",
-            )
+            raise CardError(*self.old_levels())
         if not self.up:
             raise RadioError(f"{self.name} is down.", f"Run: sudo ip link set {self.name} up")
+
+    def old_levels(self) -> tuple[str, str]:
+        """The problem with Realtek's own driver, and its fix."""
+        return (
+            f"the driver of {self.name} ({self.driver}) passes up to 20 s of old levels off as"
+            " new, so each point would get the last one's.",
+            "Use the kernel's rtw88 or rtl8xxxu driver, or add --monitor after: sudo ip link"
+            f" set {self.name} down && sudo iw {self.name} set type monitor && sudo ip link set"
+            f" {self.name} up",
+        )
 
     def change(self, **settings: str) -> None:
         """Do as ``ip link set`` does."""
@@ -144,7 +145,8 @@ class Interface:
                         found.channels.add(frequency)
                         if CHANNEL_NO_IR not in channel and CHANNEL_RADAR not in channel:
                             found.probeable.add(frequency)
-        found.probeable.difference_update(ONLY_LISTENED_TO)
+        # Asked to probe on 6 GHz, Intel skips most channels, and rtw89 only listens for 20 ms.
+        found.probeable.difference_update(BANDS["6 GHz"])
         return found._replace(monitor=MONITOR in modes)
 
 

@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
@@ -22,6 +23,9 @@ CATCH_UP_S = 2.0
 """The loop makes up for a delay this long. After a longer one it starts its schedule anew."""
 NOTICEABLE_CHANNELS = 16
 """Sweeping this many takes about two seconds, which is long enough to tell the user."""
+RECHECK_S = 30.0
+"""How often the channels are read again, as a new country changes them. At first that is done
+sooner, since Intel's cards open 6 GHz only after a scan."""
 SUSPENDED_S = 20.0
 """Listening that seems to take this long spanned a suspend, and so perhaps two places."""
 
@@ -62,6 +66,8 @@ class _Visit:
     """No scan has been made yet."""
     results: list[Result] = field(default_factory=list)
     """Of this second. It is empty if every card failed."""
+    held: list[Result] = field(default_factory=list)
+    """With an interval, the earlier seconds of this rotation."""
     watch: SleepWatch = field(default_factory=SleepWatch)
 
 
@@ -82,13 +88,16 @@ class LiveRadio(Radio):
         notify: Notify,
         memory: Memory,
         clock: Clock | None = None,
+        interval: float | None = None,
     ) -> None:
         super().__init__(" and ".join(card.name for card in cards), device, skipped, notify)
         self._cards, self._clock, self._planner = cards, clock or Clock(), Planner(cards, memory)
+        self._interval = interval
         self._threads = ThreadPoolExecutor(len(cards))
         self._chores_s = 0.0  # How long the caller usually keeps the loop in DELIVERING.
         self._trouble: RadioError | None = None
         self._told: set[str] = set()
+        self._opened_at = self._recheck_at = self._clock.now()
         self._stuck_s = 0.0  # Time lost to trouble since the last progress.
 
     def __exit__(self, *details: object) -> None:
@@ -126,6 +135,9 @@ class LiveRadio(Radio):
                 raise self._trouble
             return State.DONE
         self._clock.sleep_until(visit.due)
+        if self._interval and not visit.held:
+            for card in self._cards:
+                card.begin_visit()
         visit.results = []
         return State.SEARCHING if visit.first and not self._planner.in_use() else State.LISTENING
 
@@ -153,8 +165,14 @@ class LiveRadio(Radio):
             return self._reschedule(visit, 0.0)
         whole = join(visit.results)
         visit.first, visit.results = False, [whole]
-        if self._planner.count(whole):
+        if rotated := self._planner.count(whole):
             self.samples, self._stuck_s = self.samples + 1, 0.0
+        if self._interval:
+            visit.held = [*(h for h in visit.held if whole.time - h.time < SUSPENDED_S), whole]
+            if not rotated:
+                return self._reschedule(visit, CATCH_UP_S)
+            visit.due += max(self._interval - len(visit.held) * PERIOD_S, 0)
+            visit.results, visit.held = [join(visit.held)], []
         reached = max(visit.due, whole.time)
         self.elapsed_s = reached - visit.start
         last = self.samples == visit.samples or reached >= visit.end
@@ -224,4 +242,12 @@ class LiveRadio(Radio):
             if str(result) not in self._told:
                 self._told.add(str(result))
                 self.notify(f"Waiting: {result}")
+        self._recheck_channels()
         return parts
+
+    def _recheck_channels(self) -> None:
+        if (now := self._clock.now()) >= self._recheck_at:
+            self._recheck_at = now + min(now - self._opened_at, RECHECK_S)
+            for card in self._cards:
+                with suppress(OSError, RadioError):  # The next scan will report it.
+                    card.find_channels()

@@ -73,12 +73,16 @@ class MonitorCard:
                 f"the driver of {self.name} ({interface.driver}) has no monitor mode."
                 " Leave out --monitor, or use an adapter that has it."
             )
-        self.channels = usable_channels(interface, self._netlink, only)[0]
+        self._only = only
+        self.find_channels()
         self.probeable: set[int] = set()  # A monitor sends nothing.
         self._beacons = Beacons(skipped, frozenset(self.channels))
         self._was_up = interface.up
         self._taken = resources.enter_context(ExitStack())
         self._socket: socket.socket | None = self._take()
+
+    def find_channels(self) -> None:
+        self.channels = usable_channels(self._interface, self._netlink, self._only)[0]
 
     def begin_visit(self) -> None:
         """Each second starts with an empty buffer anyway."""

@@ -31,11 +31,15 @@ class Command(IntEnum):
     GET_INTERFACE = 5
     NEW_INTERFACE = 7
     DEL_INTERFACE = 8
+    NEW_STATION = 19
     GET_REG = 31
     GET_SCAN = 32
     TRIGGER_SCAN = 33
     NEW_SCAN_RESULTS = 34
     SCAN_ABORTED = 35
+    AUTHENTICATE = 37
+    CONNECT = 46
+    ROAM = 47
     START_P2P_DEVICE = 89
     STOP_P2P_DEVICE = 90
     ABORT_SCAN = 114
@@ -56,7 +60,22 @@ class Attribute(IntEnum):
     SSID = 52
     WDEV = 153
     SPLIT_WIPHY_DUMP = 174
+    MEASUREMENT_DURATION = 235
+    MEASUREMENT_DURATION_MANDATORY = 236
     BSS_DUMP_INCLUDE_USE_DATA = 327
+
+
+class Bss(IntEnum):
+    """The attributes of an entry in the kernel's cache of access points."""
+
+    BSSID = 1
+    FREQUENCY = 2
+    TSF = 3
+    ELEMENTS = 6
+    SIGNAL_MBM = 7
+    SIGNAL_UNSPEC = 8
+    SEEN_MS_AGO = 10
+    LAST_SEEN_BOOTTIME = 15
 
 
 class _Request(genlmsg):  # type: ignore[misc]
@@ -72,6 +91,8 @@ class _Request(genlmsg):  # type: ignore[misc]
             Attribute.SCAN_SSIDS: "*string",
             Attribute.WDEV: "uint64",
             Attribute.SPLIT_WIPHY_DUMP: "flag",
+            Attribute.MEASUREMENT_DURATION: "uint16",
+            Attribute.MEASUREMENT_DURATION_MANDATORY: "flag",
             Attribute.BSS_DUMP_INCLUDE_USE_DATA: "flag",
         }.items()
     )
@@ -104,12 +125,12 @@ def _messages(datagram: bytes) -> Iterator[tuple[int, int, bytes]]:
         start += max(length + 3 & ~3, 16)
 
 
-async def _connect(group: str | None) -> tuple[socket.socket, int]:
+async def _connect(groups: tuple[str, ...]) -> tuple[socket.socket, int]:
     bound = AsyncGenericNetlinkSocket()
     bound.module_err_level = "debug"
     try:
         await bound.bind("nl80211", _Request)
-        if group:
+        for group in groups:
             bound.add_membership(group)
         return socket.socket(fileno=os.dup(bound.fileno())), bound.prid
     except NetlinkError as error:
@@ -119,10 +140,10 @@ async def _connect(group: str | None) -> tuple[socket.socket, int]:
 
 
 class Nl80211:
-    """A socket for requests or, given a multicast `group`, for events. Failures are OSErrors."""
+    """A socket for requests or, given multicast `groups`, for events. Failures are OSErrors."""
 
-    def __init__(self, group: str | None = None) -> None:
-        self._socket, self._family = asyncio.run(_connect(group))
+    def __init__(self, *groups: str) -> None:
+        self._socket, self._family = asyncio.run(_connect(groups))
         self._socket.settimeout(REPLY_TIMEOUT_S)
         self._sequence = 0
         self._events: deque[bytes] = deque()
@@ -132,12 +153,12 @@ class Nl80211:
 
     def call(self, command: Command, **given: object) -> list[Attributes]:
         """Send a request with attributes by name, and return the attributes of each reply."""
-        return self._request(command, NLM_F_ACK, given)
+        return self.request(command, NLM_F_ACK, given)
 
     def dump(self, command: Command, **given: object) -> list[Attributes]:
-        return self._request(command, NLM_F_DUMP, given)
+        return self.request(command, NLM_F_DUMP, given)
 
-    def _request(self, command: Command, flags: int, given: dict[str, object]) -> list[Attributes]:
+    def request(self, command: Command, flags: int, given: dict[str, object]) -> list[Attributes]:
         self._sequence += 1
         request = _Request()
         request["cmd"], request["attrs"] = int(command), list(given.items())

@@ -1,12 +1,11 @@
 """Choose each second's channels: those in use as often as they fit, the others now and then."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Container, Sequence
 
 from agent.radios.cards import Card, Request, Result
 from agent.radios.memory import Channel, Memory
 from agent.radios.timing import Counts, Timing
-from surveydb.channels import band_of
 from surveydb.records import Reading
 
 ROTATION_S = 4
@@ -19,8 +18,6 @@ SLIP_IN_EVERY = 4
 """If there is no spare time, one of those channels is added to every fourth scan anyway."""
 COMMON = frozenset({2412, 2437, 2462, *range(5180, 5241, 20), *range(5745, 5806, 20)})
 USELESS_DBM = -95
-BRIEF_S = 0.09
-"""Beacons come every 102.4 ms, so listening for less than this misses many."""
 
 
 class Planner:
@@ -83,10 +80,6 @@ class Planner:
     def learn(self, card: int, request: Request, heard: Result) -> None:
         if heard.took is not None:
             self._timings[card].learn(self._counts(card, request), heard.took)
-            # Only within one band: a card may scan two at once, and 6 GHz has quicker beacons.
-            bands = Counter(map(band_of, heard.frequencies.intersection(request.listen)))
-            listened = max(bands["2.4 GHz"], bands["5 GHz"])
-            self._timings[card].brief |= heard.took < BRIEF_S * listened
         by_channel = defaultdict[int | None, list[Reading]](list)
         for reading in heard.readings:
             by_channel[reading.frequency].append(reading)
@@ -111,7 +104,7 @@ class Planner:
             if not readings:
                 return
             owners = [self._known[other].card for other in self.in_use()]
-            card = min(self._able(frequency), key=owners.count)
+            card = min(self._able(frequency), key=owners.count, default=0)
             channel = self._known[frequency] = Channel(card, worth)
         channel.usefulness += 0.2 * (worth - channel.usefulness)
         channel.misses = 0 if readings else channel.misses + 1
@@ -151,8 +144,7 @@ class Planner:
         for position, frequency in enumerate(frequencies):
             card = self._choose_card(requests, frequency)
             request = requests[card]
-            must_probe = self._timings[card].brief and frequency in self._cards[card].probeable
-            channels = request.listen if frequency in listen and not must_probe else request.probe
+            channels = request.listen if frequency in listen else request.probe
             channels.append(frequency)
             if self._expect(card, request) > budget and len(request.frequencies) > 1:
                 left.append(channels.pop())
@@ -173,9 +165,9 @@ class Planner:
         return self._timings[card].expect(self._counts(card, request))
 
     def _counts(self, card: int, request: Request) -> Counts:
-        probed = len(self._cards[card].probeable.intersection(request.probe))
-        commands = bool(request.probe) + bool(request.listen)
-        return commands, probed, len(request.probe) + len(request.listen) - probed
+        commands = request.commands(self._cards[card].probeable)
+        probed = sum(len(command.probe) for command in commands)
+        return len(commands), probed, len(request.frequencies) - probed
 
     def _all(self) -> set[int]:
         return set[int]().union(*(card.channels for card in self._cards))

@@ -2,60 +2,61 @@
 
 import errno
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection
 from contextlib import ExitStack, closing, suppress
 
-from agent.capture.elements import parse_elements
 from agent.clock import now
 from agent.radios import permissions
 from agent.radios.base import CardError, RadioError
-from agent.radios.cards import Request, Result
-from agent.radios.interfaces import ONLY_LISTENED_TO, Interface, find_again, usable_channels
-from agent.radios.nl80211 import Attribute, Attributes, Command, Nl80211, attributes, number
-from agent.readings import CUT_ELEMENT, NO_SIGNAL, Readings
-from surveydb.records import WEAKEST_DBM
-
-BSSID, FREQUENCY, ELEMENTS, SIGNAL_MBM, SIGNAL_UNSPEC, SEEN_MS_AGO = 1, 2, 6, 7, 8, 10
-LAST_SEEN_BOOTTIME = 15
+from agent.radios.cache import Cache
+from agent.radios.cards import Request, Result, join
+from agent.radios.interfaces import Interface, find_again, usable_channels
+from agent.radios.nl80211 import Command, Nl80211
+from agent.radios.sharing import AFTER_OWN_SCAN_S, Sharing
+from surveydb.channels import BANDS
 
 SCAN_TIMEOUT_S = 6.0  # A request is planned to take one second.
 BUSY_WAIT_S = 1.0
+LONGEST_WAIT_S = 10.0
+"""A connected card can take half a minute over another program's scan of all channels. After this
+long that scan is aborted, and the program goes on with what it has heard."""
 EVENT_DELAY_S = 1.0  # Another program's scan may have begun this long before we read of it.
-RECHECK_S = 30.0  # A new country opens channels, as Intel's first scan opens 6 GHz.
-JIFFY_S = 0.01  # The step in which the kernel counts an entry's age.
+DWELL_TU = 108
+"""Beacons come every 100 time units. Unless told, Realtek and Qualcomm cards listen for less."""
 
 
 class ScanningCard:
-    """The kernel answers a scan with its whole cache, so readings are picked by their times."""
-
     def __init__(
         self,
         interface: Interface,
         skipped: Counter[str],
         only: Collection[int],
         resources: ExitStack,
+        connect: Callable[..., Nl80211] = Nl80211,
     ) -> None:
         interface.check_can_scan()
         self.name, self._interface, self._only = interface.name, interface, only
-        self._skipped, self._readings = skipped, Readings(skipped)
-        self._netlink = resources.enter_context(closing(Nl80211()))
-        self._events = resources.enter_context(closing(Nl80211("scan")))
-        self.channels, self.probeable = usable_channels(interface, self._netlink, only)
-        self._recheck_at = 0.0
+        self._netlink = resources.enter_context(closing(connect()))
+        events = resources.enter_context(closing(connect("scan", "mlme")))
+        self._sharing = Sharing(events, interface.index)
+        self._cache = Cache(self._netlink, interface, skipped)
+        self._dwell = {"MEASUREMENT_DURATION": DWELL_TU, "MEASUREMENT_DURATION_MANDATORY": True}
+        self._busy_since: float | None = None  # With one scan of another program.
         self._was_off = False  # A card that was unplugged or blocked comes back in the down state.
-        self._fresh_since = now()  # Anything older was stored already, or heard at another place.
-        self._started: float | None = None  # Of the running scan, if we saw it begin.
+        self.find_channels()
+
+    def find_channels(self) -> None:
+        self.channels, self.probeable = usable_channels(self._interface, self._netlink, self._only)
 
     def begin_visit(self) -> None:
-        self._drain()
-        self._fresh_since, self._started = now(), None
+        self._sharing.forget()
+        self._busy_since = None
+        with suppress(OSError):  # The first scan will report it.
+            self._cache.read()
 
     def hear(self, request: Request, until: float) -> Result:
         try:
-            result = self._scan(request)
-            if now() >= self._recheck_at:
-                self._add_opened_channels()
-            return result
+            return self._scan(request)
         except PermissionError:
             raise CardError(
                 f"no permission to scan on {self.name}.", f"Run: {permissions.with_sudo()}"
@@ -64,130 +65,93 @@ class ScanningCard:
             self._recover()
             raise RadioError(f"{self.name} could not scan: {error.strerror or error}.") from None
 
-    def _add_opened_channels(self) -> None:
-        """A channel that has closed is dropped by the scan that misses it."""
-        self._recheck_at = now() + RECHECK_S
-        channels, self.probeable = usable_channels(self._interface, self._netlink, self._only)
-        self.channels |= channels
-
     def overhear(self, timeout: float) -> Result | None:
         """Wait for the end of another program's scan, and return what is new in it."""
         deadline = now() + timeout
-        while ended := self._next_end(deadline):
-            started, frequencies = ended
-            since = max(self._fresh_since, (started or 0) - EVENT_DELAY_S)
-            heard = self._results(since, frequencies & self.channels)
-            if started is None:  # It may have passed some of its channels before we came.
-                heard.frequencies = {r.frequency for r in heard.readings if r.frequency}
+        while ended := self._sharing.next_end(deadline):
+            self._busy_since = None
+            since = max(self._cache.time, (ended.started or 0) - EVENT_DELAY_S)
+            heard = self._cache.after_others_scan(since, ended.frequencies & self.channels)
+            # A silent channel counts only if it surely had its turn. Most of 6 GHz is skipped.
+            whole = ended.started is not None and not ended.aborted
+            heard.frequencies = {f for f in heard.frequencies if whole and f not in BANDS["6 GHz"]}
+            heard.frequencies.update(r.frequency for r in heard.readings if r.frequency)
             if heard.frequencies:
                 return heard
         return None
 
     def _scan(self, request: Request) -> Result:
-        self._drain()
-        start, listened, finished = now(), set[int](), True
-        probe = [frequency for frequency in request.probe if frequency not in ONLY_LISTENED_TO]
-        listen = [frequency for frequency in request.frequencies if frequency not in probe]
-        for frequencies, ssids in ((probe, {"SCAN_SSIDS": [""]}), (listen, {})):
-            if not frequencies:
-                continue
-            if not self._trigger(SCAN_FREQUENCIES=frequencies, **ssids):
-                finished = False
+        parts: list[Result] = []
+        took = -AFTER_OWN_SCAN_S
+        for command in request.commands(self.probeable):
+            parts += self._give_way()
+            if (start := now()) < self._sharing.free_at or not self._trigger(command):
                 break
-            listened |= self._await_own_scan()
-        if listened:
-            heard = self._results(start, listened & self.channels)
-            if finished:
-                self.channels -= set(request.frequencies) - listened  # They were just disabled.
-                heard.took = now() - start
+            listened = self._await_own_scan()
+            self.channels -= set(command.frequencies) - listened  # They were just disabled.
+            parts.append(self._cache.after_own_scan(start, listened & self.channels))
+            took += now() - start + AFTER_OWN_SCAN_S
+        else:
+            return join(parts, took)
+        if parts:
+            return join(parts)
+        if self._busy_since and (heard := self.overhear(BUSY_WAIT_S)):
             return heard
-        if overheard := self.overhear(BUSY_WAIT_S):
-            return overheard
-        raise RadioError(f"{self.name} is busy with another program's scan.")
+        raise RadioError(f"{self.name} is busy, as another program scans or connects.")
 
-    def _trigger(self, **settings: object) -> bool:
+    def _give_way(self) -> list[Result]:
+        """Wait a while for our turn. Return the results of other programs' scans that end."""
+        parts, limit = [], now() + BUSY_WAIT_S
+        while True:
+            if heard := self.overhear(min(self._sharing.free_at, limit) - now()):
+                parts.append(heard)
+            elif now() >= min(self._sharing.free_at, limit):
+                return parts
+
+    def _trigger(self, command: Request) -> bool:
+        """Start a scan, unless the card is busy."""
+        target = {"IFINDEX": self._interface.index, "SCAN_FREQUENCIES": command.frequencies}
+        how = {"SCAN_SSIDS": [""]} if command.probe else self._dwell
         try:
-            self._netlink.call(Command.TRIGGER_SCAN, IFINDEX=self._interface.index, **settings)
+            self._netlink.call(Command.TRIGGER_SCAN, **target, **how)
         except OSError as error:
-            if error.errno in (errno.EBUSY, errno.EAGAIN):  # brcmfmac says the latter.
-                return False
-            raise
+            if error.errno == errno.EOPNOTSUPP and command.listen and self._dwell:
+                self._dwell = {}  # Older kernels take it for few drivers.
+                return self._trigger(command)
+            if error.errno not in (errno.EBUSY, errno.EAGAIN):  # brcmfmac says the latter.
+                raise
+            self._busy_since = self._busy_since or now()
+            if now() - self._busy_since > LONGEST_WAIT_S and find_again(self._interface).connected:
+                self._abort()
+            return False
+        self._busy_since = None
         return True
 
     def _await_own_scan(self) -> set[int]:
-        deadline, self._started = now() + SCAN_TIMEOUT_S, None
-        while ended := self._next_end(deadline):
-            started, frequencies = ended
-            if started is None:
+        triggered = now()
+        while ended := self._sharing.next_end(triggered + SCAN_TIMEOUT_S, AFTER_OWN_SCAN_S):
+            if (ended.started or 0) < triggered:
                 continue  # This is the end of the scan before ours.
-            if not frequencies:
+            if ended.aborted:
                 raise InterruptedError(errno.EINTR, "the scan was aborted")
-            return frequencies
-        with suppress(OSError):
-            self._netlink.call(Command.ABORT_SCAN, IFINDEX=self._interface.index)
+            return ended.frequencies
+        self._abort()
         raise TimeoutError(errno.ETIMEDOUT, f"no result came within {SCAN_TIMEOUT_S:g} s")
 
-    def _next_end(self, deadline: float) -> tuple[float | None, set[int]] | None:
-        """Wait for any scan to end. Return its start and its frequencies: none if it aborted."""
-        while event := self._events.event(deadline - now()):
-            command, details = event
-            if number(details.get(Attribute.IFINDEX, b"")) != self._interface.index:
-                continue
-            if command == Command.TRIGGER_SCAN:
-                self._started = now()
-            elif command in (Command.NEW_SCAN_RESULTS, Command.SCAN_ABORTED):
-                started, self._started = self._started, None
-                listed = attributes(details.get(Attribute.SCAN_FREQUENCIES, b"")).values()
-                return started, set(map(number, listed if command != Command.SCAN_ABORTED else ()))
-        return None
-
-    def _drain(self) -> None:
-        while self._next_end(0):
-            self._fresh_since = now()
-
-    def _results(self, since: float, frequencies: set[int]) -> Result:
-        self._fresh_since = time = now()
-        # Without this flag, the kernel hides the 6 GHz APs that the card may not join.
-        everything = {"IFINDEX": self._interface.index, "BSS_DUMP_INCLUDE_USE_DATA": True}
-        replies = self._netlink.dump(Command.GET_SCAN, **everything)
-        self._keep_fresh((attributes(r[Attribute.BSS]) for r in replies), since, time, frequencies)
-        return Result(time, self._readings.take(), frequencies)
-
-    def _keep_fresh(
-        self, entries: Iterable[Attributes], since: float, time: float, frequencies: set[int]
-    ) -> None:
-        for entry in entries:
-            if seen := number(entry.get(LAST_SEEN_BOOTTIME, b"")):
-                age = time - seen / 1e9
-            else:  # Not every driver sets it.
-                age = number(entry[SEEN_MS_AGO]) / 1e3 + JIFFY_S
-            frequency = number(entry[FREQUENCY])
-            if age > time - since or frequency not in frequencies or BSSID not in entry:
-                continue
-            dbm = number(entry.get(SIGNAL_MBM, b""), signed=True) / 100
-            if SIGNAL_UNSPEC in entry:
-                raise CardError(
-                    f"the driver of {self.name} gives signal levels in no known unit, which "
-                    "cannot be mapped.",
-                    "Use another adapter.",
-                )
-            if not WEAKEST_DBM <= dbm < 0:
-                self._skipped[NO_SIGNAL] += 1
-                continue
-            elements = parse_elements(entry.get(ELEMENTS, b""), entry[BSSID], frequency)
-            if elements.cut_off:
-                self._skipped[CUT_ELEMENT] += 1
-            self._readings.add(entry[BSSID], elements.ssid, dbm, frequency, age)
+    def _abort(self) -> None:
+        with suppress(OSError):
+            self._netlink.call(Command.ABORT_SCAN, IFINDEX=self._interface.index)
 
     def _recover(self) -> None:
         """Find out why a scan failed, and get ready for the next. Raises what is still wrong."""
         was_off, self._was_off = self._was_off, True
         found = find_again(self._interface)
         found.check_unblocked()
-        replugged, self._interface = found.index != self._interface.index, found
+        replugged = found.index != self._interface.index
+        self._interface, self._cache.interface, self._sharing.index = found, found, found.index
         with suppress(OSError):
             if (was_off or replugged) and not found.up:
                 found.change(state="up")
             self._was_off = False
-            self.channels, self.probeable = usable_channels(found, self._netlink, self._only)
+            self.find_channels()
         found.check_can_scan()

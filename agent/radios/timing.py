@@ -13,7 +13,7 @@ from msgspec import Struct, field
 Counts = tuple[int, int, int]
 """Of scan commands, of channels probed, and of channels listened on."""
 
-FIRST_GUESS_S = (0.01, 0.065, 0.113)  # Those of Linux's software scan.
+FIRST_GUESS_S = (0.04, 0.065, 0.113)  # Those of Linux's software scan, with a pause.
 GUESS_ERROR_S = (0.15, 0.06, 0.06)
 LEAST_S = (0.0, 0.005, 0.02)
 JITTER_S = 0.05
@@ -27,8 +27,6 @@ def _first_covariance() -> list[list[float]]:
 class Timing(Struct):
     seconds: list[float] = field(default_factory=lambda: list(FIRST_GUESS_S))
     covariance: list[list[float]] = field(default_factory=_first_covariance)
-    brief: bool = False
-    """Whether it was seen to listen for less than a beacon interval, as rtw88 and rtw89 do."""
 
     def expect(self, counts: Counts) -> float:
         each = self.seconds

@@ -52,13 +52,16 @@ class SimulatedCard:
         self.probeable = self.channels - RADAR
         self.before = lambda: None  # Lets a test fail or stall the next request.
 
+    def find_channels(self):
+        pass
+
     def begin_visit(self):
         pass
 
     def hear(self, request, until):
         self.before()
         start, found = self.clock.time, []
-        self.clock.time += self.overhead * (bool(request.probe) + bool(request.listen))
+        self.clock.time += self.overhead * len(request.commands(self.probeable))
         for frequency in request.frequencies:
             probed = frequency in request.probe and frequency in self.probeable
             self.clock.time += self.active if probed else self.passive
@@ -73,9 +76,10 @@ class SimulatedCard:
 
 
 class SimulatedRadio(LiveRadio):
-    def __init__(self, air, memory=None, **speeds):
+    def __init__(self, air, memory=None, interval=None, **speeds):
         self.clock, self.messages, self.memory = SimulatedClock(), [], memory or Memory()
         self.card = SimulatedCard(self.clock, air, **speeds)
+        said = self.messages.append
         super().__init__(
-            [self.card], "simulated", Counter(), self.messages.append, self.memory, self.clock
+            [self.card], "simulated", Counter(), said, self.memory, self.clock, interval
         )

@@ -1,91 +1,127 @@
-"""Habits of real drivers, modelled from their source. No real card was tested."""
+"""The agent's contract on every modelled card, alone and beside another program."""
 
-import errno
-import random
+from collections import Counter
+from dataclasses import replace
+from itertools import islice, pairwise
 
 import pytest
 
 pytest.importorskip("pyroute2")
 
-from agent.radios import scanning
-from agent.radios.base import RadioError
+from agent.radios.base import CardError
 from agent.radios.cards import Request
-from agent.radios.interfaces import STATION, Interface
-from agent.radios.nl80211 import Command, _Request
-from tests.agent.simulated import SimulatedRadio, steady
-from tests.agent.test_scanning import REQUEST, attribute, kernel  # noqa: F401
+from agent.radios.interfaces import Interface
+from agent.radios.nl80211 import Command
+from tests.agent.models import AP, INTERFACE, MODELS, REALTEKS_OWN, Kernel
+
+SITES = {
+    "home": lambda: [AP(2412, -40), AP(2437, -50), *(AP(2437, -60, b"") for _ in range(3))],
+    "three bands": lambda: [AP(f, -50) for f in (2412, 2462, 5180, 5500, 5975, 5995)],
+    "overlapping": lambda: [AP(f, -50) for f in (*range(2412, 2473, 5), 5180, 5745)],
+}
+
+
+@pytest.fixture(params=MODELS)
+def model(request):
+    return MODELS[request.param]
 
 
 @pytest.fixture
-def card(kernel):  # noqa: F811
-    return kernel.card
+def kernel(monkeypatch):
+    return Kernel(monkeypatch, MODELS["Intel"], [AP(2412, -40), AP(5745, -50)])
 
 
-def test_intel_is_never_asked_to_probe_a_channel_that_it_would_skip(card, monkeypatch):
-    asked, call = [], card._netlink.call
-
-    def intel(command, **given):
-        frequencies, probes = given["SCAN_FREQUENCIES"], "SCAN_SSIDS" in given
-        if probes and frequencies == [5995]:
-            raise OSError(errno.EINVAL, "no channel is left")
-        asked.append((frequencies, probes))
-        return call(command, **given)
-
-    monkeypatch.setattr(card._netlink, "call", intel)
-    card.hear(Request(probe=[2412, 5975, 5995]), 0)
-    card.hear(Request(probe=[5995]), 0)
-    assert asked == [([2412, 5975], True), ([5995], False), ([5995], False)]
+def levels(scan):
+    return {reading.frequency: reading.rssi for reading in scan.readings}
 
 
-def test_channels_that_open_later_are_found(card, monkeypatch):
-    monkeypatch.setattr(scanning, "RECHECK_S", 0)
-    for channels in ({2412, 5975}, {2412, 5975, 5745}):
-        monkeypatch.setattr(scanning, "usable_channels", lambda *_, now=channels: (now, {2412}))
-        card.hear(REQUEST, 0)
-        assert card.channels >= channels
+@pytest.mark.parametrize("site", SITES)
+def test_the_contract(monkeypatch, model, site):
+    """A scan a second; an AP in 95% of the scans that claim its channel; no level that is old."""
+    kernel = Kernel(monkeypatch, model, SITES[site]())
+    aps = {b.hex(":"): ap for b, ap in kernel.aps.items() if ap.frequency in kernel.channels}
+    radio, times, claimed, heard = kernel.radio(), [], Counter(), Counter()
+    for scan in radio.scans(duration=300):
+        times.append(scan.monotonic)
+        assert all(reading.rssi == aps[reading.bssid].dbm for reading in scan.readings)
+        heard.update(reading.bssid for reading in scan.readings)
+        claimed.update(bssid for bssid, ap in aps.items() if ap.frequency in scan.frequencies)
+        for ap in aps.values():
+            ap.dbm, ap.loss = -40 - len(times) % 40, 0.01
+    assert (len(times) - 1) / (times[-1] - times[0]) == pytest.approx(1, abs=0.01)
+    assert max(b - a for a, b in pairwise(times)) < 2
+    assert min(claimed[bssid] for bssid in aps) > 100
+    assert min(heard[bssid] / claimed[bssid] for bssid in aps) >= 0.95
+    assert kernel.messages == ["Looking for the channels in use."]
 
 
-def test_the_dump_asks_for_aps_that_cannot_be_joined(card, monkeypatch):
-    sent, encode = {}, _Request.encode
-
-    def record(request):
-        encode(request)
-        sent[request["cmd"]] = bytes(request.data)
-
-    monkeypatch.setattr(_Request, "encode", record)
-    card.hear(REQUEST, 0)
-    assert sent[Command.GET_SCAN].endswith(attribute(327, b""))
+def test_an_ap_that_is_heard_only_from_the_next_channel_is_not_given_its_old_level(kernel):
+    card, both = kernel.card(), Request(probe=[2412, 2417, 5745])
+    assert levels(card.hear(both, 0)) == {2412: -40, 5745: -50}
+    next(iter(kernel.aps.values())).loss = 1
+    assert levels(card.hear(both, 0)) == {5745: -50}
+    kernel.scan(both.probe, probes=True)
+    heard = card.overhear(5)
+    assert (levels(heard), heard.frequencies) == ({5745: -50}, {2417, 5745})
 
 
-def test_a_card_that_listens_briefly_still_hears_named_aps_beside_hidden_ones():
-    radio, luck = SimulatedRadio(None, active=0.045, passive=0.045), random.Random(0)
-    hear, air = radio.card.hear, [("named", -50, "net"), *((f"h{n}", -60, "") for n in range(3))]
-    radio.card.air = lambda frequency: air if frequency == 2437 else []
-
-    def rtw88(request, until):
-        result = hear(request, until)
-        if 2437 in request.listen:
-            result.readings = [each for each in result.readings if luck.random() < 45 / 102.4]
-        return result
-
-    radio.card.hear = rtw88
-    scans = [scan for scan in radio.scans(duration=100) if 2437 in scan.frequencies]
-    assert len(scans) > 80
-    assert sum("named" in str(scan.readings) for scan in scans) >= 0.95 * len(scans)
+def test_intel_can_scan_nothing_but_a_channel_that_it_cannot_probe(monkeypatch):
+    kernel = Kernel(monkeypatch, MODELS["Intel"], [AP(5995, -50)])
+    assert [levels(scan) for scan in kernel.radio().scans(20)] == [{5995: -50}] * 20
 
 
-def test_a_card_that_listens_long_enough_is_not_taken_for_one():
-    radio = SimulatedRadio(steady([2412, 5180]), active=0.01, passive=0.105)
-    list(radio.scans(duration=100))
-    assert not radio.memory.timings[0].brief
+def test_channels_follow_the_country(kernel):
+    kernel.closed.add(5745)
+    scans = kernel.radio().scans()
+    assert not any(5745 in scan.frequencies for scan in islice(scans, 100))
+    kernel.closed = {2412}
+    *_, last = islice(scans, 40)
+    assert levels(last) == {5745: -50}
+    assert 2412 not in last.frequencies
 
 
-def test_realteks_own_driver_is_refused_with_what_does_work(tmp_path, monkeypatch):
+def test_realteks_own_driver_is_known_by_what_it_does(monkeypatch):
+    kernel = Kernel(monkeypatch, REALTEKS_OWN, [AP(2437, -50)])
+    with pytest.raises(CardError, match=r"old levels.*--monitor"):
+        next(kernel.radio().scans())
+
+
+def test_realteks_own_driver_is_known_by_its_parameter(tmp_path, monkeypatch):
     monkeypatch.setattr(Interface, "_folder", tmp_path)
     (tmp_path / "flags").write_text("0x1003")
-    interface = Interface("wlan9", 7, 0, STATION, False, None, "02:00:00:00:00:00")
-    interface.check_can_scan()
+    INTERFACE.check_can_scan()
     (parameters := tmp_path / "device/driver/module/parameters").mkdir(parents=True)
     (parameters / "rtw_channel_plan").touch()
-    with pytest.raises(RadioError, match=r"old levels.*--monitor"):
-        interface.check_can_scan()
+    with pytest.raises(CardError, match=r"old levels.*--monitor"):
+        INTERFACE.check_can_scan()
+
+
+def test_the_card_is_free_for_a_moment_after_every_scan(kernel):
+    list(kernel.radio().scans(10))
+    assert min(b[0] - a[1] for a, b in pairwise(kernel.scans)) > 0.049
+
+
+def test_no_scan_is_started_while_another_program_connects(kernel):
+    scans = kernel.radio().scans()
+    next(scans)
+    start, before = kernel.clock.time, len(kernel.scans)
+    for step, command in enumerate([Command.NEW_STATION, Command.AUTHENTICATE, Command.CONNECT]):
+        kernel.announce(start + 0.9 * step, command)
+    next(scans)
+    assert 2.8 <= kernel.scans[before][0] - start < 3.1
+
+
+@pytest.mark.parametrize(("connected", "gap"), [(True, (10, 13)), (False, (15, 30))])
+def test_a_long_scan_is_used_and_only_on_a_connected_card_cut_short(
+    monkeypatch, model, connected, gap
+):
+    kernel = Kernel(monkeypatch, model, [AP(2412, -40)])
+    kernel.interface = replace(INTERFACE, connected=connected)
+    scans = kernel.radio().scans()
+    last = next(scans)
+    next(iter(kernel.aps.values())).dbm = -70
+    kernel.scan([2412, 5500], probes=True, slowness=20e3 / (model.probe_ms + model.radar_ms))
+    following = next(scans)
+    assert gap[0] < following.monotonic - last.monotonic < gap[1]
+    assert levels(following) == {2412: -70}
+    assert (5500 in following.frequencies) != connected

@@ -95,6 +95,16 @@ def test_channels_that_do_not_fit_take_turns_and_samples_count_rotations():
         assert heard_on(joined) == set(TWELVE_CHANNELS)
 
 
+@pytest.mark.parametrize("speeds", [{}, SLOW])
+def test_with_an_interval_each_scan_holds_all_channels_in_use(speeds):
+    radio = SimulatedRadio(steady(TWELVE_CHANNELS), interval=30, **speeds)
+    _, *scans = radio.scans(duration=600)
+    assert len(scans) == 19
+    assert all(heard_on([scan]) == set(TWELVE_CHANNELS) for scan in scans)
+    assert all(27 < b.monotonic - a.monotonic < 33 for a, b in pairwise(scans))
+    assert max(reading.age for scan in scans for reading in scan.readings) < 5
+
+
 def test_a_card_with_no_time_to_spare_still_finds_a_new_access_point():
     radio = warmed(steady(TWELVE_CHANNELS), **SLOW)
     radio.card.air = steady([*TWELVE_CHANNELS, 5700])

@@ -56,14 +56,14 @@ class Kernel:
     def __init__(self):
         self.cache, self.script, self.commands, self.ended, self.peers = [], [], [], 0.0, {}
 
-    async def connect(self, group):
+    async def connect(self, groups):
         kernel = self
 
         class Socket(socket.socket):
             def send(self, data):
                 kernel.answer(data[16], struct.unpack_from("I", data, 8)[0])
 
-        ours, self.peers[group] = socket.socketpair(type=socket.SOCK_DGRAM)
+        ours, self.peers["scan" if groups else None] = socket.socketpair(type=socket.SOCK_DGRAM)
         return Socket(fileno=ours.detach()), FAMILY
 
     def announce(self, command, index=INDEX):
@@ -99,7 +99,7 @@ def kernel(monkeypatch):
     monkeypatch.setattr(Interface, "up", True)
     monkeypatch.setattr(scanning, "usable_channels", lambda *_: ({2412, 2437}, {2412}))
     monkeypatch.setattr(scanning, "find_again", lambda lost: lost)
-    monkeypatch.setattr(scanning, "BUSY_WAIT_S", 0.01)
+    monkeypatch.setattr(scanning, "BUSY_WAIT_S", 0.1)
     with ExitStack() as resources:
         kernel.skipped = Counter()
         kernel.card = scanning.ScanningCard(interface, kernel.skipped, (), resources)

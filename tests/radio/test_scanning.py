@@ -3,6 +3,7 @@
 import json
 import signal
 from itertools import islice
+from pathlib import Path
 
 import pytest
 
@@ -157,7 +158,7 @@ def test_two_capabilities_stand_in_for_root():
 
 def test_doctor():
     sh(f"rfkill block {rig.SWITCH}")
-    report = json.loads(agent("doctor", "--json").stdout)
+    report = json.loads(agent("doctor", "--json", "--record", "card.json").stdout)
     blocked, sound = report["radios"]
     assert blocked["rfkill"] == "soft"
     assert "rfkill unblock" in blocked["problems"][0]["fix"]
@@ -165,6 +166,10 @@ def test_doctor():
     assert (sound["regulatory_domain"], sound["monitor"], sound["problems"]) == ("US", True, [])
     assert list(sound["bands"]) == ["2.4 GHz", "5 GHz", "6 GHz"]
     assert sound["scan_time"]["passive_ms"] > 100
+    assert len(sound["heard"]) == 4
+    recording = Path("card.json").read_text()
+    assert json.loads(recording)[1]["heard"] == sound["heard"]
+    assert not any(word in recording for word in ("survey", "wlan", "02:a0"))
     sh("ip link set wlan1 down")
     assert "Fix: Run: sudo ip link set wlan1 up" in agent("doctor", status=1).stdout
 
