@@ -29,14 +29,19 @@ def ring() -> None:
 def signals_as_ctrl_c() -> Iterator[None]:
     """Let `kill` and a hang-up end the run as Ctrl-C does, so that the card is given back."""
     numbers = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
-    usual = [number for number in numbers if signal.getsignal(number) == signal.SIG_DFL]  # nohup
-    for number in usual:
-        signal.signal(number, signal.default_int_handler)
-    try:
+    with ExitStack() as undo:
+        for number in numbers:
+            if signal.getsignal(number) == signal.SIG_DFL:  # Not under nohup.
+                signal.signal(number, signal.default_int_handler)
+                undo.callback(signal.signal, number, signal.SIG_DFL)
+        # Python acts on a signal between two bytecodes, or when it interrupts a system call. One
+        # that comes just before a read does neither, so a timer interrupts the read every second.
+        if hasattr(signal, "SIGALRM") and signal.getsignal(signal.SIGALRM) == signal.SIG_DFL:
+            signal.signal(signal.SIGALRM, lambda *_: None)
+            undo.callback(signal.signal, signal.SIGALRM, signal.SIG_DFL)
+            signal.setitimer(signal.ITIMER_REAL, 1, 1)
+            undo.callback(signal.setitimer, signal.ITIMER_REAL, 0)
         yield
-    finally:
-        for number in usual:
-            signal.signal(number, signal.SIG_DFL)
 
 
 def start_upload(

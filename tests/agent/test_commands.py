@@ -75,6 +75,8 @@ def test_a_capture_read_twice_is_stored_once(agent):
         ("scan --point 1,2,3", "is not a point"),
         ("scan --floor 0", "need --point"),
         ("scan --duration nan", "--duration must be"),
+        ("scan --interval nan", "--interval starts at 1"),
+        ("scan --interval 5 --point hall", "not for a point"),
         ("scan --channels 1,15", "15 is no channel"),
         ("scan --walk 1,2", "A path has two points"),
         ("survey", "either a file of points or --grid"),
@@ -140,6 +142,20 @@ def test_what_was_reported_survives_the_end_of_the_process(tmp_path, number):
         process.send_signal(number)
         assert process.wait() == (-number if number == signal.SIGKILL else 0)
     assert stored(tmp_path / "survey.db")[0] == reported
+
+
+def test_a_signal_that_does_not_interrupt_a_read_still_ends_the_run():
+    """That is the fate of one which arrives in the instant before the read begins."""
+    program = """
+import os, signal, threading
+from agent.cli._session import signals_as_ctrl_c
+with signals_as_ctrl_c():
+    signal.siginterrupt(signal.SIGTERM, False)
+    threading.Timer(0.1, os.kill, (os.getpid(), signal.SIGTERM)).start()
+    os.read(os.pipe()[0], 1)
+"""
+    result = subprocess.run([sys.executable, "-c", program], capture_output=True, timeout=30)
+    assert b"KeyboardInterrupt" in result.stderr
 
 
 @pytest.mark.parametrize(
