@@ -1,31 +1,56 @@
 """Work out when an uploaded scan was taken, on the server's clock, whatever its sender's says."""
 
-from surveydb.delivery import Clocks
+from surveydb.delivery import Clocks, Upload
 from surveydb.records import Scan, unix_seconds
 
-AHEAD_S = 5.0
-"""A scan dated further than this after its arrival has a wrong clock."""
+RIGHT_S = 5.0
+"""A clock that is this close to the server's is right."""
+LATE_S = 15.0
+"""A scan that takes this much longer to arrive than the one before it has waited somewhere."""
+
+
+class Pace:
+    """Tells whether a device that sends its scans one by one is sending them as it takes them.
+
+    After an outage, the first scan comes long after its time, and the next ones in a rush.
+    """
+
+    def __init__(self) -> None:
+        self._last: tuple[float, float] | None = None
+        self._late = False
+
+    def is_late(self, taken: float, arrived: float) -> bool:
+        """`taken` is on the device's clock, which may be wrong, and `arrived` on the server's."""
+        last_taken, last_arrived = self._last or (taken, arrived)
+        passed, waited = taken - last_taken, arrived - last_arrived
+        if passed:  # Or else it is the first scan, or the last one again.
+            rushed = self._late and waited < passed / 2
+            self._late = passed > 0 and (rushed or waited > passed + LATE_S)
+        self._last = taken, arrived
+        return self._late
+
+
+def wall_behind(upload: Upload, now: float) -> float | None:
+    """The seconds to add to the sender's wall clock, if the upload shows that."""
+    if upload.clocks and upload.clocks.time is not None:
+        return now - unix_seconds(upload.clocks.time)
+    newest = max((scan.time or 0 for scan in upload.scans), default=0)
+    return 0 if abs(now - newest) <= RIGHT_S else None
 
 
 def date(
-    scan: Scan, clocks: Clocks | None, behind: float | None, now: float, alone: bool
+    scan: Scan, clocks: Clocks | None, boot: float | None, wall: float | None, now: float
 ) -> tuple[float, bool]:
     """Return the time, and whether it is only a guess.
 
-    `clocks` are the sender's as it sent. `behind` is what the monotonic clock of the scan's boot
-    lacks, if that boot ever reached the server. `alone` says that the upload has no other scan.
+    `clocks` are the sender's as it sent. `boot` and `wall` are the seconds to add to the monotonic
+    clock of the scan's boot and to the sender's wall clock, or None where that is not known.
     """
-    if alone and (clocks is None or scan.clock is None):  # It sends each scan as it is made.
-        return now, False
-    if behind is not None and scan.monotonic is not None:
-        return min(scan.monotonic + behind, now), False
+    if boot is not None and scan.monotonic is not None:
+        return min(scan.monotonic + boot, now), False
+    if scan.time is None:
+        return now, True
     # A wall clock may have been set since another boot, as a Pi's is when it finds a network.
     other_boot = bool(clocks and scan.boot and scan.boot != clocks.boot)
-    clocks = clocks or Clocks()
-    if scan.boot == clocks.boot and scan.monotonic is not None and clocks.monotonic is not None:
-        seen = now - (clocks.monotonic - scan.monotonic)
-    elif scan.time is not None:
-        seen = scan.time + (0 if clocks.time is None else now - unix_seconds(clocks.time))
-    else:
-        return now, True
-    return min(seen, now), other_boot or seen > now + AHEAD_S
+    seen = scan.time + (wall or 0)
+    return min(seen, now), wall is None or other_boot or seen > now + RIGHT_S

@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from collector.maps.fixes import Fix
 from collector.scans.joining import Completer
+from collector.server.dating import Pace
 from surveydb.records import Scan
 from surveydb.taps.arrivals import DeviceHistory
 from surveydb.visits import Visits
@@ -54,6 +55,7 @@ class Device:
         self.fix: Fix | None = None
         self.complete = Completer()
         self.visits = Visits(SAME_VISIT_S)
+        self.pace = Pace()
 
     def hear(self, heard: Heard, fix: Fix | None) -> None:
         self.scans += 1

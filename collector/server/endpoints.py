@@ -34,6 +34,14 @@ def bearer(connection: HTTPConnection) -> str:
     return secret.strip() if scheme.lower() == "bearer" else ""
 
 
+def authorise(service: Service, secret: str, kinds: Collection[str]) -> Credential:
+    if (credential := service.identify(secret)) is None:
+        raise Refusal(401, NO_TOKEN)
+    if credential.kind not in kinds:
+        raise Refusal(403, f"a {credential.kind} token cannot do this. Use the owner's token.")
+    return credential
+
+
 async def survey_id(service: Service) -> str:
     if not service.editable:
         return "none"
@@ -85,7 +93,8 @@ class Endpoint:
 
     async def answer(self, service: Service, request: Request) -> Response:
         try:
-            call = Call(service, request, self._credential(service, request))
+            sender = authorise(service, bearer(request), self.allow) if self.allow else _NOBODY
+            call = Call(service, request, sender)
             if self.allow == OWNER_ONLY:
                 await _check_survey(service, request)
             result = await self.handler(call, **await self._arguments(request))
@@ -94,15 +103,6 @@ class Endpoint:
         if isinstance(result, Response):
             return result
         return Response(status_code=204) if result is None else json_response(result, self.status)
-
-    def _credential(self, service: Service, request: Request) -> Credential:
-        if not self.allow:
-            return _NOBODY
-        if (credential := service.identify(bearer(request))) is None:
-            raise Refusal(401, NO_TOKEN)
-        if credential.kind not in self.allow:
-            raise Refusal(403, f"a {credential.kind} token cannot do this. Use the owner's token.")
-        return credential
 
     async def _arguments(self, request: Request) -> dict[str, Any]:
         arguments = {}

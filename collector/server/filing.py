@@ -2,20 +2,20 @@
 
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import islice
+from itertools import repeat
 
 from msgspec.structs import replace
 
 from collector.server.credentials import Credential
-from collector.server.dating import date
+from collector.server.dating import date, wall_behind
 from surveydb.batch import Batch
 from surveydb.delivery import Upload, VisitEdit
 from surveydb.errors import FileError, UserError
 from surveydb.records import Scan, is_uuid
 from surveydb.storing import Storer
 from surveydb.survey import Survey
-from surveydb.taps.arrivals import Arrival, mark_seen
-from surveydb.taps.clocks import ClockTable
+from surveydb.taps.arrivals import Arrival, mark_seen, rename_reused_ids
+from surveydb.taps.clocks import ClockName, compare_clocks
 from surveydb.taps.labelling import Taps
 
 NOT_A_SURVEYOR = (
@@ -30,17 +30,17 @@ class Delivery:
     upload: Upload
     credential: Credential
     arrived: float
-    seen: list[float] = field(default_factory=list)
-    """When each scan was taken."""
-    undated: list[bool] = field(default_factory=list)
-    """Whether that is only a guess."""
-    keys: list[int] = field(default_factory=list)
-    fresh: list[bool] = field(default_factory=list)
-    """Whether each scan reached a server of this survey for the first time."""
+    live: bool
+    """Whether it is one scan that was sent as it was taken, with no clock to date it by."""
+    arrivals: list[Arrival] = field(default_factory=list)
     stored: int = 0
     restored: bool = False
     labels_refused: str | None = None
     unknown_visits: list[str] = field(default_factory=list)
+
+    def clock_name(self, device: str | None, boot: str | None) -> ClockName:
+        """The cards of one machine share its boot's UUID. A boot such as "1" is one device's."""
+        return self.credential.name if is_uuid(boot) else str(device), boot or ""
 
 
 def file_deliveries(survey: Survey, deliveries: list[Delivery]) -> bool:
@@ -48,9 +48,10 @@ def file_deliveries(survey: Survey, deliveries: list[Delivery]) -> bool:
     taps = Taps(survey)
     _date(survey, deliveries)
     _doubt_backdated(taps, deliveries)
+    arrivals = [arrival for delivery in deliveries for arrival in delivery.arrivals]
+    rename_reused_ids(survey.file, [arrival.scan for arrival in arrivals])
     labelled = False
-    plain: list[Delivery] = []
-    bare: list[Scan] = []
+    unlabelled: list[tuple[Delivery, Arrival, Scan]] = []
     for delivery in deliveries:
         scans = delivery.upload.scans
         if delivery.upload.edits or any(scan.point or scan.visit for scan in scans):
@@ -58,67 +59,46 @@ def file_deliveries(survey: Survey, deliveries: list[Delivery]) -> bool:
                 labelled = True
                 continue
             scans = [replace(scan, point=None, visit=None, waypoints=()) for scan in scans]
-        plain.append(delivery)
-        bare += scans
-    stored = Storer(survey.file).store(Batch.of(bare))
-    keys, new = iter(stored[0]), iter(stored[1])
-    for delivery in plain:
-        count = len(delivery.seen)
-        delivery.keys, delivery.stored = list(islice(keys, count)), sum(islice(new, count))
-    return taps.label(_mark_seen(survey, deliveries)) or labelled
+        unlabelled += zip(repeat(delivery), delivery.arrivals, scans)
+    stored = Storer(survey.file).store(Batch.of(scan for _, _, scan in unlabelled))
+    for (delivery, arrival, _), key, new in zip(unlabelled, *stored, strict=True):
+        arrival.key = key
+        delivery.stored += new
+    mark_seen(survey.file, arrivals)
+    return taps.label([arrival for arrival in arrivals if arrival.fresh]) or labelled
 
 
 def _date(survey: Survey, deliveries: list[Delivery]) -> None:
-    table = ClockTable(survey.file)
-    behind = table.compare(
-        [
-            ((delivery.credential.name, clocks.boot), clocks.monotonic, delivery.arrived)
-            for delivery in deliveries
-            if (clocks := delivery.upload.clocks) and clocks.boot and clocks.monotonic is not None
-        ]
-    )
-    boots = {(d.credential.name, s.boot) for d in deliveries for s in d.upload.scans if s.boot}
-    if ended := list(boots - behind.keys()):
-        behind = {name: known[0] for name, known in table.behind(ended).items()} | behind
-    for delivery in deliveries:
-        scans, clocks, now = delivery.upload.scans, delivery.upload.clocks, delivery.arrived
-        for scan in scans:
-            lack = behind.get((delivery.credential.name, scan.boot or ""))
-            seen, undated = date(scan, clocks, lack, now, alone=len(scans) == 1)
-            delivery.seen.append(seen)
-            delivery.undated.append(undated)
+    readings, names = [], set()
+    for each in deliveries:
+        upload, clocks = each.upload, each.upload.clocks
+        names |= {each.clock_name(scan.device, scan.boot) for scan in upload.scans if scan.boot}
+        if clocks and clocks.boot and clocks.monotonic is not None:
+            devices = {scan.device for scan in upload.scans}
+            for device in devices or {each.credential.device(upload.device)}:
+                name = each.clock_name(device, clocks.boot)
+                readings.append((name, clocks.monotonic, each.arrived))
+    behind = compare_clocks(survey.file, readings, names)
+    for each in deliveries:
+        clocks, now = each.upload.clocks, each.arrived
+        wall = wall_behind(each.upload, now)
+        for scan in each.upload.scans:
+            boot = behind.get(each.clock_name(scan.device, scan.boot))
+            if clocks and clocks.monotonic is not None and not (clocks.boot or scan.boot):
+                boot = now - clocks.monotonic
+            dated = (now, False) if each.live else date(scan, clocks, boot, wall, now)
+            each.arrivals.append(Arrival(scan, *dated))
             if scan.clock is None:
                 scan.time = now
 
 
 def _doubt_backdated(taps: Taps, deliveries: list[Delivery]) -> None:
     """A device sends its scans in order. So it cannot put others into a tap that it has passed."""
-    guests = [delivery for delivery in deliveries if delivery.credential.kind != "owner"]
-    closed = taps.closed({str(scan.device) for each in guests for scan in each.upload.scans})
-    for delivery in guests if closed else ():
-        for at, scan in enumerate(delivery.upload.scans):
-            spans = closed.get(str(scan.device), ())
-            delivery.undated[at] |= any(a <= delivery.seen[at] <= b for a, b in spans)
-
-
-def _mark_seen(survey: Survey, deliveries: list[Delivery]) -> dict[str, tuple[float, float]]:
-    """Return the span of each device's fresh scans."""
-    arrivals = [
-        Arrival(key, str(scan.device), seen, undated)
-        for each in deliveries
-        for scan, key, seen, undated in zip(
-            each.upload.scans, each.keys, each.seen, each.undated, strict=True
-        )
-    ]
-    fresh = dict.fromkeys(mark_seen(survey.file, arrivals), True)
-    spans: dict[str, tuple[float, float]] = {}
-    for key, device, seen, _ in arrivals:
-        if key in fresh:
-            first, last = spans.get(device, (seen, seen))
-            spans[device] = min(first, seen), max(last, seen)
-    for delivery in deliveries:
-        delivery.fresh = [fresh.pop(key, False) for key in delivery.keys]
-    return spans
+    guests = [a for each in deliveries if each.credential.kind != "owner" for a in each.arrivals]
+    closed = taps.closed({str(arrival.scan.device) for arrival in guests})
+    for arrival in guests if closed else ():
+        spans = closed.get(str(arrival.scan.device), ())
+        arrival.undated |= any(start <= arrival.seen <= end for start, end in spans)
 
 
 def _add_labelled(survey: Survey, delivery: Delivery) -> bool:
@@ -140,7 +120,9 @@ def _add_labelled(survey: Survey, delivery: Delivery) -> bool:
     except UserError as error:
         delivery.labels_refused = str(error)
         return False
-    delivery.keys, delivery.stored, delivery.unknown_visits = keys, sum(new), unknown
+    for arrival, key in zip(delivery.arrivals, keys, strict=True):
+        arrival.key = key
+    delivery.stored, delivery.unknown_visits = sum(new), unknown
     return True
 
 

@@ -17,7 +17,7 @@ from collector.server.replies import Refusal
 from collector.server.store import Store
 from surveydb.delivery import Receipt, Upload
 from surveydb.jsonform import dump_scan, tidy
-from surveydb.records import Scan, new_id
+from surveydb.records import new_id
 from surveydb.survey import Survey
 from surveydb.taps.runs import reaches
 
@@ -52,23 +52,30 @@ class Intake:
         """Return once the scans are committed."""
         if self._waiting_scans > MAX_WAITING_SCANS:
             raise Refusal(503, "too many scans are waiting to be stored. Send these again soon.")
-        delivery = Delivery(upload, credential, time.time())
+        now = time.time()
         if upload.device:
-            self._devices.contact(credential.device(upload.device), delivery.arrived)
+            self._devices.contact(credential.device(upload.device), now)
         for scan in upload.scans:
-            self._prepare(tidy(scan), delivery)
+            tidy(scan).device = credential.device(scan.device or upload.device)
+            if scan.id is None:  # With a time, a second copy can be told from a second scan.
+                dated = scan.clock is not None
+                scan.id = hashlib.sha256(dump_scan(scan)).hexdigest()[:32] if dated else new_id()
+            self._devices.contact(str(scan.device), now).visits.assign([scan], now)
+        delivery = Delivery(upload, credential, now, self._is_live(upload, now))
         answer: asyncio.Future[Answer] = asyncio.get_running_loop().create_future()
         self._waiting.append((delivery, answer))
         self._waiting_scans += len(upload.scans)
         self._wake.set()
         return await answer
 
-    def _prepare(self, scan: Scan, delivery: Delivery) -> None:
-        scan.device = delivery.credential.device(scan.device or delivery.upload.device)
-        if scan.id is None:  # With a time, a second copy can be told from a second scan.
-            dated = scan.clock is not None
-            scan.id = hashlib.sha256(dump_scan(scan)).hexdigest()[:32] if dated else new_id()
-        self._devices.contact(scan.device, delivery.arrived).visits.assign([scan], delivery.arrived)
+    def _is_live(self, upload: Upload, now: float) -> bool:
+        if len(upload.scans) != 1:
+            return False
+        (scan,) = upload.scans
+        if scan.clock is None:
+            return True
+        pace = self._devices.contact(str(scan.device), now).pace
+        return upload.clocks is None and not pace.is_late(scan.clock, now)
 
     async def run(self) -> None:
         while True:
@@ -100,24 +107,22 @@ class Intake:
                     delivery.restored = not reaches(survey.file, since)
             if labelled := file_deliveries(survey, deliveries):
                 self._store.note_change()
-            return labelled or any(any(delivery.undated) for delivery in deliveries)
+            return labelled or any(a.undated for each in deliveries for a in each.arrivals)
 
         labelled = await self._store.write(file)
         rows = [
-            (self._devices.contact(str(scan.device), delivery.arrived), scan, seen, fresh)
+            (self._devices.contact(str(arrival.scan.device), delivery.arrived), arrival)
             for delivery in deliveries
-            for scan, seen, fresh in zip(
-                delivery.upload.scans, delivery.seen, delivery.fresh, strict=True
-            )
+            for arrival in delivery.arrivals
         ]
-        scans = [device.complete(scan) for device, scan, _, _ in rows]
+        scans = [device.complete(arrival.scan) for device, arrival in rows]
         fixes: list[Fix | None] = [None] * len(scans)
         if scans and self._maps.current:
             fixes[:] = await self._maps.locate(Scans.of(scans))
         news = []
-        for (device, sent, seen, fresh), scan, fix in zip(rows, scans, fixes, strict=True):
-            if fresh:
-                news.append(Heard(scan, seen, len(sent.readings)))
+        for (device, arrival), scan, fix in zip(rows, scans, fixes, strict=True):
+            if arrival.fresh:
+                news.append(Heard(scan, arrival.seen, len(arrival.scan.readings)))
                 device.hear(news[-1], fix)
         self._tell(news, labelled)
         remaining = iter(fixes)
@@ -130,7 +135,7 @@ class Intake:
                 delivery.unknown_visits,
                 self._store.mark,
                 delivery.restored,
-                list(islice(remaining, len(delivery.seen))),
+                list(islice(remaining, len(delivery.arrivals))),
             )
             for delivery in deliveries
         ]

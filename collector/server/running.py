@@ -33,7 +33,8 @@ else:
     from uvloop import run
 
 KEEP_ALIVE_S = 60
-SHORT_TOKEN = 16
+SHORTEST_TOKEN = 16
+"""Beyond loopback. Nothing limits how fast a stranger may guess."""
 
 
 @dataclass
@@ -103,6 +104,11 @@ class Server:
         settings, host = self.settings, self.settings.host
         main = sockets.enter_context(addresses.listen(host, settings.port))
         self.loopback = addresses.is_loopback(main)
+        if not self.loopback and len(self.token) < SHORTEST_TOKEN:
+            raise UserError(
+                f"the owner's token has under {SHORTEST_TOKEN} characters, so others on the "
+                "network could guess it. Unset COLLECTOR_TOKEN, or give it a longer one."
+            )
         tls = None
         if settings.certificate:
             tls = certificates.load(settings.certificate, settings.key)
@@ -188,8 +194,6 @@ class Server:
             click.echo(f"Plain HTTP, which others on the network can read: {self.http_url}")
         if self.loopback:
             click.echo("Only this computer can connect. For a phone or a Pi, add --host 0.0.0.0.")
-        elif len(self.token) < SHORT_TOKEN:
-            click.echo("COLLECTOR_TOKEN is short enough to guess. Unset it to get a long one.")
 
     def wait(self) -> None:
         """Return at Ctrl-C or `kill`."""

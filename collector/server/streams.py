@@ -9,7 +9,7 @@ from starlette.types import Receive
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from collector.server.credentials import Credential
-from collector.server.endpoints import NO_TOKEN
+from collector.server.endpoints import authorise
 from collector.server.replies import Refusal
 from collector.server.service import Service
 
@@ -19,9 +19,7 @@ POLICY_VIOLATION = 1008
 
 
 def admit(service: Service, secret: str, kinds: Collection[str]) -> Credential:
-    credential = service.identify(secret)
-    if credential is None or credential.kind not in kinds:
-        raise Refusal(401, NO_TOKEN)
+    credential = authorise(service, secret, kinds)
     if service.full:
         raise Refusal(503, "too many live connections are open. Close some.")
     return credential

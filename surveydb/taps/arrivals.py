@@ -3,18 +3,25 @@
 Where that is only a guess the scans are undated, and no tap takes them until a person dates them.
 """
 
+import hashlib
 from typing import NamedTuple
 
 from msgspec import Struct
 
 from surveydb.connection import Connection, as_json
+from surveydb.records import Scan, is_uuid
 
 
-class Arrival(NamedTuple):
-    key: int
-    device: str
+class Arrival(Struct, gc=False):
+    """An uploaded scan, on its way into the survey."""
+
+    scan: Scan
     seen: float
     undated: bool
+    """Whether `seen` is only a guess."""
+    key: int = 0
+    fresh: bool = False
+    """Whether it has reached a server of this survey for the first time."""
 
 
 class DeviceHistory(NamedTuple):
@@ -36,22 +43,46 @@ class Undated(Struct):
     """From the first to the last."""
 
 
-def mark_seen(file: Connection, arrivals: list[Arrival]) -> set[int]:
-    """Store the time of each scan that has none yet, and return their keys.
+def rename_reused_ids(file: Connection, scans: list[Scan]) -> None:
+    """A device that names no boot may count from 1 again after a restart. So a scan with a known
+    id but other readings is another scan, and a hash of those readings is added to its id."""
+    scans = [scan for scan in scans if not is_uuid(scan.id)]
+    rows = file.rows(
+        """SELECT uid, device, boot, lower(bssid), rssi FROM json_each(?) CROSS JOIN scans
+        ON uid = json_extract(value, '$[0]') AND device = json_extract(value, '$[1]')
+        LEFT JOIN readings ON scan = scans.id LEFT JOIN aps ON aps.id = ap""",
+        as_json({(scan.id, scan.device) for scan in scans}),
+    )
+    known: dict[tuple[str | None, ...], set[tuple[str, int]]] = {}
+    for uid, device, boot, bssid, rssi in rows:
+        known.setdefault((uid, device, boot), set()).update([(bssid, round(rssi))] if rssi else [])
+    for scan in scans:
+        heard = {(reading.bssid.lower(), round(reading.rssi)) for reading in scan.readings}
+        if heard != known.setdefault((scan.id, scan.device, scan.boot), heard):
+            digest = hashlib.sha256(repr(sorted(heard)).encode()).hexdigest()
+            scan.id = f"{scan.id:.200}-{digest[:16]}"
+
+
+def mark_seen(file: Connection, arrivals: list[Arrival]) -> None:
+    """Store the time of each scan that has none yet, and mark those as fresh.
 
     They need not be new to the file: an agent on the server's machine may write to the same one,
-    without its token's name in `device`.
+    without its token's name in `device`. Nobody is asked to date a scan that came with its label.
     """
     rows = file.rows(
-        """UPDATE scans SET seen = moment, dating = iif(undated, 'open', NULL), device =
-            iif(visit IS NULL AND substr(sender, instr(sender, '/') + 1) = device, sender, device)
+        """UPDATE scans SET seen = moment,
+            dating = iif(undated, iif(visit IS NULL, 'open', 'left'), NULL),
+            device = iif(
+                visit IS NULL AND substr(sender, instr(sender, '/') + 1) = device, sender, device)
         FROM (SELECT json_extract(value, '$[0]') AS sent, json_extract(value, '$[1]') AS sender,
             json_extract(value, '$[2]') AS moment, json_extract(value, '$[3]') AS undated
             FROM json_each(?))
         WHERE id = sent AND seen IS NULL RETURNING id""",
-        as_json(arrivals),
+        as_json([(each.key, each.scan.device, each.seen, each.undated) for each in arrivals]),
     )
-    return {key for (key,) in rows}
+    first = {arrival.key: arrival for arrival in reversed(arrivals)}
+    for (key,) in rows:
+        first[key].fresh = True
 
 
 def histories(file: Connection) -> list[DeviceHistory]:
@@ -78,7 +109,8 @@ def date_scans(file: Connection, device: str, boot: str | None, start: float | N
     If it has none, the scans that were dated in this way before are dated anew. Return whether
     there were any. The device's taps must then be labelled again.
     """
-    which = "device = ?1 AND boot IS ?2 AND seen NOT NULL AND dating "
+    which = """device = ?1 AND boot IS ?2 AND seen NOT NULL
+        AND NOT EXISTS (SELECT 1 FROM visits WHERE visits.id = visit AND tap IS NULL) AND dating """
     is_open = file.value(f"SELECT 1 FROM scans WHERE {which} = 'open' LIMIT 1", device, boot)
     which += "= 'open'" if is_open else "NOT NULL"
     clock = "coalesce(monotonic, time, seen)"

@@ -15,6 +15,7 @@ from surveydb.connection import IN_LIST, as_json
 from surveydb.errors import UserError
 from surveydb.records import Point, Waypoint, new_id
 from surveydb.survey import Survey
+from surveydb.taps.arrivals import Arrival
 
 AGENT_GAP_S, PHONE_GAP_S = 15.0, 150.0
 """A longer silence ends a tap at a point, as the surveyor may have left. Android allows four
@@ -36,7 +37,9 @@ class Tap(NamedTuple):
     """None for a walk."""
     marks: list[Waypoint]
     settled: float | None = None
+    """Scans taken after this change nothing."""
     broken: bool = False
+    """Whether a gap in the scans ended it."""
 
 
 class Progress(NamedTuple):
@@ -72,11 +75,10 @@ class Taps:
         """Make or change a tap: a visit to `point`, or else a walk."""
         with self._file.transaction():
             known = self._select("uid = ?", tap.id)
-            if known and (known[0].device, not known[0].samples) != (tap.device, not point):
+            same = known and (known[0].device, not known[0].samples) == (tap.device, not point)
+            if not same and (known or self._places.visits_called(tap.id)):
                 raise UserError(f"{tap.id} is the id of another visit. Make a new id.")
             if not known:
-                if self._places.visits_called(tap.id):
-                    raise UserError(f"{tap.id} is the id of another visit. Make a new id.")
                 self._places.add_visits([(tap.id, tap.device, point)], tap.id)
             # Only now may a missing floor be an error: uploads must not fail.
             self._places.extend_walk(self._file.value(_VISITS, tap.id), tap.marks)
@@ -113,14 +115,17 @@ class Taps:
     def walks(self) -> list[Tap]:
         return self._select("samples IS NULL")
 
-    def label(self, spans: dict[str, tuple[float, float]]) -> bool:
-        """Label the scans that have arrived for these devices and spans of time, if any tap
-        wants them. Return whether one did."""
+    def label(self, arrivals: list[Arrival]) -> bool:
+        """Label scans that have just arrived, if any tap wants them. Return whether one did."""
+        times: dict[str | None, list[float]] = {}
+        for arrival in arrivals:
+            times.setdefault(arrival.scan.device, []).append(arrival.seen)
         sql = f"SELECT DISTINCT device FROM taps WHERE device {IN_LIST}"
         changed = False
-        for (device,) in self._file.rows(sql, as_json(list(spans))):
-            for tap in self._around(device, *spans[device]):
-                if tap.settled is None or tap.settled >= spans[device][0]:
+        for (device,) in self._file.rows(sql, as_json(list(times))):
+            first, last = min(times[device]), max(times[device])
+            for tap in self._around(device, first, last):
+                if tap.settled is None or tap.settled >= first:
                     changed |= self._label(tap)
         return changed
 

@@ -171,7 +171,7 @@ def test_the_news_comes_by_websocket_and_as_events_and_holds_up_no_stop(tmp_path
             assert json.loads(live.recv(60))["type"] == "map"
         assert owner.get("/api/live?algorithms=guess").status_code == 400
         with Client(owner.url, owner.secret("pi")) as device:
-            assert device.get("/api/live").status_code == 401
+            assert device.get("/api/live").status_code == 403
         watcher = Client(owner.url)
         answer = watcher.send(watcher.build_request("GET", "/api/live"), stream=True)
         assert answer.headers["content-type"].startswith("text/event-stream")

@@ -45,7 +45,7 @@ def test_each_secret_opens_only_its_own_routes(mapped, kind):
             assert refused == (path not in allowed), path
     offer = {"subprotocols": [f"token.{secret}"], "proxy": None}
     with (
-        pytest.raises(InvalidStatus, match="401"),
+        pytest.raises(InvalidStatus, match="403" if kind else "401"),
         connect(mapped.socket_url("/api/live"), **offer),
     ):
         pass

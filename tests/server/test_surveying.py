@@ -10,6 +10,7 @@ from PIL import Image
 
 from surveydb.records import Point, Waypoint
 from surveydb.survey import Survey
+from surveydb.taps.arrivals import Arrival
 from surveydb.taps.labelling import Tap, Taps
 from tests.server.helpers import HERE, scans_at, serving
 
@@ -162,9 +163,10 @@ def test_labels_do_not_depend_on_the_order_of_arrival(tmp_path_factory, order):
                 taps.put(Tap(f"stay-{event}", "pi", start, None, samples, []), point)
             else:
                 moments = range(4 * (event - 3), 4 * (event - 2))
-                survey.add([scans_at(id=str(at), time=at)[0] for at in moments])
+                scans = [scans_at(id=str(at), time=at)[0] for at in moments]
+                survey.add(scans)
                 survey.file.rows("UPDATE scans SET seen = time")
-                taps.label({"pi": (moments[0], moments[-1])})
+                taps.label([Arrival(scan, scan.time, False) for scan in scans])
         labels = {int(scan.id): scan.point for scan in survey.scans() if scan.point}
     assert labels == dict.fromkeys([2, 3, 4, 10, 11], HERE) | dict.fromkeys([7, 8, 9], THERE)
 

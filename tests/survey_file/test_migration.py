@@ -12,7 +12,7 @@ import pytest
 from surveydb.records import Point, Reading, Scan
 from surveydb.sending import edits_after, load_cursor
 from surveydb.survey import Survey
-from surveydb.taps.clocks import ClockTable
+from surveydb.taps.clocks import compare_clocks
 from surveydb.taps.labelling import Taps
 
 RELEASED = Path(__file__).parents[1] / "released/format-1/survey.db"
@@ -64,9 +64,8 @@ def test_a_migrated_survey_has_the_schema_of_a_new_one_and_all_its_rows(old, tmp
         assert survey.file.last_key() == 950
         assert Taps(survey).progress("tapped-walk").scans == 2
         names = [("pi", "boot"), ("", "other"), ("", "tapped-walk")]
-        assert ClockTable(survey.file).behind(names) == dict(
-            zip(names, [(5, 6), (7, 8), (9, 10)], strict=True)
-        )
+        assert compare_clocks(survey.file, [], names) == dict(zip(names, [5, 7, 9], strict=True))
+        assert survey.file.rows("SELECT measured FROM clocks ORDER BY 1") == [(6,), (8,), (10,)]
         assert load_cursor(survey, "server").scan == 12
         assert len(edits_after(survey, 0, 10)[0]) == 2
         last = next(s for s in survey.scans() if s.point and not s.waypoints)

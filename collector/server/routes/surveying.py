@@ -19,7 +19,7 @@ from surveydb.records import Point, Seconds, Text, Waypoint
 from surveydb.site import Georeference, Room, Site
 from surveydb.survey import Survey
 from surveydb.taps.arrivals import Undated, date_scans, undated
-from surveydb.taps.clocks import ClockTable
+from surveydb.taps.clocks import compare_clocks
 from surveydb.taps.labelling import Progress, Tap, Taps
 
 MAX_DELAY_S = 366 * 86_400
@@ -140,7 +140,7 @@ async def put_visit(call: Call, id: VisitId, body: VisitWish) -> Visit:
         raise UserError("a time is over a year from `now`. Give them all in seconds of one clock.")
 
     def tap(survey: Survey) -> Progress:
-        behind = ClockTable(survey.file).compare([(("", id), body.now, arrived)])["", id]
+        behind = compare_clocks(survey.file, [(("", id), body.now, arrived)])["", id]
         moments = {round(mark.monotonic + behind, 2): mark for mark in body.waypoints}
         marks = [replace(moments[moment], monotonic=moment) for moment in sorted(moments)]
         end = None if body.end is None else body.end + behind

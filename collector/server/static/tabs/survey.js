@@ -56,7 +56,7 @@ export const surveyTab = {
     if (isRunning()) return state.visit.sent.point ? staying() : walking();
     if (selectedPoint()) return pointPanel(selectedPoint());
     if (selectedWalk()) return walkPanel(selectedWalk());
-    if (!surveyor() && state.devices.length) return whichDevice();
+    if (!surveyor() && state.devices.length) return [whichDevice(), undatedNotes()];
     return [surveyor() ? ready() : noDevice(), undatedNotes(), lists()];
   },
 
