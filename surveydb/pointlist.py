@@ -34,7 +34,7 @@ def _points(text: str, frame: Frame) -> list[Point]:
     header = Header.find(text)
     if header.numbered or not header.names:
         raise UserError("there is no header. Add a row of column names, such as point,x,y.")
-    place = PointReader(header, header.roles(), frame)
+    place = PointReader(header, header.roles, frame)
     if place.in_degrees and frame.georeference is None:
         raise UserError(_IN_DEGREES)
     points = []

@@ -17,7 +17,7 @@ from surveydb.errors import UserError
 from surveydb.records import MAX_FLOOR, Point
 from surveydb.site import Georeference
 from surveydb.tables import cells
-from surveydb.tables.columns import METRES, ROLES
+from surveydb.tables.columns import METRES, ROLES, role_of
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -25,9 +25,8 @@ F = TypeVar("F", bound=Callable[..., Any])
 def _columns(pairs: tuple[str, ...]) -> dict[str, str]:
     columns: dict[str, str] = {}
     for pair in pairs:
-        role, _, name = pair.partition("=")
-        role = role.strip().lower()
-        role = next((known for known, names in ROLES.items() if role in names.split()), "")
+        word, _, name = pair.partition("=")
+        role = role_of(word)
         if not (role and name):
             raise ValueError(f"Write ROLE=NAME, where ROLE is one of {', '.join(ROLES)}.")
         if columns.setdefault(role, name) != name or [*columns.values()].count(name) > 1:
@@ -141,7 +140,10 @@ def input_options(command: F) -> F:
         context = click.get_current_context()
         reading.positions = context.command.name != "locate"
         paths = _arguments(context)
-        check_options(paths, list(filter(is_map, paths)), reading)
+        if files := [path for path in paths if not is_map(path)]:
+            check_options(files, reading)
+        elif paths and reading != Options():
+            raise UserError(f"{paths[0]} is a map. Leave out the options for reading files.")
         with gathering_remarks() as remarks:
             try:
                 return command(*args, reading=reading, **given)

@@ -57,10 +57,8 @@ class Find3Dump(Reader):
             # The reply of /api/v1/data has the scans in a list.
             for item in value["data"] if _is_reply(value) else [value]:
                 scan = to_scan(item, where)
-                others = sum(
-                    len(heard or ()) for kind, heard in item["s"].items() if kind != "wifi"
-                )
-                self.skipped["readings that are not Wi-Fi"] += others
+                others = (heard or () for kind, heard in item["s"].items() if kind != "wifi")
+                self.skipped["readings that are not Wi-Fi"] += sum(map(len, others))
                 yield scan
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from hashlib import blake2b
+from itertools import groupby, islice
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from collector.formats.files import InputFile
 from collector.formats.options import Options
 from collector.formats.records import checked_scan, ssid_of
 from collector.scans.table import Scans
+from surveydb.errors import UserError
 from surveydb.motion import Samples, Sensor
 from surveydb.records import MAX_READINGS, Scan, Waypoint
 from surveydb.site import Site
@@ -42,9 +44,8 @@ class SensorLog(Reader):
         super().__init__(file, options)
         facts = dict(re.findall(r"(?m)^%\s*(Manufacturer|Model):[ \t]*(\S.{0,99})", file.head))
         self._device = " ".join(map(str.strip, facts.values())) or None
-        self._boot = blake2b(
-            file.magic, digest_size=16
-        ).hexdigest()  # Each log's clock starts at 0.
+        self._boot = blake2b(file.magic, digest_size=16).hexdigest()
+        """Each log's clock starts at 0, as if the phone had just booted."""
         self._marks = list(self._positions())
         self.in_degrees = bool(self._marks)
 
@@ -87,8 +88,9 @@ class SensorLog(Reader):
     def _scans(self) -> Iterator[Scan]:
         waypoints = self._waypoints()
         last_heard: dict[str, tuple[str, str]] = {}
-        for (number, first), *others in self._lists():
-            listed = [first, *(fields for _, fields in others)]
+        for time, lines in groupby(self._readings(), lambda fields: fields[0]):
+            if len(listed := list(islice(lines, MAX_READINGS + 1))) > MAX_READINGS:
+                raise UserError(f"a scan lists more than the limit of {MAX_READINGS:,} APs.")
             newest = max(float(fields[1]) for fields in listed)
             readings = []
             for _, seen, ssid, bssid, frequency, rssi in listed:
@@ -97,32 +99,22 @@ class SensorLog(Reader):
                     continue
                 last_heard[bssid] = seen, rssi
                 age = round(newest - float(seen), 3) if float(seen) else None
-                about = {
-                    "frequency": int(frequency or 0) or None,
-                    "age": age,
-                    "ssid": ssid_of(ssid),
-                }
-                readings.append({"bssid": bssid, "rssi": rssi, **about})
-            clock = {"boot": self._boot, "monotonic": first[0]}
-            scan = checked_scan(f"line {number}", readings, device=self._device, **clock)
+                about = {"frequency": int(frequency or 0) or None, "ssid": ssid_of(ssid)}
+                readings.append({"bssid": bssid, "rssi": rssi, "age": age, **about})
+            facts = {"device": self._device, "boot": self._boot, "monotonic": time}
+            scan = checked_scan(f"the list at {time} s", readings, **facts)
             if waypoints:
                 scan.visit = f"walk-{self._boot}"
                 place_on_walk(scan, waypoints)
             yield scan
 
-    def _lists(self) -> Iterator[list[tuple[int, tuple[str, ...]]]]:
-        """The numbers and fields of the lines of each scan, which share the app's time."""
-        listed: list[tuple[int, tuple[str, ...]]] = []
+    def _readings(self) -> Iterator[tuple[str, ...]]:
+        """The fields of each line. Those of one scan share the first, the app's time."""
         for number, line in self._lines("WIFI;"):
-            if not (match := _WIFI.fullmatch(line)):
+            if match := _WIFI.fullmatch(line):
+                yield match.groups()
+            else:
                 self.bad_line(f"line {number} is not a whole reading. Correct it.")
-                continue
-            if listed and (listed[0][1][0] != match[1] or len(listed) > MAX_READINGS):
-                yield listed
-                listed = []
-            listed.append((number, match.groups()))
-        if listed:
-            yield listed
 
     def samples(self) -> Iterator[Samples]:
         waiting: dict[Sensor, list[list[float]]] = {}

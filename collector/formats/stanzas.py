@@ -8,7 +8,7 @@ from collector.formats.base import Reader, chunked
 from collector.formats.files import InputFile
 from collector.formats.options import Options
 from collector.formats.records import checked_scan
-from collector.formats.tables.levels import QUALITIES
+from collector.formats.tables.levels import level_of
 from collector.scans.table import Scans
 from surveydb.channels import frequency_of
 from surveydb.errors import UserError
@@ -101,8 +101,8 @@ class Stanzas(Reader):
                 yield _scan(list(listed.values()))
                 listed = {}
             if "quality" in entry and "rssi" not in entry:
-                step, zero = QUALITIES[scale := self.options.quality or self._tool.quality]
-                entry["rssi"] = round(zero + step * int(entry["quality"]), 1)
+                scale = self.options.quality or self._tool.quality
+                entry["rssi"] = level_of(int(entry["quality"]), scale)
                 self.note(f"levels are made from qualities, as by --quality {scale}")
             if "rssi" not in entry:
                 self.skipped["APs without a signal in dBm"] += 1

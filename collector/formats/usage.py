@@ -22,8 +22,8 @@ _NEEDS = {
 _LABELS = ("floor", "building", "point")
 
 
-def check_options(paths: list[str], maps: list[str], options: Options) -> None:
-    """`maps` are those of `paths` that hold no scans. Pipes can be read only once, and pass."""
+def check_options(paths: list[str], options: Options) -> None:
+    """`paths` are those of scans, not of maps. Pipes can be read only once, and pass."""
     labels = [field for field in _LABELS if getattr(options, field) is not None]
     if labels and not options.positions:
         raise UserError(
@@ -32,10 +32,8 @@ def check_options(paths: list[str], maps: list[str], options: Options) -> None:
     given = [field for field in _NEEDS if getattr(options, field)]
     if not (given or labels or options.columns or options.ignore):
         return
-    if maps and maps == paths:
-        raise UserError(f"{maps[0]} is a map. Leave out the options for reading files.")
     sources = []
-    for path in (Path(path) for path in paths if path not in maps):
+    for path in map(Path, paths):
         if not (path.is_file() or path.is_dir() or str(path) == "-"):
             return
         try:

@@ -9,7 +9,7 @@ from collector.formats.base import Reader, chunked
 from collector.formats.files import InputFile
 from collector.formats.folders import WHEREAMI_QUERY
 from collector.formats.records import checked_scan, json_values, ssid_of
-from collector.formats.tables.levels import QUALITIES
+from collector.formats.tables.levels import level_of
 from collector.scans.table import Scans
 from surveydb.errors import UserError
 from surveydb.records import Scan
@@ -31,7 +31,6 @@ class Whereami(Reader):
         return chunked(self._scans())
 
     def _scans(self) -> Iterator[Scan]:
-        step, zero = QUALITIES[self.options.quality or "percent"]
         if not self.options.quality:
             self.note("quality is taken for 2 × (dBm + 100); from Linux, give --quality")
         place = re.sub(r"(?i)(\.txt)?(\.gz)?$", "", self.file.path.name)
@@ -47,6 +46,6 @@ class Whereami(Reader):
                     self.skipped["APs without a quality"] += 1
                     continue
                 ssid, _, bssid = key.rpartition(" ")
-                rssi = round(zero + step * quality, 1)
+                rssi = level_of(quality, self.options.quality or "percent")
                 readings.append({"ssid": ssid_of(ssid), "bssid": bssid, "rssi": rssi})
             yield checked_scan(where, readings, point=point)

@@ -33,6 +33,8 @@ ROLES = {
     "boot": "boot",
     "monotonic": "monotonic",
     "frequencies": "frequencies",
+    "odom_x": "odomx odometryx",
+    "odom_y": "odomy odometryy",
 }
 """The names of each kind of column, in order of preference, without case, spaces or unit."""
 
@@ -74,7 +76,12 @@ def split_unit(name: str) -> tuple[str, str | None]:
     return re.sub(r"[\W_]", "", name), unit
 
 
-def role_of(name: str) -> tuple[str, int] | None:
+def role_of(name: str) -> str | None:
+    return claim[0] if (claim := ranked_role(name)) else None
+
+
+@lru_cache(maxsize=4096)
+def ranked_role(name: str) -> tuple[str, int] | None:
     """The role of a column, and the rank of this name among the role's.
 
     A path such as ``pose.x`` or ``wlan.bssid`` has the role of its last part.
@@ -85,7 +92,7 @@ def role_of(name: str) -> tuple[str, int] | None:
     if known := _ROLE_OF.get(plain):
         return known[0], known[1] + _LAST * (unit == "%")
     parent, _, last = name.rpartition(".")
-    if not (parent and (known := role_of(last))):
+    if not (parent and (known := ranked_role(last))):
         return None
     vague = known[0] in ("x", "y", "z") or last.lower() in ("name", "level")
     return None if vague and not PLACE_WORD.search(parent) else (known[0], known[1] + _LAST)

@@ -8,7 +8,7 @@ from functools import cached_property
 
 from surveydb.errors import UserError
 from surveydb.tables.cells import decimal_mark, is_number, shown
-from surveydb.tables.columns import evident_ap, role_of, split_unit, unit_of
+from surveydb.tables.columns import evident_ap, ranked_role, role_of, split_unit, unit_of
 from surveydb.tables.rows import Row, split_rows
 from surveydb.text import is_mac
 
@@ -154,6 +154,7 @@ class Header:
         """A column's cells in the first whole rows."""
         return [row[column] for row in self.sample if len(row) >= len(self.names) and any(row)]
 
+    @cached_property
     def roles(self) -> dict[str, int]:
         """The column of each role. Of two candidates, the one with the plainer name has it."""
         if len(self.names) > MAX_COLUMNS:
@@ -163,7 +164,7 @@ class Header:
         taken = self.ignored.union(*claims.values())
         ranked: dict[tuple[str, int], list[int]] = {}
         for column, name in enumerate(self.names):
-            if column not in taken and (claim := role_of(name)):
+            if column not in taken and (claim := ranked_role(name)):
                 ranked.setdefault(claim, []).append(column)
         for (role, _), columns in sorted(ranked.items()):
             if role == "time":  # Of a clock time and a counter, the first says more.
@@ -212,7 +213,7 @@ class Header:
         The extra cells could as well be parts of the place, unless the BSSID or the level stands
         between the two and so shows which has grown.
         """
-        roles, width = self._roles, len(self.names)
+        roles, width = self.roles, len(self.names)
         if "ssid" not in roles or "ap" not in roles:
             return cells
         start, ap, level = roles["ssid"], roles["ap"], roles.get("rssi", -1)
@@ -225,10 +226,6 @@ class Header:
         shifted = any(cells[width:]) or not is_mac(cells[ap])
         sound = len(ssid) <= _SSID_BYTES and not _ADDRESS.search(ssid) and is_mac(joined[ap])
         return joined if clear and shifted and sound else cells
-
-    @cached_property
-    def _roles(self) -> dict[str, int]:
-        return self.roles()
 
 
 def _is_data(cells: list[str]) -> bool:

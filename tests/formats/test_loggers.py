@@ -7,7 +7,7 @@ import pytest
 
 from collector.maps.radiomap import RadioMap
 from surveydb.errors import UserError
-from surveydb.records import Point
+from surveydb.records import Odometry, Point
 from tests.formats.helpers import A, B, levels
 
 C = "02:00:00:00:00:0c"
@@ -117,6 +117,18 @@ def test_the_address_of_a_device_is_no_reading(read):
     assert (scan.device, scan.point, levels(scan)) == (C, Point(None, -12, 3), {A: -50})
 
 
+@pytest.mark.parametrize("aps", ["AP1\n{}", "ap,rssi\n{}AP1,"])
+def test_odometry_is_no_place_and_no_level(read, aps):
+    (scan,) = read("odom_x,odom_y," + aps.format("-30.5,-40,") + "-60\n")
+    assert (scan.odometry, scan.point, levels(scan)) == (Odometry(-30.5, -40), None, {"AP1": -60})
+
+
+def test_scans_of_an_export_that_share_a_short_id_stay_apart(read):
+    rows = "1,,p,,,5,a,-50\n1,,q,,,5,a,-51\n1,,q,,,6,a,-52\n"
+    scans = read("scan,visit,device,boot,monotonic,time,ap,rssi\n" + rows)
+    assert [(scan.id, levels(scan)) for scan in scans] == [("1", {"a": -50 - n}) for n in range(3)]
+
+
 def test_advice_names_both_axes_and_the_order_of_dates(run):
     rows = "".join(f"{n},1,03/04/2024 10:0{n},-60\n" for n in range(4))
     Path("a.csv").write_text("PosA,PosB,when,AP1\n" + rows)
@@ -131,10 +143,9 @@ def site_map():
     RadioMap.build("a.csv", prepare=()).save("site.map")
 
 
-@pytest.mark.parametrize("command", ["build -o other.map", "info"])
+@pytest.mark.parametrize("command", ["build -o other.map --units ft", "info --device cart"])
 def test_options_for_reading_are_refused_for_a_map(run, site_map, command):
-    said = run(*command.split(), "site.map", "--units", "ft", status=1).stderr
-    assert "site.map is a map" in said
+    assert "site.map is a map" in run(*command.split(), "site.map", status=1).stderr
 
 
 def test_workers_pass_on_what_they_left_out(run, site_map):

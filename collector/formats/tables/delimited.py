@@ -38,9 +38,8 @@ class Delimited(Table):
         return header
 
     def text(self) -> AbstractContextManager[TextIO]:
-        return self.file.text(
-            "surrogateescape"
-        )  # A stray byte matters only in a cell that is used.
+        """A stray byte matters only in a cell that is used."""
+        return self.file.text("surrogateescape")
 
     def blocks(self, reject: Reject) -> Iterator[Block]:
         header = self.text_header

@@ -14,6 +14,7 @@ import numpy as np
 
 from collector.arrays import Array, Floats, Ints, numbered
 from surveydb.records import MAX_READINGS, Scan
+from surveydb.visits import UNIQUE_LENGTH
 
 SCAN_S = 10.0
 """No scan takes longer than this."""
@@ -83,8 +84,9 @@ class Grouper:
 
     def pieces(self, run: Run) -> list[Piece]:
         name, head, aps, readings = run
-        if head.id:
-            return [(hash(head.id), len(aps), head)]
+        if head.id:  # Scans from several devices or files may share a short one, such as 1.
+            whose = head.id if len(head.id) >= UNIQUE_LENGTH else _encode(head)
+            return [(hash(whose), len(aps), head)]
         time = None if self._pause or (name and self._by_name) else head.time
         # As bytes, since Python gives -1 and -2 one hash, which would join two places.
         key = hash(_encode((name, head.device, head.point, time, head.visit)))

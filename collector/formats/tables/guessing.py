@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from itertools import pairwise
 
 from collector.formats.options import Options
@@ -26,6 +25,7 @@ _AXIS = re.compile(r"(?<![a-z])(?:[xyz]|lat|lon|latitude|longitude)(?![a-z0-9])"
 _SENDER = re.compile(r"(?i)(?<![a-z])(?:source|src|transmitter|ta|sa)(?![a-z])")
 WITH_VENDOR = re.compile(r"\w[\w&.-]*_(?:[0-9a-f]{2}:){2}[0-9a-f]{2}")
 """An address whose first half Wireshark has replaced with its maker's name."""
+_FRACTION = re.compile(r"[.,]0*[1-9]\d*$")
 _TIME = re.compile(r"\d{9,19}(?:\.\d+)?|.{0,24}\d:\d\d.{0,24}|\d{4}-\d\d-\d\d")
 
 
@@ -63,41 +63,27 @@ def level_columns(header: Header, roles: dict[str, int], level: LevelReader) -> 
     """Those without a role that hold levels. Android's word for one is also a word for floor."""
     columns = [
         at
-        for at in free_columns(header, roles)
-        if not header.names[at] or _may_be_rssi(header.names[at])
+        for at in [*free_columns(header, roles), *([roles["floor"]] if "floor" in roles else [])]
+        if not (name := header.names[at]) or could_be_ap(name) or role_of(name) in ("rssi", "floor")
+        if level.are_levels(filter(None, header.values(at)))
     ]
-    if "floor" in roles:
-        columns.append(roles["floor"])
-    columns = [at for at in columns if level.are_levels(filter(None, header.values(at)))]
-    if header.numbered:  # Beside whole levels, fractions are more likely to be coordinates.
-        whole = [at for at in columns if _are_whole(header.values(at), level)]
-        return whole if 2 * len(whole) >= len(columns) else columns
-    return columns
-
-
-def _are_whole(texts: list[str], level: LevelReader) -> bool:
-    with suppress(ValueError):
-        return not any(level.number(text) % 1 > 0 for text in texts if cells.is_number(text))
-    return False
-
-
-def _may_be_rssi(name: str) -> bool:
-    return could_be_ap(name) or (role_of(name) or "?")[0] in ("rssi", "floor")
+    # With no names, fractions beside whole levels are more likely to be coordinates.
+    whole = [at for at in columns if not any(map(_FRACTION.search, header.values(at)))]
+    return whole if header.numbered and 2 * len(whole) >= len(columns) else columns
 
 
 def quality_columns(header: Header, roles: dict[str, int]) -> list[int]:
     """Those without a role whose values are percentages, or could be and are no channels."""
 
     def is_quality(values: list[str]) -> bool:
-        if not mostly(re.compile(r"(\d\d?|100) ?%?").fullmatch, values):
-            return False
-        numbers = map(int, filter(str.isdecimal, values))
-        return "%" in "".join(values) or not all(map(_is_channel, numbers))
+        in_range = mostly(re.compile(r"(\d\d?|100) ?%?").fullmatch, values)
+        return in_range and not all(map(_is_channel, filter(None, values)))
 
     return [at for at in free_columns(header, roles) if is_quality(header.values(at))]
 
 
-def _is_channel(number: int) -> bool:
+def _is_channel(cell: str) -> bool:
+    number = int(cell) if cell.isdecimal() and len(cell) < 4 else 0
     return bool(frequency_of(number)) and (number <= 14 or number % 4 == (number > 144))
 
 
@@ -115,9 +101,7 @@ def reading_roles(header: Header, roles: dict[str, int]) -> dict[str, int]:
         if len(set(values)) > 1 and belongs_to_ap(header, roles["ap"], at):
             if mostly(re.compile(r"[256]\d{3}( ?MHz)?").fullmatch, values):
                 found.setdefault("frequency", at)
-            elif all(
-                value.isdecimal() and len(value) < 4 and _is_channel(int(value)) for value in values
-            ):
+            elif all(map(_is_channel, values)):
                 if min(at, roles["rssi"]) > 0 and at > min(roles["ap"], roles["rssi"]):
                     found.setdefault("channel", at)
             elif abs(at - roles["ap"]) == 1 and mostly(re.compile(r"[^\W\d]").search, values):
@@ -144,11 +128,9 @@ def guess_roles(header: Header, roles: dict[str, int], columns: list[int]) -> di
         elif not counts_rows or PLACE_WORD.search(header.names[at]):
             (numbers if mostly(cells.is_number, values) else words).append(at)
     if len(numbers) > 1:
-        guess |= dict(zip(("x", "y"), numbers, strict=False))
-        if len(numbers) == 3 and all(
-            map(re.compile(r"-?\d\d?").fullmatch, header.values(numbers[2]))
-        ):
-            guess["floor"] = numbers[2]
+        small = all(re.fullmatch(r"-?\d\d?", value) for value in header.values(numbers[-1]))
+        axes = ["x", "y", "floor"] if len(numbers) == 3 and small else ["x", "y"]
+        guess |= dict(zip(axes, numbers, strict=False))
     elif words or numbers:
         guess["point"] = [*words, *numbers][0]
     return {role: at for role, at in guess.items() if role not in roles}

@@ -20,7 +20,7 @@ _START = re.compile(r'[{[]\s*["{[\]}]')
 _SPACE = re.compile(r"[\s,]*")
 _OF_SCANS = re.compile(r'(?i)(?:[0-9a-f]{2}[-:]){5}[0-9a-f]{2}|[:[,]\s*"?-\d{2,3}(?!\d|\.\d{3})')
 """An address or a level."""
-_OUR_KEYS = {"time", "point", "x", "y", "floor", "building", "zone", "name"}
+_OUR_ROLES = {"time", "point", "x", "y", "latitude", "floor", "building", "zone", "ap", "rssi"}
 
 
 def _is_ours(head: str) -> bool:
@@ -31,8 +31,7 @@ def _is_ours(head: str) -> bool:
     unnamed = "bssid" not in keys and re.search(r'"readings"\s*:\s*(?:\{|\[\s*[^\s\]])', head)
     if re.search(r'"(point|odometry)"\s*:\s*\{|"waypoints"', head) and not unnamed:
         return True
-    roles = {key: role[0] for key in keys if (role := role_of(key))}
-    others = {key for key, role in roles.items() if role in (*_OUR_KEYS, "latitude", "ap", "rssi")}
+    others = {key for key in keys if role_of(key) in _OUR_ROLES}
     return not (others - {"time", "bssid", "rssi"} or unnamed)
 
 

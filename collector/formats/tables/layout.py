@@ -17,13 +17,18 @@ from collector.formats.tables.levels import LevelReader, fillers, no_level
 from collector.formats.tables.times import TimeReader
 from collector.scans.table import Scans
 from surveydb.jsonform import convert_scan
-from surveydb.records import WEAKEST_DBM, Point, Scan
+from surveydb.records import MAX_METRES, WEAKEST_DBM, Odometry, Point, Scan
 from surveydb.tables import cells
 from surveydb.tables.header import Header
 from surveydb.tables.points import PointReader
 
 T = TypeVar("T")
 
+_OF_SCAN = (
+    *("device", "time", "date", "scan", "visit", "boot", "monotonic", "frequencies"),
+    *("odom_x", "odom_y"),
+)
+"""With those of the place, the roles whose cells are the same for all readings of a scan."""
 _UNIQUE_ID = re.compile(r"(?=.*[a-f])[0-9a-f-]{32,64}")
 """Ids of this form are kept. Others, such as 1, 2, 3, mean something only within their file."""
 _UNSIGNED = cells.UnclearError(
@@ -49,8 +54,7 @@ class Layout:
         self._fillers: set[float] | None = None
         self._finds_fillers = not (0 in options.unheard or quality)
         self._time: TimeReader | None = None
-        facts = ("device", "time", "date", "scan", "visit", "boot", "monotonic", "frequencies")
-        self.head_columns = self.place.columns + [roles[role] for role in facts if role in roles]
+        self.head_columns = self.place.columns + [roles[role] for role in _OF_SCAN if role in roles]
         self._is_ours = {"visit", "boot", "monotonic"} <= roles.keys()
         """Whether it is a long export of a survey, where every id is unique."""
         if self._is_ours:
@@ -146,6 +150,7 @@ class Layout:
 
     def heads(self, block: Block) -> list[Scan]:
         """A scan without readings for each row."""
+        travelled = zip(*(self.read(block, f"odom_{a}", self._metres) for a in "xy"), strict=True)
         return list(
             map(
                 Scan,
@@ -158,6 +163,8 @@ class Layout:
                 self.read(block, "frequencies", _frequencies),
                 self.points(block),
                 self.read(block, "visit", cells.text),
+                repeat(()),
+                (None if x is None or y is None else Odometry(x, y) for x, y in travelled),
             )
         )
 
@@ -179,6 +186,10 @@ class Layout:
 
     def _monotonic(self, cell: str) -> float | None:
         return bounded(cells.number(cell, self.header.decimal), -1e15, 1e15, "a time in seconds")
+
+    def _metres(self, cell: str) -> float | None:
+        metres = cells.number(cell, self.header.decimal)
+        return bounded(metres, -MAX_METRES, MAX_METRES, "a distance in metres")
 
     def note_unused(self, columns: list[int]) -> None:
         """Say which columns were left out, and how to use any that may be the missing place."""

@@ -23,6 +23,11 @@ _UNIT = re.compile(r"(?i)\s?(?:dbm?|%)$|\s?(?:dbm)?,\s?-\d.*")
 """A capture lists the level at each antenna after that of the whole."""
 
 
+def level_of(quality: float, scale: str) -> float:
+    step, zero = QUALITIES[scale]
+    return round(zero + step * quality, 1)
+
+
 class LevelReader:
     """Reads a cell as dBm, or as NaN for an AP that was not heard."""
 
@@ -39,10 +44,7 @@ class LevelReader:
         value = cells.number(_UNIT.sub("", cell), self._decimal)
         if value is None or value in self.unheard:
             return math.nan
-        if self._quality and 0 < value <= 100:
-            step, zero = QUALITIES[self._quality]
-            return round(zero + step * value, 1)
-        return value
+        return level_of(value, self._quality) if self._quality and 0 < value <= 100 else value
 
     def __call__(self, cell: str) -> float:
         if (value := self.number(cell)) < WEAKEST_DBM or value > 0:

@@ -4,6 +4,7 @@ import ast
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from itertools import chain, islice, pairwise, zip_longest
 from typing import Any
@@ -47,7 +48,7 @@ class Flat:
             sample += rows[: SAMPLE_ROWS - len(sample)]
             if len(names) > MAX_COLUMNS:
                 raise UserError(f"it has more than the limit of {MAX_COLUMNS:,} different keys.")
-        if "scan" in options.columns or any(_role(name) == "scan" for name in names):
+        if "scan" in options.columns or "scan" in map(role_of, names):
             names.pop(LIST, None)
         self._columns = {name: at for at, name in enumerate(names)}
         named = options.columns | ({"scan": LIST} if LIST in names else {})
@@ -93,7 +94,9 @@ class Flattener:
         """A list of readings is one scan, unless an AP comes again in it."""
         if not rows or LIST in rows[0]:
             return rows
-        name = next((n for n, cell in rows[0].items() if _role(n) == "ap" or is_address(cell)), "")
+        name = next(
+            (n for n, cell in rows[0].items() if role_of(n) == "ap" or is_address(cell)), ""
+        )
         if name and len({row.get(name) for row in rows}) == len(rows):
             self._lists += 1
             for row in rows:
@@ -117,10 +120,10 @@ class Flattener:
                 for row in rows:
                     row["key"] = key.rpartition(".")[2]
         # What stands around the readings says when they were heard, and they say what was heard.
-        shared = {name: cell for name, cell in shared.items() if _role(name) not in _OF_READING}
+        shared = {name: cell for name, cell in shared.items() if role_of(name) not in _OF_READING}
         rows = list(chain.from_iterable(groups.values()))
-        if any(_role(name) == "time" for name in shared) and len(_lists_of(rows)) == 1:
-            rows = [{n: cell for n, cell in row.items() if _role(n) != "time"} for row in rows]
+        if "time" in map(role_of, shared) and len({row.get(LIST) for row in rows} - {None}) == 1:
+            rows = [{n: cell for n, cell in row.items() if role_of(n) != "time"} for row in rows]
         return [shared | row for row in rows]
 
     def _gather(
@@ -146,41 +149,26 @@ class Flattener:
                 continue
             elif isinstance(item, list) and not isinstance(item[0], dict | list):
                 lists[key] = item
-            elif isinstance(item, dict) and not alike:
-                self._gather(item, f"{path}{key}.", shared, groups)
-            elif _has_readings(rows := self.rows(item)):
+            elif (alike or isinstance(item, list)) and _has_readings(rows := self.rows(item)):
                 groups[path + key] = rows
             elif isinstance(item, dict):
                 self._gather(item, f"{path}{key}.", shared, groups)
         scans = [list(filter(None, scan)) for scan in zip_longest(*by_ap)]
         if addresses := next((v for v in lists.values() if is_address(_text(v[0]))), None):
-            parallel = {
-                key: lists.pop(key) for key, v in [*lists.items()] if len(v) == len(addresses)
-            }
-            zipped = (
-                dict(zip(parallel, one, strict=True))
-                for one in zip(*parallel.values(), strict=True)
-            )
-            scans.append([row for item in zipped for row in self._of_object(item)])
+            # Lists as long as that of the addresses hold one member for each reading.
+            beside = {key: lists.pop(key) for key in [*lists] if len(lists[key]) == len(addresses)}
+            readings = ({key: beside[key][at] for key in beside} for at in range(len(addresses)))
+            scans.append([row for reading in readings for row in self._of_object(reading)])
         if scans:
             groups[path.removesuffix(".")] = [row for scan in scans for row in self._as_scan(scan)]
         for key, items in lists.items():
             if PLACE_WORD.search(path + key) and len(items) <= 3:
                 axes = (f"{path}{key}.{axis}" for axis in "xyz")
                 shared.update(zip(axes, map(_text, items), strict=False))
-            elif _role(key) == "rssi" or (
+            elif role_of(key) == "rssi" or (
                 could_be_ap(key) and mostly(_is_level, map(_text, items))
             ):
                 shared.update((f"AP{at:03}", _text(item)) for at, item in enumerate(items, 1))
-
-
-def _lists_of(rows: list[Record]) -> set[str | None]:
-    return {row.get(LIST) for row in rows} - {None}
-
-
-@lru_cache(maxsize=4096)
-def _role(name: str) -> str | None:
-    return (role_of(name) or [None])[0]
 
 
 @lru_cache(maxsize=2**14)
@@ -226,7 +214,7 @@ def _overlap(one: dict[Any, Any], other: dict[Any, Any]) -> bool:
 
 def _has_readings(rows: list[Record]) -> bool:
     return any(
-        _role(name) in ("ap", "rssi")
+        role_of(name) in ("ap", "rssi")
         or evident_ap(name)
         or is_address(cell)
         or (_LEVEL.fullmatch(cell) and could_be_ap(name) and not name.isdecimal())
@@ -238,11 +226,10 @@ def _has_readings(rows: list[Record]) -> bool:
 def _parsed(cell: str) -> Any:
     """A cell of JSON, of Python's spelling of it, or of addresses each followed by its level."""
     if cell.startswith(("[", "{")):
-        for parse in (json.loads, ast.literal_eval):
-            try:
-                return _with_lists(parse(cell))
-            except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-                continue
+        with suppress(ValueError, RecursionError):
+            return json.loads(cell)
+        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            return json.loads(json.dumps(ast.literal_eval(cell)))  # Tuples become lists.
     elif pairs := _PAIR.findall(cell):
         return dict(pairs)
     if cell.lower() not in cells.MISSING:
@@ -250,18 +237,10 @@ def _parsed(cell: str) -> Any:
     return None
 
 
-def _with_lists(value: Any) -> Any:
-    return [list(v) if type(v) is tuple else v for v in value] if type(value) is list else value
-
-
 def _holds_readings(cell: str) -> bool:
-    if not (cell.startswith(("[", "{")) or _PAIR.search(cell, 0, 100)):
-        return False
-    try:
-        rows = Flattener().rows({"list": _parsed(cell)})
-    except (ValueError, RecursionError):
-        return False
-    return cell in ("[]", "{}") or _has_readings(rows)
+    with suppress(ValueError, RecursionError):
+        return cell in ("[]", "{}") or _has_readings(Flattener().rows({"list": _parsed(cell)}))
+    return False
 
 
 def _pairs(row: Sequence[str]) -> list[int]:
@@ -277,14 +256,14 @@ def unpacked(
 
     Such a list is in one cell, or in pairs of cells: bssid1, rssi1, bssid2, rssi2.
     """
-    marked = {at for row in header.sample[:20] for at, cell in enumerate(row) if len(cell) > 8}
-    if len(header.names) < 2:  # Any text with an address and a level would pass.
+    if (width := len(header.names)) < 2:  # Any text with an address and a level would pass.
         return None
-    marked = marked.intersection(range(len(header.names))) - header.ignored
+    first = [row[:width] for row in header.sample[:20]]
+    long = {at for row in first for at, cell in enumerate(row) if len(cell) > 8} - header.ignored
     names = [name or f"column {at + 1}" for at, name in enumerate(header.names)]
-    listed = [names[at] for at in marked if mostly(_holds_readings, header.values(at))]
-    named = "ap" in options.columns or [*map(_role, names)].count("ap") == 1
-    paired = marked and not named and any(len(_pairs(row)) > 1 for row in header.sample[:20])
+    listed = [names[at] for at in long if mostly(_holds_readings, header.values(at))]
+    named = "ap" in options.columns or [*map(role_of, names)].count("ap") == 1
+    paired = long and not named and any(len(_pairs(row)) > 1 for row in first)
     if not (listed or paired):
         return None
 

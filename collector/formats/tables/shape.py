@@ -32,8 +32,11 @@ class Shape:
                 cells.check_decoded(name)
             except ValueError as error:
                 raise UserError(f"line {header.line}: {error}") from None
-        self.roles = header.roles()
-        if not self._has_ap_columns():
+        self.roles = header.roles.copy()
+        evident = sum(bool(evident_ap(name)) for name in header.names)
+        self._has_ap_columns = evident > 1 and "ap" not in self.options.columns
+        """If so, a column of BSSIDs only names the AP that the device was connected to."""
+        if not self._has_ap_columns:
             self._find_reading_columns()
         self._check_axes()
         if header.numbered and "ap" not in self.roles:
@@ -48,24 +51,15 @@ class Shape:
         rows = [row for row in header.sample if any(row)]
         width = len(header.names)
         fitting = sum(len(row) >= width and any(map(cells.is_number, row)) for row in rows)
-        if (
-            not width
-            or 4 * fitting < len(rows)
-            or not (
-                self._as_wide({}).has_aps
-                or guessing.level_columns(header, {}, self._level)
-                or guessing.address_columns(header, {})
-            )
+        if not (width and 4 * fitting >= len(rows)) or not (
+            self._as_wide({}).has_aps
+            or guessing.level_columns(header, {}, self._level)
+            or guessing.address_columns(header, {})
         ):
             raise NotASurveyError(
                 "it is in no format that is known. A table needs a header, such as x,y,AP1,AP2, "
                 "and levels in dBm, such as -61, or else --quality."
             )
-
-    def _has_ap_columns(self) -> bool:
-        """If so, a column of BSSIDs only names the AP that the device was connected to."""
-        evident = sum(bool(evident_ap(name)) for name in self.header.names)
-        return evident > 1 and "ap" not in self.options.columns
 
     def _find_reading_columns(self) -> None:
         """Tell the AP and the level of a long table by their values, where names fail."""
@@ -157,9 +151,8 @@ class Shape:
         if options.columns or options.ignore or options.point or self._bare_quality:
             return
         free = guessing.free_columns(header, self.roles)
-        guess = guessing.guess_roles(
-            header, self.roles, [at for at in free if header.names[at].isdecimal()]
-        )
+        unnamed = [at for at in free if header.names[at].isdecimal()]
+        guess = guessing.guess_roles(header, self.roles, unnamed)
         if guess and (options.positions or self.layout == LONG):
             widths = {len(row) for row in header.sample if any(row)} - {len(header.names)}
             skip = " --skip-bad-lines" * bool(widths and not options.skip_bad_lines)
@@ -177,13 +170,14 @@ class Shape:
 
     def _layout_name(self) -> str:
         header, roles = self.header, self.roles
-        if "ap" in roles and "rssi" in roles and not self._has_ap_columns():
+        by_reading = "ap" in roles and not self._has_ap_columns
+        if by_reading and "rssi" in roles:
             return LONG
         wide = self._as_wide(roles)
         placed = "x" in roles or "latitude" in roles
         if placed and not wide.has_aps and ("ap" in roles or guessing.id_columns(header, roles)):
             return AP_POSITIONS
-        if "ap" in roles and not self._has_ap_columns():
+        if by_reading:
             levels = guessing.level_columns(header, roles, self._level)
             qualities = [] if levels else guessing.quality_columns(header, roles)
             if not (levels or qualities):
@@ -191,11 +185,11 @@ class Shape:
                     "there is a column of APs, but none of their levels. Export it again with "
                     "the signal strength."
                 )
+            scale = " --quality percent" * bool(qualities and not self.quality)
             other = "; or, for a list of AP positions, --ignore its other numbers" * placed
             raise UserError(
                 "there is a column of APs, but which holds their levels is unclear. Give "
-                f"{self._choice('rssi', levels or qualities)}"
-                f"{', with --quality percent' * bool(qualities and not self.quality)}{other}."
+                f"{self._choice('rssi', levels or qualities, scale)}{other}."
             )
         if "rssi" in roles and not wide.has_aps:
             aps = guessing.address_columns(header, roles)
@@ -210,8 +204,8 @@ class Shape:
             )
         return WIDE
 
-    def _choice(self, role: str, columns: list[int]) -> str:
-        choices = (guessing.advice(self.header, {role: at}) for at in columns[:4])
+    def _choice(self, role: str, columns: list[int], also: str = "") -> str:
+        choices = (guessing.advice(self.header, {role: at}) + also for at in columns[:4])
         choice = " or ".join(choices) or f"--column {role}=NAME, for one of {self.header.listed()}"
         others = [at for at in guessing.free_columns(self.header, self.roles) if at not in columns]
         place = guessing.place_advice(self.header, self.roles, others, self.options)

@@ -2,7 +2,6 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
-from itertools import islice
 
 from collector.formats.base import NotASurveyError, Reader
 from collector.formats.files import InputFile
@@ -39,11 +38,9 @@ class Table(Reader):
         try:
             shape = Shape(self, self.header, self.bare_quality)
         except (UserError, NotASurveyError) as error:
-            absent = (
-                name for name in options.columns.values() if not self.header.columns_called(name)
-            )
-            if self.header.names and (name := next(absent, None)):  # That is the likelier cause.
-                raise type(error)(self.header.lacks(name)) from None
+            for name in options.columns.values():  # A mistyped one is the likelier cause.
+                if self.header.names and not self.header.columns_called(name):
+                    raise type(error)(self.header.lacks(name)) from None
             raise
         self.layout, self.roles, self._quality = shape.layout, shape.roles, shape.quality
         self.name = self.name or self.layout
@@ -79,8 +76,8 @@ class Table(Reader):
         blocks = self._blocks(layout.faults.reject)
         positions = layout.positions(blocks) if isinstance(layout, ApPositions) else {}
         while self.in_degrees and self.options.positions and not self.options.georeference:
-            if not (some := list(islice(blocks, 1))):
+            if (block := next(blocks, None)) is None:
                 break
-            layout.points(some[0])  # The first position becomes the origin.
+            layout.points(block)  # The first position becomes the origin.
         tie = self.options.georeference if self.in_degrees else None
         return Site(ap_positions=positions, georeference=tie)

@@ -37,11 +37,10 @@ class Wide(Layout):
         self._ids: list[str] = []
         self._ap_of = np.full(len(header.names), -1, np.int32)
         self._undecided = np.zeros(len(header.names), bool)
-        if tuple(header.names[: len(EXPORTED)]) == EXPORTED and not all(
-            all(row[len(EXPORTED) :]) for row in header.sample
-        ):
-            self.trust_levels()
         taken = set(roles.values())
+        gaps = (not cell and at not in taken for r in header.sample for at, cell in enumerate(r))
+        if tuple(header.names[: len(EXPORTED)]) == EXPORTED and any(gaps):
+            self.trust_levels()
         for column, name in enumerate(header.names):
             if column in header.ignored or column in taken:
                 continue

@@ -61,12 +61,9 @@ class Sheet(Table):
                 f"the sheets {', '.join(surveys)} all hold scans, perhaps of different floors. "
                 "Import each with --sheet NAME."
             )
-        listed = [
-            table.site().ap_positions for name, table in tables.items() if name not in surveys
-        ]
-        if len({ap for aps in listed for ap in aps}) < len(
-            {p for aps in listed for p in aps.items()}
-        ):
+        sites = (table.site() for name, table in tables.items() if name not in surveys)
+        positions = {pair for site in sites for pair in site.ap_positions.items()}
+        if len(dict(positions)) < len(positions):
             raise UserError(
                 f"the sheets {', '.join(tables)} give one AP different positions, as if each were "
                 "of another site. Choose one with --sheet NAME."
