@@ -42,16 +42,10 @@ def authorise(service: Service, secret: str, kinds: Collection[str]) -> Credenti
     return credential
 
 
-async def survey_id(service: Service) -> str:
-    if not service.editable:
-        return "none"
-    return str(await service.store.read(lambda survey: survey.file.note("id")))
-
-
-async def _check_survey(service: Service, request: Request) -> None:
+def _check_survey(service: Service, request: Request) -> None:
     """One address may serve several surveys in turn, while a page stays open."""
     meant = request.headers.get("wifiloc-survey")
-    if meant and meant != await survey_id(service):
+    if meant and meant != service.survey_id:
         raise Refusal(412, "this address now serves another survey. Reload the page.")
 
 
@@ -96,7 +90,7 @@ class Endpoint:
             sender = authorise(service, bearer(request), self.allow) if self.allow else _NOBODY
             call = Call(service, request, sender)
             if self.allow == OWNER_ONLY:
-                await _check_survey(service, request)
+                _check_survey(service, request)
             result = await self.handler(call, **await self._arguments(request))
         except UserError as error:
             return self.refuse(status_of(error), str(error))

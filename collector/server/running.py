@@ -61,8 +61,8 @@ class Settings:
             raise UserError("--keep removes stored scans, so it needs a survey file.")
         if self.port and self.port == self.http_port:
             raise UserError(
-                f"HTTPS and plain HTTP cannot share port {self.port}. Give HTTPS another, "
-                f"such as --port {8443 + (self.port == 8443)}."
+                f"HTTPS and plain HTTP cannot share port {self.port}. Give each its own, "
+                "as in --port 8443 --http-port 8000."
             )
 
     def map_path(self) -> Path:

@@ -42,6 +42,7 @@ class Service:
         self.credentials, self._keep_s = credentials, keep_s
         self._store = Store(survey) if survey else None
         self.name = (survey or map_path).name
+        self.survey_id = self._store.id if self._store else "none"
         self.maps = Maps(map_path, self._store, self._map_changed)
         self.devices = Devices()
         self._intake = (

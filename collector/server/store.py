@@ -24,7 +24,8 @@ class Store:
         self._writing = Survey(path, "create")
         file = self._writing.file
         with file.transaction():
-            file.set_note("id", file.note("id") or new_id())
+            self.id: str = file.note("id") or new_id()
+            file.set_note("id", self.id)
             self.run = begin_run(file)
         self.mark = current_mark(file, self.run)
         """Where the survey stood after the last job that wrote."""

@@ -23,6 +23,9 @@ scans in two minutes; its scans are those without a boot id."""
 
 _VISITS = "SELECT id FROM visits WHERE tap = ?"
 _DATED = "ifnull(dating, 'given') = 'given'"
+_HAS_SCANS = "EXISTS (SELECT 1 FROM visits JOIN scans ON visit = visits.id WHERE tap = taps.uid)"
+_HAS_UNDATED = """EXISTS (
+    SELECT 1 FROM scans INDEXED BY scans_in_doubt WHERE device = taps.device AND dating = 'open')"""
 _decode_marks = msgspec.json.Decoder(list[Waypoint]).decode
 
 
@@ -83,6 +86,7 @@ class Taps:
             # Only now may a missing floor be an error: uploads must not fail.
             self._places.extend_walk(self._file.value(_VISITS, tap.id), tap.marks)
             self.store(tap)
+            # From just before it, as the tap before may now end sooner or later.
             self.label_again(tap.device, min(each.start for each in [tap, *known]) - 1e-3)
 
     def label_again(self, device: str, since: float = -math.inf) -> None:
@@ -102,9 +106,7 @@ class Taps:
             f"""SELECT device, start, settled FROM taps WHERE device {IN_LIST} AND settled <= (
                 SELECT seen FROM scans WHERE device = taps.device AND seen NOT NULL AND {_DATED}
                 ORDER BY seen DESC LIMIT 1
-            ) AND EXISTS (
-                SELECT 1 FROM visits JOIN scans ON visit = visits.id WHERE tap = taps.uid
-            )""",
+            ) AND {_HAS_SCANS}""",
             as_json(devices),
         )
         spans: dict[str, list[tuple[float, float]]] = {}
@@ -198,10 +200,11 @@ class Taps:
         return keys
 
     def recent(self, count: int) -> list[Progress]:
-        """The last taps that were not undone, oldest first."""
+        """The last taps, and older ones that undated scans may fill. Oldest first; none undone."""
         kept = "NOT (SELECT dropped FROM visits WHERE tap = taps.uid)"
-        taps = self._select(f"{kept} ORDER BY start DESC LIMIT ?", count)
-        return [self._progress(tap) for tap in reversed(taps)]
+        last = f"SELECT uid FROM taps WHERE {kept} ORDER BY start DESC LIMIT ?"
+        wanted = f"uid IN ({last}) OR {_HAS_UNDATED} AND NOT {_HAS_SCANS} AND {kept}"
+        return list(map(self._progress, self._select(f"{wanted} ORDER BY start", count)))
 
     def progress(self, visit: str) -> Progress:
         return self._progress(self._select("uid = ?", visit)[0])
@@ -218,8 +221,7 @@ class Taps:
             WHERE scan IN (SELECT id FROM scans WHERE visit IN ({_VISITS}))""",
             tap.id,
         )[0]
-        sql = "SELECT 1 FROM scans WHERE device = ? AND dating = 'open' LIMIT 1"
-        undated = bool(self._file.value(sql, tap.device))
+        undated = bool(self._file.value(f"SELECT {_HAS_UNDATED} FROM taps WHERE uid = ?", tap.id))
         return Progress(tap, key, key and Point(*point), self._until(tap), scans, aps, undated)
 
 

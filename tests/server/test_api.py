@@ -141,9 +141,8 @@ def test_fixes_are_pushed_for_each_algorithm(mapped):
 
 
 def test_pruning_takes_only_unlabelled_scans(empty, tmp_path):
-    old = time.time() - 1000
-    clocks = {"time": time.time()}
-    empty.upload([*scans_at(time=old), *scans_at(time=old, visit="v")], clocks=clocks)
+    old = {"time": time.time() - 1000, "boot": None}
+    empty.upload([*scans_at(**old), *scans_at(**old, visit="v")], clocks={"time": time.time()})
     empty.upload([*scans_at(device="a", time=time.time()), *scans_at(device="b", time=time.time())])
     assert empty.post("/api/prune", json={}).status_code == 400
     assert empty.ok("POST", "/api/prune", {"older_than": 500}) == {"removed": 1}

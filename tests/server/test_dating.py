@@ -87,6 +87,15 @@ def test_nobody_is_asked_to_date_scans_that_have_their_point(empty):
     assert points(empty) == [HERE, HERE] and undated(empty) == []
 
 
+def test_the_first_tap_of_a_long_offline_survey_can_date_its_scans(empty):
+    story = Story(empty)
+    taps = [story.tap(f"tap-{at}", 10 * at - 500)["id"] for at in range(25)]
+    empty.upload([scan(device="pi", time=at) for at in range(1, 251)])
+    assert [visit["id"] for visit in story.visits()] == taps
+    empty.ok("PUT", "/api/undated", {"device": "pi", "tap": taps[0]})
+    assert [visit["scans"] for visit in story.visits()] == [5] * 20
+
+
 def test_a_short_token_is_refused_beyond_loopback(tmp_path):
     with serving(tmp_path, token="short") as local:
         local.ok("GET", "/api/site")

@@ -17,7 +17,7 @@ from starlette.responses import HTMLResponse, Response
 from starlette.staticfiles import StaticFiles
 
 from collector.server.credentials import OWNER
-from collector.server.endpoints import NO_TOKEN, Call, bearer, survey_id
+from collector.server.endpoints import NO_TOKEN, Call, bearer
 from collector.server.replies import Refusal, json_response, problem
 from collector.server.service import Service
 
@@ -55,7 +55,7 @@ class About(Struct):
 
 async def about(call: Call) -> About:
     """What an agent needs after `#pin=` to trust this address, and which survey is served."""
-    return About(call.request.state.pin, await survey_id(call.service))
+    return About(call.request.state.pin, call.service.survey_id)
 
 
 def _cookie(service: Service, request: Request) -> tuple[str, str]:

@@ -163,7 +163,8 @@ async def put_undated(call: Call, body: Dating) -> None:
         start = taps.start_of(body.tap) if body.tap else body.time
         if body.tap and start is None:
             raise Refusal(404, "the survey has no such tap. Reload the page.")
-        if not date_scans(survey.file, body.device, body.boot, start and start + 1e-3):
+        first = start and start + 1e-3  # Or rounding might put it just before the tap.
+        if not date_scans(survey.file, body.device, body.boot, first):
             raise Refusal(404, "that boot of that device has no undated scans. Reload the page.")
         taps.label_again(body.device)
 

@@ -47,8 +47,10 @@ function choose(scans) {
     ),
     list(null, [
       ...emptyTaps.map(({ id, point }) =>
-        option(point ? `At ${pointName(point)}` : "On the walk", "As you tapped", () =>
-          date({ tap: id }),
+        option(
+          point ? `At ${pointName(point)}` : "On the walk",
+          "As you tapped, if the scanner started just then",
+          () => date({ tap: id }),
         ),
       ),
       option("Its clock was right", new Date(1000 * time).toLocaleString(), () => date({ time })),

@@ -1,4 +1,4 @@
-// Taps, at points and on walks, as the phone knows them. They need no connection: the collector is told when
+// Taps as the phone knows them. They need no connection: the collector is told when
 // each began and ended, and files the scans of that time whenever both have arrived.
 
 import { address } from "../net/api.js";
