@@ -55,6 +55,9 @@ storey = _together(
 upload = click.option(
     "--upload", metavar="URL", help="Also send the scans to this address from `collector serve`."
 )
+prune = click.option(
+    "--prune", is_flag=True, help="Remove unlabelled scans from the file once the server has them."
+)
 radio = _together(
     click.option(
         "--iface",

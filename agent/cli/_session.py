@@ -45,14 +45,14 @@ def signals_as_ctrl_c() -> Iterator[None]:
 
 
 def start_upload(
-    url: str | None, survey: Survey | None, radio: Radio, stack: ExitStack
+    url: str | None, survey: Survey | None, radio: Radio, stack: ExitStack, prune: bool = False
 ) -> list[Callable[[Scan], object]]:
     """Upload until `stack` closes. Returns the listeners that a recording needs for it."""
     if url is None or survey is None:
         return []
     from agent.upload import uploading  # Loading requests would delay every first scan.
 
-    return [stack.enter_context(uploading(url, survey.file.path, radio.device, say))]
+    return [stack.enter_context(uploading(url, survey.file.path, radio.device, say, prune))]
 
 
 @contextmanager

@@ -55,6 +55,7 @@ MAX_DURATION_S = 1e9
     help="Print each scan as a line of JSON. Unlabelled ones are then stored only with --db.",
 )
 @_options.upload
+@_options.prune
 @_options.radio
 @click.option(
     "--from", "capture", metavar="FILE", help="Read a pcap or pcapng capture; - is standard input."
@@ -70,6 +71,7 @@ def command(
     db: Path | None,
     as_json: bool,
     upload: str | None,
+    prune: bool,
     capture: str | None,
     device: str | None,
     **card: Any,
@@ -90,6 +92,7 @@ def command(
         (duration is not None and not 0 < duration < MAX_DURATION_S, "--duration must be above 0."),
         (point is not None and walk is not None, "Give either --point or --walk."),
         (not labelled and (floor is not None or building), "--floor and --building need --point."),
+        (prune and upload is None, "--prune needs --upload."),
         (zone and point is None, "--zone needs --point."),
         ("" in (capture, upload), "--from or --upload is empty. Give it a value."),
         (capture and (walk is not None or any(card.values())), "--from uses no card and no walk."),
@@ -109,7 +112,7 @@ def command(
         radio.device = device or radio.device
         survey = stack.enter_context(open_survey(db)) if db else None
         recording = Recording(radio, survey, place, walk=walk is not None)
-        recording.listeners += start_upload(upload, survey, radio, stack)
+        recording.listeners += start_upload(upload, survey, radio, stack, prune)
         if as_json:
             recording.listeners.append(_print_json)
         if route:

@@ -26,7 +26,8 @@ from surveydb.text import counted
     help="How long to keep trying a collector that does not answer; inf is for ever.",
 )
 @click.option("--all", "again", is_flag=True, help="Send everything again.")
-def command(url: str, db: Path | None, wait: float, again: bool) -> None:
+@_options.prune
+def command(url: str, db: Path | None, wait: float, again: bool, prune: bool) -> None:
     """Send a collector the scans that it does not have yet. The token is in COLLECTOR_TOKEN.
 
     URL is the address that `collector serve` prints, with its pin if it has one.
@@ -56,3 +57,5 @@ def command(url: str, db: Path | None, wait: float, again: bool) -> None:
                 say(f"Uploaded {counted(outbox.sent, 'scan')} to {link.url}{had}.")
         if not outbox.sent:
             say(f"No scans are waiting: {link.url} has them all.")
+        if prune:
+            say(f"Removed {counted(outbox.prune(), 'unlabelled scan')} from {survey.file.path}.")

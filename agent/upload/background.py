@@ -1,6 +1,7 @@
 """Upload beside a running scan, which never waits for the network."""
 
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -15,19 +16,23 @@ HEARTBEAT_S = 3.0
 """With nothing to send, the server hears this often that the agent runs but does not scan."""
 FAREWELL_S = 5.0
 """At the end, what is left is sent for as long as each batch takes less than this."""
+PRUNE_S = 600.0
+"""Pruning rewrites a small survey, so it is done this seldom, to spare an SD card."""
 
 
 class _Uploader(threading.Thread):
-    def __init__(self, link: Link, path: Path, device: str | None, say: Callable[[str], None]):
+    def __init__(
+        self, link: Link, path: Path, device: str | None, say: Callable[[str], None], prune: bool
+    ) -> None:
         super().__init__(name="upload", daemon=True)
-        self._link, self._say = link, say
+        self._link, self._say, self._prune = link, say, prune
         self._survey = Survey(path, "write")
         self.outbox = Outbox(self._survey, link, say, device)
         self.news, self.ending = threading.Event(), threading.Event()
         self.complete = False
 
     def run(self) -> None:
-        trouble, waits, idle = None, pauses(), False
+        trouble, waits, idle, prune_at = None, pauses(), False, time.monotonic()
         with self._survey, closing(self._link):
             while not self.complete:
                 last = self.ending.is_set()
@@ -35,6 +40,9 @@ class _Uploader(threading.Thread):
                 try:
                     while self.outbox.step(heartbeat=idle):
                         idle = False
+                    if self._prune and (last or time.monotonic() >= prune_at):
+                        prune_at = time.monotonic() + PRUNE_S
+                        self.outbox.prune()
                 except UserError as error:
                     if str(error) != trouble:
                         self._say(f"Upload paused: {error} The scans are kept, and sent later.")
@@ -51,11 +59,11 @@ class _Uploader(threading.Thread):
 
 @contextmanager
 def uploading(
-    url: str, path: Path, device: str | None, say: Callable[[str], None]
+    url: str, path: Path, device: str | None, say: Callable[[str], None], prune: bool = False
 ) -> Iterator[Callable[[object], None]]:
     """Send what is in the survey at `path`, and what is added. Call the result after adding."""
     link = Link(url)
-    uploader = _Uploader(link, path, device, say)
+    uploader = _Uploader(link, path, device, say, prune)
     uploader.start()
     try:
         yield lambda _: uploader.news.set()

@@ -8,6 +8,7 @@ from collections.abc import Callable
 
 from agent.upload.link import Link, TooLarge
 from surveydb.delivery import Receipt, Upload, identity
+from surveydb.pruning import remove_scans, sweep
 from surveydb.sending import Cursor, edits_after, key_before, load_cursor, read_on, save_cursor
 from surveydb.survey import Survey
 
@@ -68,6 +69,20 @@ class Outbox:
         if news:
             self._advance(receipt, last_scan, last_edit)
         return news
+
+    def prune(self) -> int:
+        """Remove the unlabelled scans that the server has confirmed, and return how many.
+
+        Imported ones stay, since the cursor may have passed them unsent. So does everything if the
+        server runs on this very file, under whatever name.
+        """
+        file, mark = self._survey.file, self._cursor.mark
+        if mark is None or file.value("SELECT 1 FROM runs WHERE uid = ?", mark.run):
+            return 0
+        confirmed = "visit IS NULL AND import IS NULL AND id <= :confirmed"
+        if removed := remove_scans(file, confirmed, {"confirmed": self._cursor.scan}):
+            sweep(file)
+        return removed
 
     def _meet(self, receipt: Receipt) -> None:
         """Find out where this server was left, and offer again the labels that it refused."""

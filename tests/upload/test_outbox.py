@@ -13,18 +13,6 @@ from surveydb.survey import Survey
 from tests.server.helpers import HERE, TOKEN, eventually, free_port, scans_at, serving
 
 
-@pytest.fixture
-def local(tmp_path):
-    with Survey(tmp_path / "pi.db", "create") as survey:
-        yield survey
-
-
-@pytest.fixture
-def server(tmp_path):
-    with serving(tmp_path) as client:
-        yield client
-
-
 def send(survey, url, token=TOKEN):
     """As `agent upload` does. Return the scans sent, and what the user was told."""
     said = []
