@@ -11,7 +11,8 @@ nearest to its label on that storey. Three medians describe it:
 It *fits* if fit is as good as usual and it is no fainter than its matches. It is mislabelled if
 
     1. it fits, gap is large, and home is far worse than fit; or
-    2. it is far from all other points, yet it fits, or shares APs that cannot carry so far.
+    2. it is far from all other points, yet it fits, or shares APs that cannot carry so far; or
+    3. it is one of a small group far from the rest, as a mistyped row is, yet it fits the rest.
 
 A point that really lies apart is kept, since its neighbours are its matches and its signals are
 faint or its own. "Large" and "usual" come from the survey, so a rough one must show more.
@@ -20,7 +21,7 @@ faint or its own. "Large" and "usual" come from the survey, so a rough one must 
 import numpy as np
 import scipy
 
-from collector.arrays import Array, Floats, Ints
+from collector.arrays import Array, Bools, Floats, Ints
 from collector.fingerprints.devices import reconciled
 from collector.fingerprints.table import STOREY_GAP_M, Fingerprints
 from collector.fingerprints.training import Training
@@ -39,6 +40,8 @@ FAINT = 0.85
 """A vector under this share of its matches' length may well come from further away than theirs."""
 STEADY_SCANS, SINGLE_TIMES = 3, 1.5
 """An observation of fewer scans is noisy, and home / fit must be this many times greater still."""
+FEW_APS_TIMES = 1.2
+"""So is one of few APs: with n of them, home / fit must be 1 + this / n times greater."""
 HARMFUL = 0.4
 """The share of a point's scans that must be wrong."""
 AMBIGUOUS = 0.002
@@ -74,11 +77,13 @@ def mislabelled(training: Training) -> tuple[Ints, Ints]:
 
     loud, louds = (scipy.sparse.linalg.norm(table, axis=1) for table in (heard, surveyed))
     typical = np.maximum(_median(louds[matches]), FAINT * np.median(louds))
-    fits = (fit <= FIT_TIMES * _usual(fit)) & (loud >= FAINT * typical)
-    fits &= np.diff(heard.indptr) >= COMMON  # Fewer APs sound alike in many places.
+    n = np.diff(heard.indptr)
+    clear = (loud >= FAINT * typical) & (n >= COMMON)  # Fewer APs sound alike in many places.
+    fits = clear & (fit <= FIT_TIMES * _usual(fit))
     ratio = home / np.maximum(fit, np.median(fit))  # A lucky fit says no more than a fair one.
     single = (scans := observations.scans[rows]) < STEADY_SCANS
     worse = HOME_TIMES * max(_usual(ratio), 1) * np.where(single, SINGLE_TIMES, 1)
+    worse *= 1 + FEW_APS_TIMES / n.clip(1)
     # Rule 1.
     wrong = fits & (gap > far) & (ratio > worse)
     # A stray scan among many right ones at its point does no harm.
@@ -88,12 +93,29 @@ def mislabelled(training: Training) -> tuple[Ints, Ints]:
 
     # Rule 2.
     alone = np.minimum(_median(apart), np.hypot(*(places[likely] - places[own]).T[:2]))
-    for at in np.flatnonzero(alone > max(LEAST_REACH_M, 3 * far)):
+    for at in np.flatnonzero(alone > (remote := max(LEAST_REACH_M, 3 * far))):
         common = np.sort(heard[[at]].minimum(surveyed[[likely[at]]]).data)[-COMMON:]
         if len(common) == min(COMMON, heard[[at]].nnz) > 0:
             reach = min(2 * 10 ** ((DBM_AT_1M - EDGE_DBM - common[0]) / 20), MOST_REACH_M)
             wrong[at] |= fits[at] or alone[at] > reach
+
+    # Rule 3.
+    rest = np.flatnonzero(~(outlying := _outlying(places[:, :2], remote)))
+    if len(astray := np.flatnonzero(outlying[own] & clear)):
+        d, matches = scipy.spatial.KDTree(signals[rest]).query(signal[astray], 2)
+        alike = d[:, 1] + 1 <= FIT_TIMES * _usual(fit)
+        wrong[astray[alike]], likely[astray[alike]] = True, rest[matches[alike, 0]]
     return rows[wrong], placed[likely[wrong]]
+
+
+def _outlying(xy: Floats, metres: float) -> Bools:
+    """The places in small groups, where a group fills squares of this side that touch."""
+    squares, square = np.unique(xy // metres, axis=0, return_inverse=True)
+    tree = scipy.spatial.KDTree(squares)
+    touching = tree.sparse_distance_matrix(tree, 1, np.inf, "coo_matrix")
+    group = scipy.sparse.csgraph.connected_components(touching)[1][square]
+    size = np.bincount(group)[group]
+    return np.asarray(size < (1 - USUAL) * size.max())
 
 
 def _usual(values: Floats) -> float:

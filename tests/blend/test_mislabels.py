@@ -163,3 +163,15 @@ def test_an_ap_position_that_matches_no_ap_is_reported():
     site = RadioMap.from_scans([Scans.of(SURVEY)], Site(ap_positions=positions), prepare=())
     [note] = screening.notes(site.training)
     assert note.startswith("Left out 1 AP position, matching no AP of the map: AP-7.")
+
+
+@pytest.mark.parametrize(("rooms", "floors", "aps", "step"), [(3, 1, 4, 1.5), (6, 2, 2, 2)])
+def test_a_clean_survey_of_four_aps_loses_nothing(rooms, floors, aps, step):
+    for seed in range(500, 515):
+        building = office(rooms, floors, aps, seed)
+        assert built(list(building.survey(building.grid(step), 4))).training.mislabelled == []
+
+
+def test_a_whole_row_that_was_mistyped_alike_is_left_out():
+    row = {point: replace(point, x=1250) for point in GRID if point.x == A.x}
+    assert set(built(mistyped(row)).fingerprints.points) == set(GRID) - set(row)
