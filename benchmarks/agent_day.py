@@ -1,7 +1,7 @@
 """The agent over a day.
 
-The agent's resident memory through a day, and the size of its survey file at the end. There are 60
-APs, and a new phone's hotspot every second.
+The agent's resident memory through a day, the size of its survey file at the end, and all that it
+wrote, which is what wears an SD card. There are 60 APs, and a new phone's hotspot every second.
 
 [table]
 
@@ -16,6 +16,7 @@ from pathlib import Path
 
 import agent.radios
 from agent.cli import main as command
+from surveydb import wal
 
 HOURS = (1, 6, 12, 18, 24)
 CHANNELS = (2412, 2437, 2462, 5180, 5220, 5745)
@@ -27,6 +28,7 @@ def resident_megabytes() -> float:
 
 def main() -> None:
     sizes: dict[int, float] = {}
+    folded: set[float] = set()
 
     def open_simulated(**_: object) -> agent.radios.Radio:
         import agent.radios.scanning  # noqa: F401 (a real run has pyroute2 loaded)
@@ -44,6 +46,9 @@ def main() -> None:
             second = int(radio.clock.now() - start)
             if second // 3600 + 1 in HOURS and second % 3600 == 3590:
                 sizes[second // 3600 + 1] = resident_megabytes()
+            if second // wal.EVERY_S not in folded:  # The agent's own folds go by the real clock.
+                folded.add(second // wal.EVERY_S)
+                wal.fold(survey, 0)
             for frame in frames.get(frequency, ()):
                 beacons.add(0, frame)
             if frequency == CHANNELS[0]:
@@ -56,12 +61,14 @@ def main() -> None:
 
     agent.radios.open_radio = open_simulated
     with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:  # No waiting for a disk.
-        arguments = ["scan", "--duration", "86400", "--db", f"{folder}/day.db"]
-        command(arguments, standalone_mode=False)
-        stored = Path(folder, "day.db").stat().st_size / 1e6
-    print(f"| after hours | {' | '.join(map(str, sizes))} | survey file |")
-    print(f"|---|{'--:|' * len(sizes)}--:|")
-    print(f"| MB | {' | '.join(f'{size:.1f}' for size in sizes.values())} | {stored:.0f} |")
+        survey = Path(folder, "day.db")
+        command(["scan", "--duration", "86400", "--db", str(survey)], standalone_mode=False)
+        stored = survey.stat().st_size / 1e6
+    written = int(Path("/proc/self/io").read_text().split("wchar:")[1].split()[0]) / 1e6
+    print(f"| after hours | {' | '.join(map(str, sizes))} | survey file | written |")
+    print(f"|---|{'--:|' * len(sizes)}--:|--:|")
+    memory = " | ".join(f"{size:.1f}" for size in sizes.values())
+    print(f"| MB | {memory} | {stored:.0f} | {written:,.0f} |")
 
 
 if __name__ == "__main__":

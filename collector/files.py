@@ -1,6 +1,7 @@
 """Write a file so that what is already on disk is never half replaced."""
 
 import os
+import re
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -10,21 +11,19 @@ from typing import BinaryIO
 
 from surveydb.errors import UserError
 from surveydb.identify import is_database
+from surveydb.private import open_private
 
 StrPath = str | PathLike[str]
 
-PRIVATE = 0o600
-"""Maps, fixes and reports tell where people were, so a new one is for its owner alone."""
-
 
 def check_replaceable(output: StrPath) -> None:
-    """Refuse a place where no file can go, a read-only file and a database."""
+    """Refuse a place where no file can go, a read-only file, and any file of a database."""
     path = Path(output)
     if not path.parent.is_dir():
         raise UserError(f"there is no folder {path.parent} for {path.name}. Create it first.")
     if path.is_dir():
         raise UserError(f"{path} is a folder. Name a file for the output.")
-    if is_database(path):
+    if is_database(path) or is_database(re.sub("-(wal|shm|journal)$", "", str(path.resolve()))):
         raise UserError(f"{path} is a database, and would be lost. Choose another output name.")
     # Renaming needs no leave from the file itself, and root needs none from anybody.
     if path.is_file() and not (path.stat().st_mode & 0o222 and os.access(path, os.W_OK)):
@@ -45,7 +44,7 @@ def replacing(output: StrPath) -> Iterator[BinaryIO]:
     path = Path(output).resolve()
     scratch = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.part")
     try:
-        with open(scratch, "xb", opener=lambda name, flags: os.open(name, flags, PRIVATE)) as file:
+        with open(scratch, "xb", opener=open_private) as file:
             if path.exists():
                 _copy_access(path.stat(), scratch)
             yield file

@@ -1,5 +1,6 @@
 """Refuse, before the work is done, an output that would destroy something."""
 
+import gzip
 import os
 import re
 import sys
@@ -17,13 +18,16 @@ from surveydb.errors import UserError
 _LEVEL_OR_BSSID = re.compile(rb"(?<![\w-])-\d\d\b|(?:[0-9a-fA-F]{2}[:-]){5}")
 _DRAWINGS = b"<", b"%PDF", b"\x89PNG", b"\xff\xd8"
 """How reports and figures begin."""
+_EXPORTS = b"x,y,floor,building,device,time,", b"scan,visit,device,", b'{"readings":[', b"PAR1"
+"""How exports of scans begin."""
 
 
 def check_output(
     output: StrPath, *inputs: StrPath | None, kind: Literal["map", "scans", "other"] = "other"
 ) -> None:
-    """An output never replaces an input, a survey or a read-only file. It replaces a map, or a file
-    of scans, only if it is of that `kind` itself. An input may be a folder, or "-"."""
+    """An output never replaces an input, a survey or a read-only file. It replaces a map, or an
+    export of scans, only if it is of that `kind` itself, and other scans never. An input may be a
+    folder, or "-"."""
     path = Path(output)
     if path.is_file() and any(os.path.samestat(path.stat(), each) for each in _read_files(inputs)):
         raise UserError(f"{path} is also an input, and would be lost. Choose another output name.")
@@ -33,8 +37,17 @@ def check_output(
     if is_map(path):
         if kind != "map":
             raise UserError(f"{path} is a map, and would be lost. Choose another output name.")
-    elif kind != "scans" and not holds_fixes(path) and _holds_scans(path):
+    elif not ((kind == "scans" and _is_export(path)) or holds_fixes(path)) and _holds_scans(path):
         raise UserError(f"{path} holds scans, which would be lost. Choose another output name.")
+
+
+def _is_export(path: Path) -> bool:
+    with (
+        suppress(OSError, EOFError),
+        (gzip.open if path.suffix == ".gz" else open)(path, "rb") as f,
+    ):
+        return bool(f.read(64).startswith(_EXPORTS))
+    return False
 
 
 def _holds_scans(path: Path) -> bool:

@@ -33,6 +33,12 @@ class Commands(click.Group):
         module = f"{self._package}.{cmd_name}{'_' * iskeyword(cmd_name)}"
         return cast(click.Command, importlib.import_module(module).command)
 
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        _refuse_repeats(self, args)
+        return super().resolve_command(ctx, args)
+
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
             formatter.write_dl(list(self._summaries.items()))
@@ -59,6 +65,18 @@ class Commands(click.Group):
             _discard_unwritable_output()
             where = f"{os.fsdecode(error.filename)}: " if error.filename else ""
             raise click.ClickException(printable(f"{where}{error.strerror or error}.")) from None
+
+
+def _refuse_repeats(command: click.Command, args: list[str]) -> None:
+    """Of two values for one option, click would keep the last and say nothing."""
+    context = click.Context(command, resilient_parsing=True)
+    _, rest, given = command.make_parser(context).parse_args(args.copy())
+    for each in given:
+        single = isinstance(each, click.Option) and not (each.multiple or each.is_flag)
+        if single and given.count(each) > 1:
+            raise UserError(f"{max(each.opts, key=len)} is given twice, but takes one value.")
+    if isinstance(command, click.Group) and rest and (sub := command.get_command(context, rest[0])):
+        _refuse_repeats(sub, rest[1:])
 
 
 def _discard_unwritable_output() -> None:

@@ -10,12 +10,15 @@ from typing import Any, Literal
 
 import msgspec
 
-from surveydb import wal
+from surveydb import migration, wal
 from surveydb.errors import FileError, UserError
+from surveydb.private import open_private
 
 APPLICATION_ID = int.from_bytes(b"WLOC")
 FORMAT_VERSION = 2
 LOCK_TIMEOUT_S = 30.0
+VACUUM_S = LOCK_TIMEOUT_S / 6
+"""Other writers wait while a smaller copy is made, and about as long again while it is put back."""
 CHECKED_BYTES = 32 * 2**20
 """Up to this size a file is checked whole before it is written to; above, as it is used."""
 IN_LIST = "IN (SELECT value FROM json_each(?))"
@@ -51,21 +54,6 @@ def _schema() -> list[str]:
     return [statement.strip() for statement in text.split(";\n")]
 
 
-def _make_private(path: Path) -> None:
-    """Make a new, empty file that only its owner can read. Under sudo, that is the user.
-
-    SQLite gives its side files the same owner and permissions.
-    """
-    user, group = os.environ.get("SUDO_UID", ""), os.environ.get("SUDO_GID", "-1")
-    with suppress(OSError):  # It exists, or we are not root, or it is on a FAT stick.
-        descriptor = os.open(os.path.realpath(path), os.O_CREAT | os.O_EXCL, 0o600)
-        try:
-            if user.isdigit() and not path.is_symlink():
-                os.fchown(descriptor, int(user), int(group))
-        finally:
-            os.close(descriptor)
-
-
 class Connection:
     """One thread's connection to a survey file. Any number may read while one writes."""
 
@@ -73,7 +61,8 @@ class Connection:
         self.path, self.mode = path, mode
         self._folder: wal.Folder | None = None
         if mode in ("create", "scratch"):
-            _make_private(path)
+            with suppress(OSError):  # SQLite gives its side files the same owner and permissions.
+                os.close(open_private(str(path), os.O_CREAT | os.O_EXCL))
             if not path.exists():
                 raise FileError(
                     f"{path} cannot be made. Check that its folder exists and is writable."
@@ -161,8 +150,6 @@ class Connection:
         self.db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
 
     def _upgrade(self) -> None:
-        from surveydb import migration  # Its sqlite-utils loads NumPy and pandas, if it finds them.
-
         modified = self.path.stat().st_mtime
         if self.mode == "read":
             migration.disguise(self.db, _schema(), modified)
@@ -172,13 +159,21 @@ class Connection:
                 return
             migration.migrate(self.db, _schema(), modified)
             self._stamp()
-        with suppress(FileError):  # With no room for that, the old tables' pages are used again.
-            self.vacuum()
+        self.vacuum()
 
     def vacuum(self) -> None:
-        """Rewrite the file without its free space. Other writers wait meanwhile."""
-        self.rows("PRAGMA auto_vacuum = INCREMENTAL")
-        self.rows("VACUUM")
+        """Rewrite the file without its free space, unless that takes too much time or disk.
+
+        The free space is then used again by later scans.
+        """
+        deadline = time.monotonic() + VACUUM_S
+        self.db.set_progress_handler(lambda: time.monotonic() > deadline, 10_000)
+        try:
+            with suppress(sqlite3.OperationalError):
+                self.db.execute("PRAGMA auto_vacuum = INCREMENTAL")
+                self.db.execute("VACUUM")
+        finally:
+            self.db.set_progress_handler(None, 0)
 
     def copy_to(self, path: Path) -> None:
         with self.explained(), closing(wal.connect(path, "mode=rwc", 0)) as copy:

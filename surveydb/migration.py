@@ -5,8 +5,7 @@ Both go by the same queries, which give each of today's tables from the old ones
 
 import sqlite3
 from collections.abc import Sequence
-
-from sqlite_utils import Database
+from contextlib import closing
 
 from surveydb.records import Point, point_key
 from surveydb.text import ap_id
@@ -31,29 +30,41 @@ _VALUES = {
 }
 
 
-def _queries(db: Database, schema: Sequence[str], old: str, modified: float) -> dict[str, str]:
+def _queries(
+    db: sqlite3.Connection, schema: Sequence[str], old: str, modified: float
+) -> dict[str, str]:
     """`old` is the prefix of the old tables' names."""
-    db.conn.create_function("point_key", 6, lambda *fields: point_key(Point(*fields)))
-    db.conn.create_function("ap_id", 1, ap_id)
-    template = Database(memory=True, execute_plugins=False)
-    template.executescript(";".join(schema))
+    db.create_function("point_key", 6, lambda *fields: point_key(Point(*fields)))
+    db.create_function("ap_id", 1, ap_id)
+    with closing(sqlite3.connect(":memory:")) as template:
+        template.executescript(";".join(schema))
+        tables, old_tables = _columns(template), _columns(db)
     queries = {}
-    for table in template.tables:
-        if table.name == "sqlite_sequence":
-            continue
-        source, values = _SOURCES.get(table.name, table.name), []
-        had = db.table(old + source).columns_dict if source in _OLD_TABLES else {}
-        for name, default in ((column.name, column.default_value) for column in table.columns):
-            value = _VALUES.get(f"{table.name}.{name}", f'"{name}"' if name in had else default)
+    for table, columns in tables.items():
+        source, values = _SOURCES.get(table, table), []
+        had = old_tables[old + source] if source in _OLD_TABLES else {}
+        for name, default in columns.items():
+            value = _VALUES.get(f"{table}.{name}", f'"{name}"' if name in had else default)
             values.append(f'{value or "NULL"} AS "{name}"'.format(old=old, modified=int(modified)))
-        origin = f"FROM main.{old}{source} AS source {_FILTERS.get(table.name, '')}"
-        queries[table.name] = f"SELECT {', '.join(values)} {origin if had else 'WHERE 0'}"
-    template.close()
+        origin = f"FROM main.{old}{source} AS source {_FILTERS.get(table, '')}"
+        queries[table] = f"SELECT {', '.join(values)} {origin if had else 'WHERE 0'}"
     return queries
+
+
+def _columns(db: sqlite3.Connection) -> dict[str, dict[str, str | None]]:
+    """Each table's columns, with their defaults."""
+    sql = """SELECT t.name, c.name, dflt_value FROM sqlite_master t, pragma_table_info(t.name) c
+        WHERE t.type = 'table' AND rootpage AND t.name != 'sqlite_sequence'"""
+    tables: dict[str, dict[str, str | None]] = {}
+    for table, column, default in db.execute(sql):
+        tables.setdefault(table, {})[column] = default
+    return tables
 
 
 def migrate(connection: sqlite3.Connection, schema: Sequence[str], modified: float) -> None:
     """Rewrite the file, inside the caller's transaction. What a user added to it stays."""
+    from sqlite_utils import Database  # It loads NumPy and pandas, if it finds them.
+
     db = Database(connection, execute_plugins=False)
     db.execute("PRAGMA legacy_alter_table = ON")  # A user's own views keep naming today's tables.
     db.view("flat_readings").drop(ignore=True)
@@ -64,7 +75,7 @@ def migrate(connection: sqlite3.Connection, schema: Sequence[str], modified: flo
     for statement in schema:
         if statement.startswith("CREATE TABLE"):
             db.execute(statement)
-    for name, query in _queries(db, schema, "old_", modified).items():
+    for name, query in _queries(connection, schema, "old_", modified).items():
         db.execute(f"REPLACE INTO {name} {query}")
     db.execute("DELETE FROM sqlite_sequence WHERE name IN ('scans', 'edits')")
     db.execute("UPDATE sqlite_sequence SET name = substr(name, 5) WHERE name GLOB 'old_*'")
@@ -75,9 +86,8 @@ def migrate(connection: sqlite3.Connection, schema: Sequence[str], modified: flo
             db.execute(statement)
 
 
-def disguise(connection: sqlite3.Connection, schema: Sequence[str], modified: float) -> None:
+def disguise(db: sqlite3.Connection, schema: Sequence[str], modified: float) -> None:
     """Show this connection today's tables, as temporary views. The file is not touched."""
-    db = Database(connection, execute_plugins=False)
     for name, query in _queries(db, schema, "", modified).items():
         db.execute(f"CREATE TEMP VIEW {name} AS {query}")
     for statement in schema:

@@ -4,12 +4,15 @@ import os
 import sqlite3
 import struct
 import threading
+import time
 from contextlib import closing, suppress
 from pathlib import Path
 
-QUIET_S = 0.1
-"""The log is folded in when nothing has been written for this long."""
-RETRY_S = 1.0
+QUIET_S, PAUSE_S = 0.1, 1.5
+"""The log is folded in when nothing has been written for QUIET_S or, past the ration, PAUSE_S."""
+EVERY_S, BURST = 60.0, 20
+"""The ration: a fold this often, of which so many can be saved up. A fold writes each page a second
+time, and to do so after every scan would wear out an SD card."""
 
 _HEADER = struct.Struct(">8xI4x8s8x")  # The size of a page, and the salt of valid frames.
 _FRAME = struct.Struct(">4xI8s8x")  # The file's size if this frame ends a commit, and its salt.
@@ -60,12 +63,19 @@ class Folder(threading.Thread):
         self.start()
 
     def run(self) -> None:
+        ration, then = float(BURST), time.monotonic()
         while self.written.wait():
             self.written.clear()
-            if self._closing.wait(QUIET_S):
+            now = time.monotonic()
+            ration, then = min(ration + (now - then) / EVERY_S, BURST), now
+            if self._closing.wait(QUIET_S if ration >= 1 else PAUSE_S):
                 return
-            if not self.written.is_set() and not fold(self._path, 0):
-                self._closing.wait(RETRY_S)
+            if self.written.is_set():
+                continue
+            if fold(self._path, 0):
+                ration = max(ration - 1, 0)
+            else:
+                self._closing.wait(PAUSE_S)
                 self.written.set()
 
     def close(self) -> None:

@@ -58,7 +58,9 @@ def rebuild(
     if training.refreshed:
         notes.append(f"Kept what refreshing found of {counted(len(training.refreshed), 'AP')}.")
     elif old and old.training.refreshed:
-        notes.append(f"Replaced the refreshed map {output}, which was made from other scans.")
+        notes.append(
+            f"Replaced the refreshed map {output}. Its refreshes do not apply to {survey}."
+        )
     return radio_map, [*left_out(training), *reconciled_devices(training), *notes]
 
 

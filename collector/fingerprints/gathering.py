@@ -32,6 +32,7 @@ from collector.scans.table import Scans, mixed
 from surveydb.errors import UserError
 from surveydb.records import Point, Scan
 from surveydb.site import Site
+from surveydb.text import counted
 from surveydb.visits import Visits
 
 MAX_SAMPLES = 4000
@@ -180,12 +181,16 @@ def join(named: dict[str | None, Building], seen: int, site: Site) -> tuple[Trai
     parts = [named[name] for name in sorted(named, key=lambda name: name or "")]
     aps = _catalogue(parts)
     if not aps:
-        raise UserError(
-            f"there is nothing to build a map from: of {seen:,} scans, "
-            f"{sum(part.scans for part in parts):,} have a position and none of those heard an AP. "
-            "If a table holds the positions, name them with --column x=NAME --column y=NAME or "
-            "--column point=NAME. Otherwise survey with `agent scan --point`."
-        )
+        if placed := sum(part.scans for part in parts):
+            why = f"of {counted(placed, 'scan')} with a place, none heard an AP."
+        elif seen:
+            why = (
+                f"of {counted(seen, 'scan')}, none has a place. If a table holds the places, name "
+                "them with --column x=NAME --column y=NAME or --column point=NAME."
+            )
+        else:
+            why = "there are no scans. Record some with `agent scan --point`."
+        raise UserError(f"there is nothing to build a map from: {why}")
     observations: list[_Observation] = []
     listened, entries, samples = [], [], []
     for part in parts:

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from filelock import BaseFileLock, FileLock
 
-from collector.files import PRIVATE, replacing
+from collector.files import replacing
+from surveydb.private import PRIVATE
 
 LOCK_TIMEOUT_S = 30
 

@@ -1,5 +1,6 @@
 """`-o` replaces earlier results, and nothing else."""
 
+import os
 import shutil
 import subprocess
 
@@ -50,6 +51,11 @@ def contents(folder):
         ("locate site.map day1/a.csv -o kept.txt", "read-only"),
         ("locate site.map day1/a.csv -o other.map", "is a map"),
         ("export test.db --format long -o other.map", "is a map"),
+        ("export test.db -o day2/a.csv", "holds scans"),
+        ("export test.db -o test.db-wal", "is a database"),
+        ("build day1 -o a.map --output b.map", "--output is given twice"),
+        ("prune test.db --device a --device b", "--device is given twice"),
+        ("token add pi --kind device --kind find3 --tokens t.json", "--kind is given twice"),
     ],
 )
 def test_an_output_that_would_destroy_something_is_refused(collector, folder, line, reason):
@@ -100,3 +106,18 @@ def test_a_new_output_is_private_and_a_replaced_one_keeps_its_permissions(collec
 def test_a_program_cannot_save_a_map_over_a_survey():
     with pytest.raises(UserError, match="is a database"):
         RadioMap.load("site.map").save("test.db")
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.csv.gz", "out.jsonl", "out.parquet", "out.long"])
+def test_an_export_replaces_an_earlier_one(collector, folder, name):
+    collector("export", "test.db", "-o", name)
+    first = (folder / name).read_bytes()
+    collector("export", "day1", "-o", name)
+    assert (folder / name).read_bytes() != first
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
+def test_an_output_made_under_sudo_is_the_users(folder, monkeypatch):
+    monkeypatch.setenv("SUDO_UID", "65534")
+    RadioMap.load("site.map").save("new.map")
+    assert (folder / "new.map").stat().st_uid == 65534
