@@ -55,9 +55,14 @@ def tracking_options(command: F) -> F:
     return track(smooth(command))
 
 
-def settings_for(names: Sequence[str], changes: Sequence[str]) -> dict[str, dict[str, str]]:
+def settings_for(
+    names: Sequence[str], changes: Sequence[str], preset: str | None = None
+) -> dict[str, dict[str, str]]:
     """Share out `--set` among the algorithms named (all, if none is), by their proper names."""
     kinds = {kind.name: kind for kind in map(algorithms.find, names or algorithms.names())}
+    if preset and not any(kind.paper for kind in kinds.values()):
+        raise UserError(f"{', '.join(kinds)} has no published settings. Leave out --preset.")
+    fields = {name: kind.defaults.__struct_fields__ for name, kind in kinds.items()}
     chosen: dict[str, dict[str, str]] = {name: {} for name in kinds}
     given: dict[tuple[str, str], str] = {}
     for change in changes:
@@ -66,7 +71,6 @@ def settings_for(names: Sequence[str], changes: Sequence[str]) -> dict[str, dict
             raise UserError(f"--set {change} has no value. Write it as --set k=5.")
         owner, _, key = target.rpartition(".")
         key = key.replace("-", "_").lower()
-        fields = {name: kind.defaults.__struct_fields__ for name, kind in kinds.items()}
         takers = [name for name in kinds if key in fields[name] and owner in ("", name)]
         if not takers:
             offered = "; ".join(f"{name} has {', '.join(keys)}" for name, keys in fields.items())

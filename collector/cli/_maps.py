@@ -31,7 +31,7 @@ def load_map(path: str, reading: Options) -> RadioMap:
     radio_map = RadioMap.load(path)
     reading.georeference = reading.georeference or radio_map.site.georeference
     if not radio_map.fitted.keys() >= set(algorithms.PREPARED):
-        say(f"{path} is fitted again each time. Save the fit: collector build {path} -o NEW.map")
+        say(f"{path} will open faster once it is built again: collector build {path} -o NEW.map")
     return radio_map
 
 

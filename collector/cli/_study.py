@@ -2,13 +2,11 @@
 
 import click
 
-from collector import algorithms
 from collector.cli._choice import ALGORITHMS, F, algorithm_name, setting_options, settings_for
 from collector.cli._maps import load_or_build
 from collector.formats import Options, open_source
 from collector.progress import Progress
 from collector.reports.study import Study
-from surveydb.errors import UserError
 
 
 def study_options(command: F) -> F:
@@ -30,9 +28,7 @@ def open_study(
     changes: tuple[str, ...],
     average: int,
 ) -> Study:
-    settings = settings_for(names, changes)
-    if preset and not any(algorithms.find(name).paper for name in settings):
-        raise UserError(f"{', '.join(settings)} has no published settings. Leave out --preset.")
+    settings = settings_for(names, changes, preset)
     radio_map = load_or_build(subject, reading, progress)
     scans = open_source(test, reading).scans() if test is not None else None
     return Study(radio_map, scans, settings, preset, average)

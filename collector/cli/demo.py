@@ -2,6 +2,7 @@ from pathlib import Path
 
 import click
 
+from collector import algorithms
 from collector.cli._scores import print_scores
 from collector.cli._terminal import progress_bar, say
 from collector.simulation.demo import Demo
@@ -13,13 +14,14 @@ from collector.simulation.demo import Demo
 def command(out: Path, serve: bool) -> None:
     """Run the whole job on a simulated building. It needs no Wi-Fi card.
 
+    The first run takes longer, because it compiles the algorithms.
+
     \b
       collector demo
       collector demo --serve
     """
 
     demo = Demo(out)
-    say("The first run also compiles the algorithms, which takes a little while.")
     with progress_bar() as progress:
         radio_map = demo.build(progress)
         trials = {} if serve else demo.compare(radio_map, progress)
@@ -32,9 +34,9 @@ def command(out: Path, serve: bool) -> None:
     click.echo(
         f"A simulated office: {building.width:g} × {building.depth:g} m, {len(building.floors)} "
         f"floors, {len(points.aps)} APs, surveyed at {len(points)} points.\n"
-        "Error of single scans taken at other places:\n"
+        f"Each algorithm's error between them ({algorithms.DEFAULT} is the default):\n"
     )
     print_scores({name: trial.metrics() for name, trial in trials.items()})
     say("")
     say(f"Open the report: {demo.report}")
-    say(f"Then try: collector locate {demo.map} {demo.test} --algorithm wknn-sap --explain")
+    say("Then try: collector demo --serve")

@@ -36,11 +36,11 @@ SHOWN_SUSPECTS = 10
     type=algorithm_name,
     multiple=True,
     metavar="NAME",
-    help=f"[default: {ALGORITHMS}]",
+    help=f"Score only this one. May be repeated.  [default: {ALGORITHMS}]",
 )
 @setting_options
 @tracking_options
-@click.option("--json", "as_json", is_flag=True, help="Print an object keyed by algorithm.")
+@click.option("--json", "as_json", is_flag=True, help="Print every figure and setting as JSON.")
 @worker_options
 @input_options
 def command(
@@ -64,18 +64,18 @@ def command(
       collector evaluate survey.db
     """
 
-    chosen = settings_for(names, changes)
+    chosen = settings_for(names, changes, preset)
     method, workers = Method(average, track, smooth), Workers(jobs, scheduler)
     if not test and method != SINGLY:
-        raise UserError("cross-validation takes scans singly: --average and --track need a TEST.")
+        raise UserError("--average, --track and --smooth need a TEST: a file of later scans.")
     with progress_bar() as progress:
         radio_map = load_or_build(subject, reading, progress, workers)
+        source = open_source(test, reading) if test else None
         radio_map.prepare(chosen, progress, workers)
         locators = {name: radio_map.locator(name, preset, **chosen[name]) for name in chosen}
         progress("Locating", 0.9)
-        if test:
-            chunks = open_source(test, reading).scans()
-            trials = evaluate(radio_map, chunks, locators, method, workers)
+        if source:
+            trials = evaluate(radio_map, source.scans(), locators, method, workers)
             scores: dict[str, Any] = {name: trial.metrics() for name, trial in trials.items()}
         else:
             scores = cross_scores(locators, workers)
@@ -84,10 +84,11 @@ def command(
     if as_json:
         click.echo(msgspec.json.format(msgspec.json.encode(scores)))
     else:
-        _print(scores)
+        changed = [name for name in chosen if preset or chosen[name]]
+        _print(scores, changed, several_floors=radio_map.fingerprints.storey.any().item())
 
 
-def _changed(name: str, row: Mapping[str, Any]) -> str:
+def _settings(name: str, row: Mapping[str, Any]) -> str:
     """The settings that were tuned or given, as `--set` takes them."""
     defaults = algorithms.find(name).defaults
     return " ".join(
@@ -97,13 +98,13 @@ def _changed(name: str, row: Mapping[str, Any]) -> str:
     )
 
 
-def _print(scores: Mapping[str, Mapping[str, Any]]) -> None:
+def _print(scores: Mapping[str, Any], changed: list[str], several_floors: bool) -> None:
     first = next(iter(scores.values()))
     how = ", smoothed" if first["smooth"] else ", tracked" if first["track"] else ""
     how += f", {first['average']} for each fix" if first["average"] > 1 else ""
     how += f", holding out {first['held_out']}" if "held_out" in first else ""
     click.echo(f"{first['scans']:,} scans{how}\n")
-    print_scores(scores)
+    print_scores(scores, several_floors)
     suspects = first.get("suspects", [])
     more = [f"and {len(suspects) - SHOWN_SUSPECTS} more (--json lists all)"]
     sections = {
@@ -111,7 +112,7 @@ def _print(scores: Mapping[str, Mapping[str, Any]]) -> None:
         "Suspect points": suspects[:SHOWN_SUSPECTS] + more * (len(suspects) > SHOWN_SUSPECTS),
         "Where to survey next": first.get("suggestions", []),
         "Settings that differ from the defaults": [
-            f"{name}: {changed}" for name, row in scores.items() if (changed := _changed(name, row))
+            f"{name}: {text}" for name in changed if (text := _settings(name, scores[name]))
         ],
     }
     for title, lines in sections.items():

@@ -18,6 +18,7 @@ from collector.cli._choice import (
 from collector.cli._input import ReadingCommand, input_options
 from collector.cli._maps import load_map, worker_options
 from collector.cli._terminal import cell, print_table, say
+from collector.cli.export import OTHER_FILE_TYPES
 from collector.files import replacing
 from collector.formats import Options, open_source
 from collector.locating.files import Job
@@ -39,16 +40,18 @@ FORMATS = "table", "csv", "jsonl", "geojson", "parquet"
     type=algorithm_name,
     default=algorithms.DEFAULT,
     metavar="NAME",
-    help=ALGORITHMS,
+    help=f"One of {ALGORITHMS}; or your own, as FILE.py:NAME.",
 )
 @setting_options
 @tracking_options
-@click.option("--explain", is_flag=True, help="Show what each step kept for one scan.")
+@click.option("--explain", is_flag=True, help="Show how one scan was located, step by step.")
 @click.option(
     "--scan", type=click.IntRange(1), metavar="N", help="The scan to explain.  [default: 1]"
 )
 @click.option(
-    "--format", type=click.Choice(FORMATS), help="[default: by the ending of -o, or table]"
+    "--format",
+    type=click.Choice(FORMATS),
+    help="How to write the fixes.  [default: by the ending of -o, or table]",
 )
 @click.option("--output", "-o", metavar="PATH", help="A file, or a folder for a folder of inputs.")
 @worker_options
@@ -79,10 +82,11 @@ def command(
       collector locate site.map scans.csv --algorithm wknn-sap --format csv
     """
 
-    (settings,) = settings_for([algorithm], changes).values()
+    (settings,) = settings_for([algorithm], changes, preset).values()
     radio_map = load_map(map_path, reading)
     locator = radio_map.locator(algorithm, preset, **settings)
     ending = Path(output or "").suffix[1:].lower()
+    misnamed = not format and ending in {*OTHER_FILE_TYPES, "gz"}
     format = format or (ending if ending in FORMATS else "csv" if output else "table")
     job = Job(locator, format, Method(average, track, smooth), reading)
     workers = ALONE if source == "-" else Workers(jobs, scheduler)  # They would hold lines back.
@@ -91,10 +95,13 @@ def command(
     if explain and (output or track or smooth or format not in ("table", "jsonl")):
         raise UserError("--explain prints a table or jsonl for one scan: leave out -o and --track.")
     if output and (Path(output).is_dir() or (Path(source).is_dir() and not ending)):
-        say(f"Saved {job.write_parts(source, output, workers):,} files in {output}.")
+        count = job.write_parts(source, output, workers)
+        say(f"Saved {count:,} file{'s' * (count != 1)} in {output}.")
         return
     if output:
         check_output(output, map_path, source)
+    if misnamed:
+        raise UserError(f"there is no format {ending}. Give --format: {', '.join(FORMATS)}.")
     chunks = open_source(source, reading).scans()
     if explain:
         records = chain.from_iterable(averaged(completed(chunks), average))
@@ -115,27 +122,19 @@ def _print_explanation(steps: Mapping[str, Any], format: str) -> None:
         click.echo(msgspec.json.encode(steps))
         return
     for key, value in steps.items():
-        _print_step(key.replace("_", " ").replace(" aps", " APs"), value, "")
-
-
-def _print_step(title: str, value: Any, indent: str) -> None:
-    def flat(item: Any) -> bool:
-        return isinstance(item, dict) and not any(isinstance(v, list | dict) for v in item.values())
-
-    if isinstance(value, list) and value and all(map(flat, value)):
-        click.echo(f"{indent}{title} ({len(value)}):")
-        columns = list(dict.fromkeys(chain.from_iterable(value)))
-        print_table(columns, (list(map(row.get, columns)) for row in value), indent + "  ")
-    elif isinstance(value, dict) or (isinstance(value, list) and "{" in repr(value[:1])):
-        click.echo(f"{indent}{title}:")
-        for key, item in value.items() if isinstance(value, dict) else enumerate(value, 1):
-            _print_step(str(key).replace("_", " "), item, indent + "  ")
-    else:
-        click.echo(f"{indent}{title}: {_inline(value)}")
+        title = key.replace("_", " ").replace(" aps", " APs").replace(" db", " dB")
+        if isinstance(value, list) and value and all(isinstance(row, dict) for row in value):
+            columns = {name: 1 for row in value for name in row if row[name] is not None}
+            click.echo(f"{title} ({len(value)}):")
+            print_table(list(columns), (list(map(row.get, columns)) for row in value), "  ")
+        else:
+            click.echo(f"{title}: {_inline(value)}")
 
 
 def _inline(value: Any) -> str:
-    if not isinstance(value, list):
-        return cell(value)
-    parts = (f"({_inline(item)})" if isinstance(item, list) else cell(item) for item in value)
-    return ", ".join(parts) or "none"
+    if isinstance(value, dict):
+        return "  ".join(f"{key}={_inline(v)}" for key, v in value.items() if v is not None)
+    if isinstance(value, list):
+        parts = (f"({_inline(item)})" if isinstance(item, list) else cell(item) for item in value)
+        return ", ".join(parts) or "none"
+    return cell(value)
