@@ -159,7 +159,7 @@ CREATE TABLE taps ( -- visits asked for on the page: spans of the server's clock
 CREATE INDEX taps_by_device ON taps (device, start);
 
 CREATE TABLE clocks ( -- the monotonic clocks of devices and pages
-    owner TEXT NOT NULL, -- the name of the token that reported it, or '' for the server's owner
+    owner TEXT NOT NULL, -- the token that reported it ('' for the owner's), or its device if boot is no UUID
     boot TEXT NOT NULL, -- or a tap's uid, for the clock of its page
     behind REAL NOT NULL, -- seconds to add, to get the server's clock
     measured REAL NOT NULL,

@@ -69,6 +69,12 @@ def command(
     if format == "parquet" and (name.endswith(".gz") or (not output and sys.stdout.isatty())):
         raise UserError("Parquet is binary and compressed already. Give -o NAME.parquet.")
     source = open_source(survey, reading)
+    if (
+        reading.georeference
+        and format != "geojson"
+        and not any(r.in_degrees for r in source.readers)
+    ):
+        raise UserError("--origin is for GeoJSON, or for an input in degrees. Leave it out.")
     with ExitStack() as stack:
         file = sys.stdout.buffer
         if output is not None:

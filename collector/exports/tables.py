@@ -39,6 +39,8 @@ OF_READING = {
     "frequency": "int32",
     "age": "double",
 }
+ODOMETRY = {"odom_x": "double", "odom_y": "double"}
+LONG = OF_SCAN | OF_READING | ODOMETRY
 """The columns of a long table, with their Parquet types."""
 
 HARMLESS_CELLS, LONG_ROW_BYTES = 10**8, 200
@@ -69,6 +71,7 @@ def _facts(heads: list[Scan]) -> dict[str, list[Any]]:
         "visit": [None if head.waypoints else head.visit for head in heads],
         "frequencies": [listened[head.frequencies] or None for head in heads],
         **{f: [getattr(h, f) for h in heads] for f in ("device", "time", "boot", "monotonic")},
+        **{f"odom_{a}": [h.odometry and getattr(h.odometry, a) for h in heads] for a in "xy"},
         **{name: [p and getattr(p, field) for p in points] for name, field in fields.items()},
     }
 
@@ -95,11 +98,13 @@ class Spool:
     def __init__(self, chunks: Iterable[Scans], file: BinaryIO) -> None:
         self.aps: dict[str, str] = {}
         """The first spelling of each, by its lower case."""
+        self.has_odometry = False
         self._file = file
         self._chunks = scans = readings = 0
         for chunk in chunks:
             for at in np.flatnonzero(np.bincount(chunk.ap)).tolist():
                 self.aps.setdefault(chunk.aps[at].lower(), chunk.aps[at])
+            self.has_odometry |= any(head.odometry for head in chunk.heads)
             pickle.dump(chunk, file, pickle.HIGHEST_PROTOCOL)
             self._chunks += 1
             scans, readings = scans + len(chunk), readings + len(chunk.ap)
@@ -115,13 +120,14 @@ class Spool:
 def wide(spool: Spool) -> Iterator[bytes]:
     """Completed scans, a row for each."""
     columns = {ap: at for at, ap in enumerate(sorted(spool.aps))}
-    yield _line([*EXPORTED, *column_names([spool.aps[ap] for ap in columns])])
+    facts = [*EXPORTED, *(ODOMETRY if spool.has_odometry else ())]
+    yield _line([*facts, *column_names([spool.aps[ap] for ap in columns])])
     for chunk in completed(spool):
-        yield from _wide_rows(columns, chunk)
+        yield from _wide_rows(facts, columns, chunk)
 
 
-def _wide_rows(columns: dict[str, int], chunk: Scans) -> Iterator[bytes]:
-    heads, starts = _joined(chunk.heads, EXPORTED), chunk.starts
+def _wide_rows(facts: list[str], columns: dict[str, int], chunk: Scans) -> Iterator[bytes]:
+    heads, starts = _joined(chunk.heads, facts), chunk.starts
     column = np.array([columns.get(name.lower(), 0) for name in chunk.aps], int)[chunk.ap]
     order = np.argsort(rows_of(starts) * len(columns) + column)
     places, levels = (column[order] + 1).tolist(), _cells(*_coded(chunk.rssi[order]))
@@ -159,10 +165,10 @@ def _long_columns(chunks: Iterable[Scans]) -> Iterator[tuple[list[Scan], Ints, l
 
 
 def long(chunks: Iterable[Scans]) -> Iterator[bytes]:
-    yield _line([*OF_SCAN, *OF_READING])
+    yield _line(LONG)
     for heads, scan, columns in _long_columns(chunks):
-        cells = [np.array(_joined(heads, OF_SCAN), object)[scan].tolist()]
-        cells += [_cells(*column) for column in columns]
+        first, last = (np.array(_joined(heads, names), object) for names in (OF_SCAN, ODOMETRY))
+        cells = [first[scan].tolist(), *(_cells(*each) for each in columns), last[scan].tolist()]
         for start in range(0, len(scan), 2**14):
             rows = zip(*(column[start : start + 2**14] for column in cells), strict=True)
             yield "\n".join(map(",".join, rows)).encode() + b"\n"
@@ -173,12 +179,12 @@ def write_parquet(file: BinaryIO, chunks: Iterable[Scans]) -> None:
     import pyarrow as pa  # It is slow to import, and only this format needs it.
     from pyarrow.parquet import ParquetWriter
 
-    schema = pa.schema((OF_SCAN | OF_READING).items())
+    schema = pa.schema(LONG.items())
     with ParquetWriter(file, schema) as writer:
         for heads, scan, columns in _long_columns(chunks):
-            facts = _facts(heads)
-            coded = zip([*((facts[name], scan) for name in OF_SCAN), *columns], schema, strict=True)
-            arrays = [pa.array(values, field.type).take(codes) for (values, codes), field in coded]
+            coded = {name: (values, scan) for name, values in _facts(heads).items()}
+            coded.update(zip(OF_READING, columns, strict=True))
+            arrays = [pa.array(coded[f.name][0], f.type).take(coded[f.name][1]) for f in schema]
             writer.write_table(pa.table(arrays, schema=schema))
 
 

@@ -53,6 +53,7 @@ def contents(folder):
         ("export test.db --format long -o other.map", "is a map"),
         ("export test.db -o day2/a.csv", "holds scans"),
         ("export test.db -o test.db-wal", "is a database"),
+        ("export test.db --origin 40,0 -o a.csv", "--origin is for GeoJSON"),
         ("build day1 -o a.map --output b.map", "--output is given twice"),
         ("prune test.db --device a --device b", "--device is given twice"),
         ("token add pi --kind device --kind find3 --tokens t.json", "--kind is given twice"),

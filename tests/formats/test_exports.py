@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from collector.exports.survey import export
 from collector.formats.importing import import_files
-from surveydb.records import Point, Reading, Scan, Waypoint
+from surveydb.records import Odometry, Point, Reading, Scan, Waypoint
 from surveydb.site import Site
 from surveydb.survey import Survey
 from surveydb.tables import cells
@@ -136,3 +136,18 @@ def test_the_extension_chooses_the_format_and_no_input_is_overwritten(run, surve
 def test_no_name_is_a_formula_and_each_comes_back(name):
     assert as_text(name)[0] not in "=+-@"
     assert cells.text(as_text(name)) == name
+
+
+@pytest.mark.parametrize("format", TABLES)
+def test_odometry_and_scans_that_share_an_id_make_the_round_trip(tmp_path, format):
+    travelled = [Odometry(0, 0), None, Odometry(3.25, -0.5)]
+    with Survey(tmp_path / "a.db", "create") as survey:
+        survey.add(
+            Scan([Reading(A, -60)], "1", f"cart {at}", odometry=each)
+            for at, each in enumerate(travelled)
+        )
+    with (tmp_path / "out").open("wb") as file:
+        export(tmp_path / "a.db", file, format)
+    import_files(tmp_path / "out", tmp_path / "b.db")
+    with Survey(tmp_path / "b.db") as survey:
+        assert [scan.odometry for scan in survey.scans()] == travelled
