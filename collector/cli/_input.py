@@ -70,7 +70,11 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "--ignore": {"multiple": True, "metavar": "NAME", "help": "Leave a column out."},
     "--units": {"type": click.Choice([*METRES, "px", "deg"]), "help": "The unit of x and y."},
     "--scale": {"type": _positive, "metavar": "METRES", "help": "Metres in one unit or pixel."},
-    "--image-height": {"type": _positive, "metavar": "PIXELS", "help": "Where y = 0 lies."},
+    "--image-height": {
+        "type": _positive,
+        "metavar": "PIXELS",
+        "help": "The plan's height, if y counts down from its top.",
+    },
     "--origin": {
         "type": _origin,
         "metavar": "LAT,LON[,TURN]",
@@ -79,15 +83,15 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "--floor": {
         "type": click.IntRange(-MAX_FLOOR, MAX_FLOOR),
         "metavar": "N",
-        "help": "For places without one.",
+        "help": "The floor of scans that state none.",
     },
+    "--building": {"type": cells.text, "metavar": "NAME", "help": "The building, likewise."},
+    "--point": {"type": Point.parse, "metavar": "NAME|X,Y", "help": "The place, likewise."},
     "--floor-height": {"type": _positive, "metavar": "METRES", "help": "Make floors from z."},
-    "--building": {"type": cells.text, "metavar": "NAME", "help": "For places without one."},
-    "--point": {"type": Point.parse, "metavar": "NAME|X,Y", "help": "For scans without one."},
     "--device": {
         "type": cells.text,
         "metavar": "NAME",
-        "help": "Read only this device's scans. Those that name none count as its.",
+        "help": "Read only this device's scans, and give this name to scans that have none.",
     },
     "--unheard": {
         "type": float,
@@ -115,8 +119,9 @@ class ReadingCommand(click.Command):
     """A command whose help lists the options for reading files in a section of their own."""
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        options = [param for param in self.get_params(ctx) if isinstance(param, click.Option)]
         for title, reading in (("Options", False), ("Options for reading files", True)):
-            chosen = (p for p in self.get_params(ctx) if (p.opts[0] in _OPTIONS) == reading)
+            chosen = (option for option in options if (option.opts[0] in _OPTIONS) == reading)
             with formatter.section(title):
                 formatter.write_dl(list(filter(None, (p.get_help_record(ctx) for p in chosen))))
 

@@ -79,7 +79,7 @@ class Reader(ABC):
     def bad_line(self, message: str) -> None:
         """Refuse a line, or count it if the user has asked to skip such lines."""
         if not self.options.skip_bad_lines:
-            raise UserError(f"{message} {SKIP_ADVICE}") from None
+            raise UserError(f"{message.removesuffix('.')}. {SKIP_ADVICE}") from None
         self.skipped[SKIPPED_LINES] += 1
 
     def note(self, remark: str) -> None:

@@ -166,7 +166,7 @@ class Coded(Block):
             )
         except pa.ArrowInvalid:
             return None
-        if len(table) != data.count(b"\n"):
+        if len(table) != np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")):
             return None
         return cls.of_arrow(table.combine_chunks().to_batches()[0].columns, len(table), before)
 

@@ -70,7 +70,7 @@ class Shape:
                 self._assign("ap", found[0])
         elif "ap" not in roles and "ssid" in roles and "rssi" in roles and not found:
             roles["ap"] = roles["ssid"]
-            self._reader.note("there is no column of BSSIDs, so APs with one SSID count as one")
+            self._reader.note("there are no BSSIDs, so APs with one SSID count as one")
         if "ap" not in roles:
             return
         named = "rssi" in roles and (

@@ -17,6 +17,7 @@ _DATE = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(\d\d(?:\d\d)?)(?!\d)")
 """One that does not begin with a whole year, so that the order of its parts is in doubt."""
 _YEAR_FIRST = re.compile(r"(\d{4})\D(\d\d?)\D(\d\d?)\D(\d\d?)\D(\d\d)\D(\d\d)(?:[.,](\d{1,6}))?")
 _CLOCK = re.compile(r"(?:(\d\d?):)?(\d\d?):(\d\d(?:[.,]\d+)?)")
+_UNIX = re.compile(r"1\d{9}(?:\.\d+)?", re.ASCII)
 ORDERS = ("dmy", "mdy", "ymd")
 _NUMBER = re.compile(r"[-+]?[\d ]*(?:[.,]\d*)?(?:[eE][-+]?\d+)?")
 
@@ -45,6 +46,8 @@ class TimeReader:
         )
 
     def __call__(self, cell: str) -> float | None:
+        if not self._form and self._decimal == "." and _UNIX.fullmatch(cell):  # As most are.
+            return float(cell)
         cell = cell.strip()
         if cell.lower() in cells.MISSING:
             return None
