@@ -217,15 +217,17 @@ class Header:
         if "ssid" not in roles or "ap" not in roles:
             return cells
         start, ap, level = roles["ssid"], roles["ap"], roles.get("rssi", -1)
+        # airodump-ng's last column is empty, so that the second part of an SSID lands in it.
+        if not any(cells[width - (self.names[-1] == "Key") :]) and is_mac(cells[ap]):
+            return cells  # The row merely ends with a separator.
         end = start + len(cells) - width + 1
         ssid = self.separator.join(cells[start:end])
         joined = [*cells[:start], ssid, *cells[end:]]
         marks = [ap, level] if _LEVEL.match(f"\0{joined[level]}") else [ap]
         places = (roles[role] for role in ("x", "latitude", "point", "zone") if role in roles)
         clear = all(any(min(at, start) < m < max(at, start) for m in marks) for at in places)
-        shifted = any(cells[width:]) or not is_mac(cells[ap])
         sound = len(ssid) <= _SSID_BYTES and not _ADDRESS.search(ssid) and is_mac(joined[ap])
-        return joined if clear and shifted and sound else cells
+        return joined if clear and sound else cells
 
 
 def _is_data(cells: list[str]) -> bool:

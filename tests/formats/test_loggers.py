@@ -82,6 +82,7 @@ def test_airport_lists_ad_hoc_networks_in_the_same_scan(read):
         (f"SSID|BSSID|Strength|FastRoaming\nn|{A}|-50dBm|\nBar|Guest|{B}|-60dBm|\n", "Bar|Guest"),
         (f"MAC,SSID,RSSI,lat,lon\n{A},n,-50,50,8\n{B},Bar,Guest,-60,50,8\n", "Bar,Guest"),
         (f"room,bssid,ssid,rssi\nhall,{A},n,-50\nhall,{B},Bar,Guest,-60\n", "Bar,Guest"),
+        (f"BSSID, Power, ESSID, Key\n{A}, -50, n, \n{B}, -60, Bar,Guest, \n", "Bar,Guest"),
         (f"bssid,rssi,ssid,channel\n{A},-50,n,6,\n{B},-60,Bar,6,\n", "Bar"),
     ],
 )
