@@ -28,7 +28,7 @@ def resident_megabytes() -> float:
 
 def main() -> None:
     sizes: dict[int, float] = {}
-    folded: set[float] = set()
+    minutes: set[float] = set()
 
     def open_simulated(**_: object) -> agent.radios.Radio:
         import agent.radios.scanning  # noqa: F401 (a real run has pyroute2 loaded)
@@ -46,9 +46,11 @@ def main() -> None:
             second = int(radio.clock.now() - start)
             if second // 3600 + 1 in HOURS and second % 3600 == 3590:
                 sizes[second // 3600 + 1] = resident_megabytes()
-            if second // wal.EVERY_S not in folded:  # The agent's own folds go by the real clock.
-                folded.add(second // wal.EVERY_S)
-                wal.fold(survey, 0)
+            if (
+                second // wal.EVERY_S not in minutes
+            ):  # The agent's own checkpoints go by the real clock.
+                minutes.add(second // wal.EVERY_S)
+                wal.checkpoint(survey, 0)
             for frame in frames.get(frequency, ()):
                 beacons.add(0, frame)
             if frequency == CHANNELS[0]:

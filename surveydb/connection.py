@@ -59,7 +59,7 @@ class Connection:
 
     def __init__(self, path: Path, mode: Mode) -> None:
         self.path, self.mode = path, mode
-        self._folder: wal.Folder | None = None
+        self._checkpointer: wal.Checkpointer | None = None
         if mode in ("create", "scratch"):
             with suppress(OSError):  # SQLite gives its side files the same owner and permissions.
                 os.close(open_private(str(path), os.O_CREAT | os.O_EXCL))
@@ -90,7 +90,7 @@ class Connection:
                 raise
 
     def _check_log(self) -> None:
-        """Refuse another file's log. Only read-only connections are sure not to fold it in."""
+        """Refuse another file's log. Only read-only connections are sure not to apply it."""
         size = self.path.stat().st_size
         if not (size and wal.has_log(self.path)):
             return
@@ -132,8 +132,8 @@ class Connection:
         if version < FORMAT_VERSION:
             self._upgrade()
         if self.mode != "scratch":
-            self._folder = wal.Folder(self.path)
-            self._folder.written.set()  # A program that was killed may have left a log.
+            self._checkpointer = wal.Checkpointer(self.path)
+            self._checkpointer.written.set()  # A program that was killed may have left a log.
 
     def _create(self) -> None:
         if self.mode != "scratch":  # It lets a survey shrink in steps, but slows an import.
@@ -192,11 +192,11 @@ class Connection:
                 time.sleep(0.01)
 
     def close(self) -> None:
-        """Fold the log into the file, so that a copy of that one file is complete."""
-        if self._folder:
-            self._folder.close()
-            self._folder = None
-            wal.fold(self.path, 2)  # The log keeps whatever cannot be folded in now.
+        """Move the log into the file, so that a copy of that one file is complete."""
+        if self._checkpointer:
+            self._checkpointer.close()
+            self._checkpointer = None
+            wal.checkpoint(self.path, 2)  # The log keeps whatever cannot be moved now.
         self.db.close()
 
     def _error(self, code: int) -> FileError:
@@ -233,8 +233,8 @@ class Connection:
                 self.db.commit()
             finally:
                 self.db.rollback()
-            if changed and self._folder:
-                self._folder.written.set()
+            if changed and self._checkpointer:
+                self._checkpointer.written.set()
 
     @contextmanager
     def savepoint(self) -> Iterator[None]:

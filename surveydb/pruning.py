@@ -26,7 +26,7 @@ class UnknownDeviceError(UserError):
 
 def prune(survey: Survey, before: float | None = None, device: str | None = None) -> int:
     """Remove the unlabelled scans of `device` that were taken `before` a Unix time (None: any),
-    and every trace of them. Return how many. :func:`surveydb.wal.fold` then clears the log."""
+    and every trace of them. Return how many. :func:`clear_log` must follow."""
     file = survey.file
     if device is not None:
         _check_device(file, device)
@@ -48,7 +48,7 @@ def prune(survey: Survey, before: float | None = None, device: str | None = None
 
 def clear_log(survey: Survey) -> None:
     """Overwrite the last copies of what was removed."""
-    if not wal.fold(survey.file.path, READER_WAIT_S):
+    if not wal.checkpoint(survey.file.path, READER_WAIT_S):
         raise FileError(
             f"{survey.file.path} is being read by another program, so the removed scans are "
             "still on the disk. Let that finish or close it, and prune again."

@@ -9,10 +9,10 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 QUIET_S, PAUSE_S = 0.1, 1.5
-"""The log is folded in when nothing has been written for QUIET_S or, past the ration, PAUSE_S."""
+"""A checkpoint follows QUIET_S with no writing or, once the ration is spent, PAUSE_S."""
 EVERY_S, BURST = 60.0, 20
-"""The ration: a fold this often, of which so many can be saved up. A fold writes each page a second
-time, and to do so after every scan would wear out an SD card."""
+"""The ration: a checkpoint this often, of which so many can be saved up. It writes each page a
+second time, and to do so after every scan would wear out an SD card."""
 
 _HEADER = struct.Struct(">8xI4x8s8x")  # The size of a page, and the salt of valid frames.
 _FRAME = struct.Struct(">4xI8s8x")  # The file's size if this frame ends a commit, and its salt.
@@ -46,18 +46,18 @@ def make_writable(path: Path) -> None:
                 side.chmod(path.stat().st_mode & 0o777)
 
 
-def fold(path: Path, timeout_s: float) -> bool:
+def checkpoint(path: Path, timeout_s: float) -> bool:
     """Move the log into the survey and empty it. Return False if someone is still using it."""
     with suppress(sqlite3.Error), closing(connect(path, "mode=rw", timeout_s)) as db:
         return not db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
     return False
 
 
-class Folder(threading.Thread):
-    """Folds the log in whenever writing pauses, so that a copy of the one file is whole."""
+class Checkpointer(threading.Thread):
+    """Makes a checkpoint whenever writing pauses, so that a copy of the one file is whole."""
 
     def __init__(self, path: Path) -> None:
-        super().__init__(name="fold", daemon=True)
+        super().__init__(name="checkpoint", daemon=True)
         self._path = path.absolute()
         self.written, self._closing = threading.Event(), threading.Event()
         self.start()
@@ -72,7 +72,7 @@ class Folder(threading.Thread):
                 return
             if self.written.is_set():
                 continue
-            if fold(self._path, 0):
+            if checkpoint(self._path, 0):
                 ration = max(ration - 1, 0)
             else:
                 self._closing.wait(PAUSE_S)

@@ -15,10 +15,11 @@ import click
 import msgspec
 import numpy as np
 
+from collector.formats.identity import scope
 from collector.scans.hotspots import HOTSPOT_NAME
 from collector.scans.table import Scans
 from surveydb.errors import UserError
-from surveydb.records import Scan
+from surveydb.records import Scan, is_uuid
 
 KEEPABLE = "unlabelled", "times", "hotspots"
 LEAST_KEY_LENGTH, LEAST_KEY_CHARACTERS = 16, 8
@@ -97,6 +98,8 @@ class Anonymizer:
 
     def _disguise(self, head: Scan) -> None:
         """Ids are replaced too, since some are made from addresses and machines."""
+        if not is_uuid(head.id):  # Its pseudonym looks like a UUID, so it must be as unique.
+            head.id = repr(scope(head))
         head.id, head.visit, head.boot = map(self._id, (head.id, head.visit, head.boot))
         head.device = self._name("device", head.device)
         head.time = head.time and self._shifted(head.time)

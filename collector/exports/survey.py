@@ -9,7 +9,7 @@ from collector.exports import points, tables
 from collector.exports.anonymous import Anonymizer, own_key
 from collector.files import StrPath
 from collector.formats import Source, open_source
-from collector.formats.identity import identified
+from collector.formats.identity import identified, told_apart
 from collector.scans.table import Scans
 from surveydb.errors import UserError
 from surveydb.jsonform import dump_scan
@@ -44,6 +44,8 @@ def export(
     chunks: Iterator[Scans] = (
         chunk for r in source.readers for chunk in identified(source.scans_of(r))
     )
+    if anonymize or format != "jsonl":
+        chunks = told_apart(chunks)
     positions = site.ap_positions
     if anonymize is not False:  # An empty key, as from an unset variable, must not mean "no".
         anonymizer = Anonymizer(own_key() if anonymize is True else anonymize or "", keep)

@@ -3,6 +3,7 @@
 Surveys remember what they hold by these ids, so the recipe is part of the survey format.
 """
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from hashlib import blake2b
 
@@ -16,6 +17,22 @@ from surveydb.visits import UNIQUE_LENGTH
 
 def identified(chunks: Iterable[Scans]) -> Iterator[Scans]:
     return map(FileIds().fill_in, chunks)
+
+
+def scope(head: Scan) -> tuple[object, ...]:
+    """What tells scans apart that share a short id, such as 1, other than their readings."""
+    return head.id, head.device, head.boot, head.time, head.monotonic, head.visit
+
+
+def told_apart(chunks: Iterable[Scans]) -> Iterator[Scans]:
+    """Number the scans that differ in their readings alone, which a long table would merge."""
+    seen: Counter[int] = Counter()
+    for chunk in chunks:
+        for head in chunk.heads:
+            if not is_uuid(head.id):
+                seen[key := hash(scope(head))] += 1
+                head.id = head.id if seen[key] == 1 else f"{head.id}+{seen[key]}"
+        yield chunk
 
 
 class FileIds:

@@ -106,7 +106,7 @@ def _import_into_new(source: Source, path: Path, names: list[str], progress: Pro
         raise UserError(f"{path} cannot be made. Check that its folder exists and is writable.")
     scratch = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.part")
     try:
-        with _scratch(scratch, path, copy=False) as survey:
+        with _scratch(scratch, path) as survey:
             result = _import(source, survey, names, progress)
         if path.exists():  # Another program made it meanwhile.
             with Survey(path, "create") as survey:
@@ -121,9 +121,9 @@ def _import_into_new(source: Source, path: Path, names: list[str], progress: Pro
 
 
 @contextmanager
-def _scratch(path: Path, target: Path, copy: bool = True) -> Iterator[Survey]:
-    """A survey that nobody else sees. With `copy`, it starts as a copy of any `target`."""
-    if copy and target.exists():
+def _scratch(path: Path, target: Path) -> Iterator[Survey]:
+    """A survey that nobody else sees. It starts as a copy of any `target`."""
+    if target.exists():
         with Survey(target) as survey:
             survey.file.copy_to(path)
     with Survey(path, "scratch") as survey:

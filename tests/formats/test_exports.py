@@ -151,3 +151,15 @@ def test_odometry_and_scans_that_share_an_id_make_the_round_trip(tmp_path, forma
     import_files(tmp_path / "out", tmp_path / "b.db")
     with Survey(tmp_path / "b.db") as survey:
         assert [scan.odometry for scan in survey.scans()] == travelled
+
+
+@pytest.mark.parametrize("format", TABLES)
+@pytest.mark.parametrize("key", [False, "0123456789abcdef"])
+def test_no_scan_is_lost_because_several_files_and_devices_count_from_1(tmp_path, format, key):
+    for at, device in enumerate(["cart", "cart", "phone", None, None]):
+        scan = {"id": "1", "device": device, "readings": [{"bssid": A, "rssi": -50 - at}]}
+        (tmp_path / "in.jsonl").write_text(json.dumps(scan))
+        import_files(tmp_path / "in.jsonl", tmp_path / "a.db")
+    with (tmp_path / "out").open("wb") as file:
+        export(tmp_path / "a.db", file, format, anonymize=key, keep=["unlabelled"] if key else [])
+    assert import_files(tmp_path / "out", tmp_path / "b.db").new == 5

@@ -12,16 +12,16 @@ from surveydb.survey import Survey
 from tests.server.helpers import eventually
 
 
-def test_steady_scanning_is_not_folded_after_every_scan(tmp_path, monkeypatch):
-    folds, fold = [], wal.fold
-    monkeypatch.setattr(wal, "fold", lambda *args: folds.append(args) or fold(*args))
+def test_steady_scanning_is_not_checkpointed_after_every_scan(tmp_path, monkeypatch):
+    done, checkpoint = [], wal.checkpoint
+    monkeypatch.setattr(wal, "checkpoint", lambda *args: done.append(args) or checkpoint(*args))
     monkeypatch.setattr(wal, "QUIET_S", 0.001)
     monkeypatch.setattr(wal, "BURST", 2)
     with Survey(path := tmp_path / "survey.db", "create") as survey:
         for _ in range(20):
             survey.add([Scan([Reading("ap", -50)])])
             time.sleep(0.02)
-        assert len(folds) <= 4
+        assert len(done) <= 4
         eventually(lambda: not wal.has_log(path))
 
 
