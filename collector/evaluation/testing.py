@@ -59,8 +59,19 @@ def evaluate(
             f"{own:,} of the {len(truth):,} test scans are those that the map was built from or "
             "refreshed with, so the score would flatter it. Leave out TEST to cross-validate."
         )
+    points = radio_map.fingerprints.points
+    if not _kinds_of_place(truth) & _kinds_of_place(points):
+        raise UserError(
+            f"the test scans have only {_kinds_of_place(truth).pop()} and the map has only "
+            f"{_kinds_of_place(points).pop()}, so no fix can be checked. Use `collector locate`."
+        )
     joined = map(Fixes.joined, zip(*parts, strict=True))
     return {name: Trial(truth, fixes) for name, fixes in zip(locators, joined, strict=True)}
+
+
+def _kinds_of_place(points: list[Point]) -> set[str]:
+    named, placed = any(p.name for p in points), any(p.x is not None for p in points)
+    return set(["names"] * named + ["coordinates"] * placed)
 
 
 def cross_scores(

@@ -34,7 +34,8 @@ class Job:
         tie = self.reading.georeference or self.locator.algorithm.training.site.georeference
         with closing(self._interpreted_while_few(chunks)) as counted:
             located = locate_stream([self.locator], counted, self.method, workers)
-            write_fixes(file, self.format, ((scans, fixes) for scans, (fixes,) in located), tie)
+            answers = ((scans, fixes) for scans, (fixes,) in located)
+            write_fixes(file, self.format, answers, self.locator.algorithm.points.points, tie)
 
     def _interpreted_while_few(self, chunks: Iterable[Scans]) -> Generator[Scans, None, None]:
         """Pass chunks on, and spare a few scans the wait for the compiler."""

@@ -3,7 +3,7 @@
 import csv
 import io
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, starmap
 from typing import Any, BinaryIO
 
@@ -13,6 +13,7 @@ import numpy as np
 from collector.exports.geojson import features, require
 from collector.maps.fixes import STATUSES, Fixes
 from collector.scans.table import Scans
+from surveydb.records import Point
 from surveydb.site import Georeference
 from surveydb.tables.cells import as_text
 from surveydb.text import printable
@@ -40,6 +41,7 @@ def write_fixes(
     file: BinaryIO,
     format: str,
     located: Iterable[tuple[Scans, Fixes]],
+    points: Sequence[Point],
     georeference: Georeference | None = None,
 ) -> None:
     """`format` is table, csv, jsonl, geojson or parquet. Each chunk is flushed as it is done."""
@@ -47,7 +49,7 @@ def write_fixes(
     if format == "parquet":
         return _parquet(file, chunks)
     writers: dict[str, Callable[[Iterator[Columns]], Iterator[bytes]]] = {
-        "table": _table,
+        "table": lambda chunks: _table(chunks, points),
         "csv": _csv,
         "jsonl": _jsonl,
         "geojson": lambda chunks: _geojson(chunks, georeference),
@@ -92,36 +94,40 @@ def _rows(columns: Columns) -> Iterator[dict[str, Any]]:
     return (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
 
 
-def _table(chunks: Iterator[Columns]) -> Iterator[bytes]:
+def _table(chunks: Iterator[Columns], points: Sequence[Point]) -> Iterator[bytes]:
     """Fixed widths, since a live pipe has no last row to measure.
 
-    The device and the time are shown once there are several, under a new header if need be.
+    It has the columns that the map's `points` can fill. The device and the time are shown once
+    there are several, under a new header if need be.
     """
-    line = "{}{:>10} {:>10} {:>5} {:>8} {:>7} {:>11}  {:9}  {}\n".format
-    titles = "x", "y", "floor", "building", "radius", "probability", "status", "point"
+    widths = {"x": 10, "y": 10, "floor": 5, "building": 8, "radius": 7}
+    widths = {
+        field: width
+        for field, width in widths.items()
+        if any(getattr(point, field.replace("radius", "x")) is not None for point in points)
+    } | {"probability": 11}
     devices: set[str | None] = set()
-    timed, shown = False, ""
+    timed, shown, longest = False, "", len("device")
     for columns in chunks:
+        names = _cells(columns["device"])
+        longest = max([longest, *map(len, names)])
         if len(devices) < 2:
             devices |= set(columns["device"])
         timed = timed or len(devices) > 1 or len(set(columns["time"])) > 1
-        who_and_when = ("{0:<16} " * (len(devices) > 1) + "{1:<19} " * timed).format
-        names = ("-" if name is None else printable(name) for name in columns["device"])
-        leads = map(who_and_when, names, map(_local_time, columns["time"]))
-        header = line(who_and_when("device", "time"), *titles)
-        numbers = [
-            ["-" if value is None else f"{value:.2f}" for value in columns[field]]
-            for field in ("x", "y", "radius", "probability")
-        ]
-        floor, building, point = (
-            ["-" if value is None else printable(value) for value in columns[field]]
-            for field in ("floor", "building", "point")
-        )
-        zones = zip(point, columns["zone"], strict=True)
+        lead = f"{{0:<{longest}}}  " * (len(devices) > 1) + "{1:<19} " * timed
+        middle = " ".join(f"{{{at}:>{width}}}" for at, width in enumerate(widths.values(), 4))
+        line = (lead + middle + "  {2:9}  {3}\n").format
+        header = line("device", "time", "status", "point", *widths)
+        zones = zip(_cells(columns["point"]), columns["zone"], strict=True)
         places = [f"{name} ({printable(zone)})" if zone else name for name, zone in zones]
-        cells = leads, *numbers[:2], floor, building, *numbers[2:], columns["status"], places
-        yield (header * (header != shown) + "".join(map(line, *cells))).encode()
+        cells = names, map(_local_time, columns["time"]), columns["status"], places
+        rows = map(line, *cells, *(_cells(columns[field]) for field in widths))
+        yield (header * (header != shown) + "".join(rows)).encode()
         shown = header
+
+
+def _cells(values: list[Any]) -> list[str]:
+    return ["-" if v is None else f"{v:.2f}" if type(v) is float else printable(v) for v in values]
 
 
 def _local_time(seconds: float | None) -> str:

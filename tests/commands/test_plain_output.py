@@ -46,3 +46,17 @@ def test_an_explanation_leaves_out_what_the_map_lacks(collector, rooms):
     lines = collector("locate", "rooms.map", "-", "--explain", input=rooms).stdout.splitlines()
     assert ["point", "likelihood", "weight"] in [line.split() for line in lines]
     assert lines[-1].startswith("fix: point=kitchen  probability=")
+
+
+def test_the_table_has_the_columns_that_the_map_can_fill(collector, rooms):
+    scans = b"".join(dump_scan(scan({"a": -41}, device=name)) for name in ("pi", "long" * 9))
+    header, *rows = collector("locate", "rooms.map", "-", input=scans).stdout.splitlines()[-3:]
+    assert header.split() == ["device", "time", "probability", "status", "point"]
+    assert [row.index("kitchen") for row in rows] == [header.index("point")] * 2
+
+
+def test_names_are_not_scored_against_coordinates(collector, site, rooms):
+    placed = dump_scan(scan({"a": -41}, Point(None, 1, 2)))
+    for path, test in ("rooms.map", placed), (site / "site.map", rooms):
+        result = collector("evaluate", path, "-", "-a", "nn", input=test, status=1)
+        assert "no fix can be checked" in result.stderr
