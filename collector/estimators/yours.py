@@ -26,9 +26,9 @@ def plug_in(spec: str) -> str:
     try:
         found = getattr(import_module(module), name)
     except (ImportError, AttributeError, ValueError, TypeError) as error:
-        raise UserError(
-            f"cannot load {spec}: {error}. Write module:Class or file.py:Class."
-        ) from None
+        absent = isinstance(error, ModuleNotFoundError)
+        cure = "Install it, or check the name" if absent else "Write module:Class or file.py:Class"
+        raise UserError(f"cannot load {spec}: {error}. {cure}.") from None
     if isinstance(found, type) and issubclass(found, Algorithm):
         return _register(found)
     try:

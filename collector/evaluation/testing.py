@@ -51,8 +51,8 @@ def evaluate(
     if not truth:
         raise UserError(
             f"none of the {seen:,} test scans says where it was taken. "
-            "For a table, give --column x=NAME --column y=NAME. Otherwise record them with "
-            "`agent scan --point`, or use `collector locate`."
+            "Name a table's columns with --column x=NAME --column y=NAME, "
+            "or use `collector locate` for scans with no place."
         )
     if own > len(truth) / 2:
         raise UserError(

@@ -54,6 +54,9 @@ class RadioMap:
         """The algorithms that are ready to answer. :meth:`save` keeps them."""
         self._locators: dict[Hashable, Locator] = {}
 
+    def __repr__(self) -> str:
+        return f"<RadioMap of {len(self.fingerprints)} points and {len(self.fingerprints.aps)} APs>"
+
     @classmethod
     def build(
         cls,
@@ -127,7 +130,8 @@ class RadioMap:
     def load(cls, path: StrPath) -> Self:
         """Read a map file of this or any earlier release.
 
-        >>> site = RadioMap.load("site.map")
+        >>> RadioMap.load("site.map")
+        <RadioMap of 80 points and 16 APs>
         """
         contents = mapfile.read(path)
         radio_map = cls(contents.training, contents.digests)

@@ -96,7 +96,7 @@ def test_an_algorithm_class_is_taken_as_it_is():
 @pytest.mark.parametrize(
     ("spec", "message"),
     [
-        ("nowhere:Thing", "cannot load"),
+        ("nowhere:Thing", "cannot load .* Install it"),
         ("json:Thing", "cannot load"),
         (":", "cannot load"),
         ("json:JSONDecoder", "fit and predict"),
