@@ -1,5 +1,5 @@
 CREATE TABLE points (
-    id INTEGER PRIMARY KEY,
+    id INTEGER PRIMARY KEY AUTOINCREMENT, -- never used twice, since pages and the journal hold it
     name TEXT,
     x REAL, -- metres
     y REAL, -- metres, pointing up
