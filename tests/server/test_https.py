@@ -37,7 +37,8 @@ def secure(tmp_path):
 
 
 def upload(folder, address, *options):
-    arguments = ["upload", address, "--db", str(folder / "pi.db"), "--wait", "0", *options]
+    wait = [] if "--wait" in options else ["--wait", "0"]
+    arguments = ["upload", address, "--db", str(folder / "pi.db"), *wait, *options]
     return CliRunner().invoke(agent, arguments, env={"COLLECTOR_TOKEN": TOKEN})
 
 
