@@ -1,7 +1,12 @@
-"""Publish each device's position to an MQTT broker, with Home Assistant's discovery."""
+"""Publish each device's position to an MQTT broker, with Home Assistant's discovery.
+
+A device has two topics. `position` gets every fix. `presence` is for Home Assistant, which records
+each message that differs and never expires a tracker: it is retained, and changes only with news.
+"""
 
 import asyncio
 import hashlib
+import math
 import re
 import time
 from collections.abc import AsyncIterator, Mapping
@@ -10,23 +15,24 @@ from typing import Any
 from urllib.parse import unquote, urlsplit
 
 import msgspec
+from paho.mqtt.client import Client, MQTTMessage
+from paho.mqtt.enums import CallbackAPIVersion
 
 from collector import algorithms
 from collector.maps.fixes import Fix
+from collector.server.devices import Heard
 from collector.server.following import Follower
 from collector.server.replies import json_text
 from collector.server.service import Service, log
 from surveydb.errors import UserError
 
-try:
-    from paho.mqtt.client import Client
-    from paho.mqtt.enums import CallbackAPIVersion
-except ImportError:
-    raise UserError("--mqtt needs paho-mqtt. Install it: pip install '.[mqtt]'") from None
-
 DISCOVERY = "homeassistant"
 EXPIRE_S = 120
-"""An older position is not published, and Home Assistant forgets one at this age."""
+"""An older fix is not published, and a device that has been silent this long is away."""
+AWAY: dict[str, Any] = dict.fromkeys(("room", "floor", "latitude", "longitude")) | {
+    "status": "unknown"
+}
+"""Home Assistant keeps the coordinates that it has, unless it is sent nulls."""
 _PORTS = {"mqtt": 1883, "mqtts": 8883}
 
 
@@ -34,6 +40,14 @@ def slug(name: str) -> str:
     """A name as topics and ids may hold it. Two names never share one."""
     plain = re.sub("[^A-Za-z0-9_-]", "_", name)[:48]
     return name if plain == name else f"{plain}_{hashlib.sha256(name.encode()).hexdigest()[:8]}"
+
+
+def _is_news(old: Mapping[str, Any], new: Mapping[str, Any]) -> bool:
+    """A move within the radius is taken for noise."""
+    if any(old.get(key) != new.get(key) for key in ("status", "room", "floor", "building")):
+        return True
+    moved = math.hypot(*((old.get(axis) or 0) - (new.get(axis) or 0) for axis in "xy"))
+    return moved > (new.get("radius") or 0)
 
 
 class _Publisher:
@@ -57,9 +71,13 @@ class _Publisher:
         if parts.scheme == "mqtts":
             client.tls_set()
         client.reconnect_delay_set(1, 15)
-        client.on_connect, client.on_message = self._connected, self._forget
+        client.on_connect, client.on_message = self._connected, self._left_over
         client.on_connect_fail = lambda *_: self._complain("it does not answer")
-        self._announced: set[tuple[str, bool]] = set()
+        self._loop = asyncio.get_running_loop()
+        self._sent: dict[str, Mapping[str, Any]] = {}
+        """By topic, the presence of each device that the broker has been told of."""
+        self._expiries: dict[str, asyncio.TimerHandle] = {}
+        self._tie = service.georeference
         self._complaint: str | None = None
 
     def _complain(self, cause: str) -> None:
@@ -71,13 +89,15 @@ class _Publisher:
         if reason.is_failure:
             return self._complain(str(reason).lower())
         self._complaint = None
-        client.subscribe(f"{DISCOVERY}/status")
+        self._loop.call_soon_threadsafe(self._sent.clear)  # The broker may have lost it all.
+        client.subscribe(f"{self._prefix}/+/presence")
         client.publish(f"{self._prefix}/status", "online", 1, retain=True)
-        return self._forget()
+        return None
 
-    def _forget(self, *_: object) -> None:
-        """The broker or Home Assistant has restarted, so announce each device again."""
-        self._announced = set()
+    def _left_over(self, _client: Client, _data: Any, message: MQTTMessage) -> None:
+        """A device that an earlier run saw may have left since."""
+        if message.retain and message.topic not in self._expiries:
+            self._loop.call_soon_threadsafe(self._expire_in, message.topic, EXPIRE_S)
 
     def start(self) -> None:
         self._client.loop_start()
@@ -96,29 +116,52 @@ class _Publisher:
             async for batch in batches:
                 for heard, fix in batch.latest(algorithms.DEFAULT):
                     if self._client.is_connected() and time.time() - heard.seen < EXPIRE_S:
-                        self._publish(str(heard.scan.device), heard.seen, fix)
+                        self._publish(heard, fix)
 
-    def _publish(self, device: str, seen: float, fix: Fix) -> None:
-        topic, tie = f"{self._prefix}/{slug(device)}/position", self._service.georeference
-        if (device, tie is not None) not in self._announced:
-            self._announced.add((device, tie is not None))
-            self._announce(device, topic, tie is not None)
-        state = {"device": device, "time": seen, "room": fix.zone or fix.point}
-        state |= msgspec.structs.asdict(fix)
+    def _publish(self, heard: Heard, fix: Fix) -> None:
+        device, tie = str(heard.scan.device), self._service.georeference
+        state = {"device": device, "room": fix.zone or fix.point, **msgspec.structs.asdict(fix)}
         if tie and fix.x is not None and fix.y is not None:
             state["latitude"], state["longitude"] = tie.to_geographic(fix.x, fix.y)
             state["gps_accuracy"] = (fix.radius or 0.0) * tie.scale
-        self._client.publish(topic, json_text(state))
+        stem = f"{self._prefix}/{slug(device)}"
+        self._client.publish(f"{stem}/position", json_text(state | {"time": heard.seen}))
+        if not heard.scan.readings:  # A scan that failed is no sign of having left.
+            return
+        if tie != self._tie:
+            self._tie = tie
+            self._sent.clear()
+        if (topic := f"{stem}/presence") not in self._sent:
+            self._announce(device, topic, tie is not None)
+        if fix.status != "ok":
+            state |= dict.fromkeys(("room", "zone", "point", "floor"))
+        self._tell(topic, AWAY | state)
+        self._expire_in(topic, heard.seen + EXPIRE_S - time.time())
+
+    def _tell(self, topic: str, presence: Mapping[str, Any]) -> None:
+        if _is_news(self._sent.get(topic, {}), presence):
+            self._sent[topic] = presence
+            self._client.publish(topic, json_text(presence), 1, retain=True)
+
+    def _expire_in(self, topic: str, seconds: float) -> None:
+        def expire() -> None:
+            self._tell(topic, AWAY)
+            del self._sent[topic], self._expiries[topic]
+
+        if timer := self._expiries.get(topic):
+            timer.cancel()
+        self._expiries[topic] = self._loop.call_later(seconds, expire)
 
     def _announce(self, device: str, topic: str, on_earth: bool) -> None:
         """The room is a sensor: Home Assistant has deprecated free text as a tracker's state."""
         node = f"{slug(self._prefix)}_{slug(device)}"
-        sensor = {"state_topic": topic, "expire_after": EXPIRE_S}
         attributes = {"json_attributes_topic": topic}
-        entities: list[tuple[str, str, Mapping[str, object]]] = [
-            ("sensor", "room", sensor | attributes | {"value_template": "{{ value_json.room }}"}),
-            ("sensor", "floor", sensor | {"value_template": "{{ value_json.floor }}"}),
-            *[("device_tracker", "position", attributes)] * on_earth,
+        # With the state "None", a tracker goes by its coordinates.
+        away = "{{ 'not_home' if value_json.latitude is none else 'None' }}"
+        entities = [
+            ("sensor", "room", attributes | {"value_template": "{{ value_json.room }}"}),
+            ("sensor", "floor", {"value_template": "{{ value_json.floor }}"}),
+            *[("device_tracker", "position", attributes | {"value_template": away})] * on_earth,
         ]
         for component, key, own in entities:
             config = {
@@ -126,6 +169,7 @@ class _Publisher:
                 "unique_id": f"{node}_{key}",
                 "device": {"identifiers": [node], "name": device},
                 "availability_topic": f"{self._prefix}/status",
+                "state_topic": topic,
                 **own,
             }
             where = f"{DISCOVERY}/{component}/{node}/{key}/config"

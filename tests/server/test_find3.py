@@ -41,5 +41,7 @@ def test_the_lists_show_only_the_familys_own_devices(empty):
         assert places == {"b": "hall", "pixel": "den"}
         groups = ask("by_location", num_scanners=1)["locations"]
         assert {at["devices"][0]["device"]: at["location"] for at in groups} == places
+        passive = {"randomized": False, "num_scanners": 1, "active_mins": 0}  # Clients read these.
+        assert passive.items() < groups[0]["devices"][0].items()
         assert ask("by_location", history=0)["locations"] == []
         assert ask("efficacy")["efficacy"]["accuracy_breakdown"] == {"den": 1, "hall": 1}

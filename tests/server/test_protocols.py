@@ -1,4 +1,4 @@
-"""FIND3's clients, GeoClue and Home Assistant, as their sources say that they behave."""
+"""FIND3's clients, GeoClue and Home Assistant, as they or their sources behave."""
 
 import json
 import queue

@@ -57,8 +57,18 @@ async def find3_by_location(call: Call, family: str, query: Filters) -> Reply:
     for device in _members(call, family):
         place, chance = find3.guess_of(device.fix)
         if device.trail and device.trail[-1].seen >= since and (chance or 0) >= query.probability:
-            name, seen = find3.short_name(device.name), _date(device.trail[-1].seen)
-            places[place].append({"device": name, "timestamp": seen, "probability": chance})
+            first, last = device.trail[0].seen, device.trail[-1].seen
+            places[place].append(
+                {
+                    "device": find3.short_name(device.name),
+                    "timestamp": _date(last),
+                    "probability": chance,
+                    "first_seen": _date(first),
+                    "active_mins": int(last - first) // 60,
+                    "randomized": False,
+                    "num_scanners": 1,
+                }
+            )
     locations = [
         {"location": place, "devices": devices, "total": len(devices)}
         for place, devices in places.items()
