@@ -1,8 +1,8 @@
 """Compile the inner loops with Numba.
 
 A kernel is plain Python. It is compiled when it is first called, and the machine code is cached on
-disk. The only exception is asked for by name: :func:`interpret` runs kernels as they are, for a job
-so small that it is done before Numba would have loaded.
+disk. :func:`interpret` runs kernels as they are, for a job so small that it is done before Numba
+would have loaded. So does the small install, which has no Numba and only locates.
 """
 
 import functools
@@ -14,6 +14,7 @@ import warnings
 import zlib
 from collections.abc import Callable
 from contextvars import ContextVar
+from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
 from typing import Any, ParamSpec, TypeVar, cast
@@ -32,6 +33,7 @@ _OPTIONS = {
     "no_cfunc_wrapper": True,
 }
 _CONSTANTS = int, float, tuple, np.generic, np.ndarray
+_HAS_NUMBA = find_spec("numba") is not None
 _interpreting = ContextVar("interpreting", default=False)
 _kernels: list[Callable[..., Any]] = []
 _new_helpers: list[Callable[..., Any]] = []
@@ -57,7 +59,7 @@ def kernel(function: Callable[P, R]) -> Callable[P, R]:
     @functools.wraps(function)
     def call(*args: P.args, **kwargs: P.kwargs) -> R:
         nonlocal compiled
-        if _interpreting.get():
+        if _interpreting.get() or not _HAS_NUMBA:
             with np.errstate(all="ignore"):
                 return function(*args, **kwargs)
         compiled = compiled or _compile(function, args)

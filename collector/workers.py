@@ -59,10 +59,8 @@ class Workers:
 
     @contextmanager
     def _cluster(self, task: Callable[..., Any], context: object) -> Iterator[tuple[_Submit, int]]:
-        try:
-            from distributed import Client, KilledWorker
-        except ImportError:
-            raise UserError('--scheduler needs Dask: pip install ".[cluster]"') from None
+        from distributed import Client, KilledWorker  # It is optional.
+
         try:
             client = Client(self.scheduler, timeout=CONNECT_TIMEOUT_S, set_as_default=False)
         except (OSError, ValueError) as error:

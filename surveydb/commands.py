@@ -11,6 +11,8 @@ import click
 from surveydb.errors import UserError
 from surveydb.text import printable
 
+_EXTRAS = {"pyarrow": ".[parquet]", "paho": ".[mqtt]", "distributed": ".[cluster]"}
+
 
 class Commands(click.Group):
     """Each subcommand is the ``command`` of a module in `package`, which is loaded only to run it.
@@ -56,8 +58,10 @@ class Commands(click.Group):
             raise click.UsageError(printable(message)) from None
         except UserError as error:
             raise click.ClickException(printable(error)) from None
-        except ModuleNotFoundError as error:  # As in an install of the agent alone.
-            message = f"this needs {error.name}. Install wifiloc with its dependencies."
+        except ModuleNotFoundError as error:
+            library = str(error.name).partition(".")[0]
+            target = _EXTRAS.get(library, ".")
+            message = f'this needs {library}. In wifiloc\'s folder, run: pip install "{target}"'
             raise click.ClickException(message) from None
         except BrokenPipeError:
             raise  # The reader has had enough; click ends quietly.

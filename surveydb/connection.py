@@ -16,6 +16,8 @@ from surveydb.private import open_private
 
 APPLICATION_ID = int.from_bytes(b"WLOC")
 FORMAT_VERSION = 2
+OLDEST_SQLITE = (3, 35)
+"""The first with RETURNING."""
 LOCK_TIMEOUT_S = 30.0
 VACUUM_S = LOCK_TIMEOUT_S / 6
 """Other writers wait while a smaller copy is made, and about as long again while it is put back."""
@@ -58,6 +60,12 @@ class Connection:
     """One thread's connection to a survey file. Any number may read while one writes."""
 
     def __init__(self, path: Path, mode: Mode) -> None:
+        if sqlite3.sqlite_version_info < OLDEST_SQLITE:
+            raise UserError(
+                "surveys need SQLite {}.{} or later, ".format(*OLDEST_SQLITE)
+                + f"and this Python has {sqlite3.sqlite_version}. "
+                "Upgrade the system's libsqlite3, or use a Python that brings its own."
+            )
         self.path, self.mode = path, mode
         self._checkpointer: wal.Checkpointer | None = None
         if mode in ("create", "scratch"):

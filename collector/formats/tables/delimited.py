@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
+from importlib.util import find_spec
 from typing import TextIO
 
 from collector.formats.base import NotASurveyError
@@ -51,7 +52,8 @@ class Delimited(Table):
             while text := read_lines(file, BLOCK * (4 if self.layout == LONG else 1)):
                 text = text if text.endswith("\n") else text + "\n"
                 # Arrow is quicker where few cells are empty, once it pays for being loaded.
-                form = Coded if self.layout == LONG and len(text) >= BLOCK else Sparse
+                arrow = self.layout == LONG and len(text) >= BLOCK and find_spec("pyarrow")
+                form = Coded if arrow else Sparse
                 plain = separator not in " :" and width > 1
                 plain = plain and separator.join(header.names) not in text
                 if plain and (block := form.of_text(text, separator, width, before)):
