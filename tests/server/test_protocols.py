@@ -174,7 +174,7 @@ def test_mqtt_with_discovery_outlasts_the_broker(tmp_path):
             server.upload(scans_at(device="Ann's phone/#"))
             while not messages.empty():
                 topics.update([messages.get()])
-            return sum(topic.endswith(("config", "position")) for topic in topics) == wanted
+            return sum(topic.endswith(("config", "position", "presence")) for topic in topics) == wanted
 
         topics = {}
         eventually(arrived)
@@ -183,7 +183,7 @@ def test_mqtt_with_discovery_outlasts_the_broker(tmp_path):
     port = free_port()
     with serving(tmp_path, mapped=True, mqtt=f"mqtt://127.0.0.1:{port}") as server:
         with mosquitto(tmp_path, port) as messages:
-            topics = received(messages, 3)
+            topics = received(messages, 4)
         assert topics["wifiloc/status"] == b"online"
         (room,) = [json.loads(text) for topic, text in topics.items() if "/room/" in topic]
         assert room["device"]["name"] == "Ann's phone/#"
@@ -192,6 +192,6 @@ def test_mqtt_with_discovery_outlasts_the_broker(tmp_path):
 
         server.ok("PUT", "/api/georeference", ANCHORS)
         with mosquitto(tmp_path, port) as messages:
-            topics = received(messages, 4)
+            topics = received(messages, 5)
         assert any(topic.startswith("homeassistant/device_tracker/") for topic in topics)
         assert json.loads(topics[room["state_topic"]])["latitude"] == pytest.approx(48, abs=1e-3)
