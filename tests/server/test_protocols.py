@@ -1,6 +1,7 @@
 """FIND3's clients, GeoClue and Home Assistant, as they or their sources behave."""
 
 import json
+import os
 import queue
 import shutil
 import socket
@@ -148,7 +149,7 @@ def test_geolocate(mapped):
 def mosquitto(folder, port):
     program = shutil.which("mosquitto") or shutil.which("mosquitto", path="/usr/sbin")
     if not program:
-        pytest.skip("mosquitto is not installed")
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("mosquitto is not installed")
     (folder / "broker.conf").write_text(f"listener {port} 127.0.0.1\nallow_anonymous true\n")
     with subprocess.Popen(
         [program, "-c", folder / "broker.conf"], stderr=subprocess.PIPE
@@ -174,7 +175,10 @@ def test_mqtt_with_discovery_outlasts_the_broker(tmp_path):
             server.upload(scans_at(device="Ann's phone/#"))
             while not messages.empty():
                 topics.update([messages.get()])
-            return sum(topic.endswith(("config", "position", "presence")) for topic in topics) == wanted
+            return (
+                sum(topic.endswith(("config", "position", "presence")) for topic in topics)
+                == wanted
+            )
 
         topics = {}
         eventually(arrived)
