@@ -72,7 +72,7 @@ class _Estimator(ABC):
         """Whole fixes, with a radius and a status. The first call calibrates them."""
         queries = self._queries(X)
         if self._locator is None:
-            self._locator = Locator(self.algorithm_, Calibration.fit(self.algorithm_))
+            self._locator = Locator(self.algorithm_, *Calibration.fit(self.algorithm_))
         return self._locator.locate(queries)
 
     def _tally(self, X: ArrayLike) -> Tally:

@@ -98,16 +98,20 @@ class CrossValidation:
         return np.bincount(rows, values[known], count) / np.where(scans > 0, scans, np.nan)
 
 
-def cross_validate(locator: Locator) -> CrossValidation:
+def cross_validate(locator: Locator, quick: bool = False) -> CrossValidation:
     """Locate each part of a map's survey on the rest.
 
-    The settings were tuned and the radius was calibrated on these same parts.
+    The settings were tuned and the radius was calibrated on these same parts, and the map keeps
+    the results. On a large survey it has those of fewer parts, which are enough if `quick`.
 
     >>> result = cross_validate(RadioMap.load("site.map").locator())
     >>> result.expected_error < 3
     True
     """
-    if not (folds := locator.algorithm.training.folds):
+    training = locator.algorithm.training
+    if locator.held_out and (quick or len(training.tuning_folds) == len(training.folds)):
+        return CrossValidation(locator, locator.held_out)
+    if not (folds := training.tuning_folds if quick else training.folds):
         raise UserError(
             "the survey is too small to cross-validate: nothing is left once a point is held "
             "out. Survey more points, or take more scans in each room."

@@ -1,10 +1,10 @@
 """Learn from held-out scans how far an algorithm's answers can be trusted.
 
-With s the spread of the votes, v the named point's share of them, m the scan's misfit and n the
-number of radios heard, there are three models:
+With s the spread of the votes, v the named point's share of them, m the scan's misfit, u its
+`unlike` part and n the number of radios heard, there are three models:
 
-    radius       ln r = a₀ + a₁ ln(s + blur) + a₂ m + a₃ ln(1 + n)     ridge regression
-    probability  logit p = b₀ + b₁ logit v + b₂ m                      logistic regression
+    radius       ln r = a₀ + a₁ ln(s + blur) + a₂ u + a₃ ln(1 + n)     ridge regression
+    probability  logit p = b₀ + b₁ logit v + b₂ u                      logistic regression
     status       uncertain if m > worst_misfit                         a high quantile of m
 
 Each has a prior, so that a small survey still gives sensible answers. One survey's scans all fit
@@ -15,7 +15,7 @@ from typing import Any, Self
 
 import numpy as np
 import scipy
-from msgspec import Struct
+from msgspec import Struct, field
 
 from collector.algorithms.base import Algorithm
 from collector.algorithms.tally import Tally, tally
@@ -41,7 +41,7 @@ ROUND_SCATTER = 1.71
 Held-out errors on a grid would suggest less, because each is about one spacing."""
 PRIOR_POINTS = 15
 """The prior of the radius counts as much as this many held-out points."""
-CHANCE_PRIOR, CHANCE_FIRMNESS = (1.0, 0.5, -2.0), (0.1, 4.0, 0.3)
+PROBABILITY_PRIOR, PROBABILITY_FIRMNESS = (1.0, 0.5, -2.0), (0.1, 4.0, 0.3)
 """b₀, b₁ and b₂ until a survey says more, and how hard each is pulled back to that."""
 USUAL_SHARE, ALLOWANCE = 0.98, 0.4
 """A scan is uncertain if it fits worse than this share of the held-out ones, and worse than their
@@ -64,19 +64,20 @@ class Calibration(Struct):
     """Added to the spread of the votes, which is 0 if they all fall on one point."""
     radius: tuple[float, float, float, float] = (1.0, *RADIUS_PRIOR)
     """a₀ to a₃."""
-    chance: tuple[float, float, float] = CHANCE_PRIOR
-    """b₀ to b₂."""
+    probability: tuple[float, float, float] = field(default=PROBABILITY_PRIOR, name="chance")
+    """b₀ to b₂. The map file has them under `name`."""
     worst_misfit: float = 1.0
     shrink: float = 1.0
     """Real errors over held-out ones."""
 
     @classmethod
-    def fit(cls, algorithm: Algorithm[Any]) -> Self:
-        calibration = cls(algorithm.points.spacing / 2)
+    def fit(cls, algorithm: Algorithm[Any]) -> tuple[Self, HeldOut | None]:
+        """Also return the held-out scans that it learnt from, unless the survey is too small."""
+        calibration, plain = cls(algorithm.points.spacing / 2), None
         if folds := algorithm.training.tuning_folds:
             plain, disturbed = HeldOut.plain_and_disturbed(algorithm, folds)
             calibration._learn(plain, disturbed, algorithm)
-        return calibration
+        return calibration, plain
 
     def judge(self, found: Tally, misfit: Misfit) -> tuple[Floats, Floats, Ints]:
         """The probability of each named point, the radius and the status."""
@@ -87,7 +88,7 @@ class Calibration(Struct):
             misfit.radios,
             self.blur_m,
             self.radius,
-            self.chance,
+            self.probability,
             self.worst_misfit,
             out,
             status,
@@ -104,7 +105,7 @@ class Calibration(Struct):
         # The scans of one point are near copies: together they count as one.
         weight = 1 / np.bincount(truth)[truth]
         terms = np.column_stack([np.ones(len(truth)), _logit(found.point_share), misfit.unlike])
-        self.chance = _chance(terms[located], right[located], np.sqrt(weight[located]))
+        self.probability = _probability(terms[located], right[located], np.sqrt(weight[located]))
         if (known := ~np.isnan(error)).any():
             self.shrink = shrink(algorithm.points, error[known].mean(), _own_error(algorithm))
             self.blur_m = max(float(np.median(error[known])) * self.shrink, self.blur_m) / 2
@@ -167,16 +168,16 @@ def _own_error(algorithm: Algorithm[Any]) -> float:
     return float(np.nansum(errors) / max(np.isfinite(errors).sum(), 1))
 
 
-def _chance(X: Floats, right: Floats, w: Floats) -> tuple[float, float, float]:
+def _probability(X: Floats, right: Floats, w: Floats) -> tuple[float, float, float]:
     """Logistic regression, with a prior so that a survey without errors does not mean certainty."""
 
     def cost(b: Floats) -> float:
         # Σ w (ln(1 + e^(X b)) − right · X b) + Σ firmness (b − prior)²
-        logit, pull = X @ b, np.square(b - CHANCE_PRIOR) @ CHANCE_FIRMNESS
+        logit, pull = X @ b, np.square(b - PROBABILITY_PRIOR) @ PROBABILITY_FIRMNESS
         return float(w @ (np.logaddexp(0, logit) - right * logit) + pull)
 
-    bounds = (None, None), (0.05, None), (None, CHANCE_PRIOR[2] / 2)
-    b0, b1, b2 = scipy.optimize.minimize(cost, CHANCE_PRIOR, bounds=bounds).x.tolist()
+    bounds = (None, None), (0.05, None), (None, PROBABILITY_PRIOR[2] / 2)
+    b0, b1, b2 = scipy.optimize.minimize(cost, PROBABILITY_PRIOR, bounds=bounds).x.tolist()
     return b0, b1, b2
 
 

@@ -15,6 +15,7 @@ from collector.arrays import check
 from collector.fingerprints.training import Training
 from collector.maps import calibration
 from collector.maps.calibration import Calibration
+from collector.maps.heldout import HeldOut
 from collector.maps.locator import Locator
 
 
@@ -28,18 +29,27 @@ class Fit(Struct):
     calibration: Calibration
     version: tuple[int, int] = (1, 1)
     """See :func:`version_of`. Maps of format 1 state none."""
+    held_out: HeldOut | None = None
+    """What it was calibrated on, kept so that advice needs no second cross-validation."""
 
     @classmethod
     def of(cls, training: Training, kind: type[Algorithm[Any]]) -> Self:
         """Tune, fit and calibrate."""
         algorithm = kind(training, kind.configured(kind.tune(training)))
         settings = asdict(algorithm.settings)
-        return cls(settings, algorithm.state, Calibration.fit(algorithm), version_of(kind))
+        calibration, held_out = Calibration.fit(algorithm)
+        return cls(settings, algorithm.state, calibration, version_of(kind), held_out)
 
     def check(self, training: Training, kind: type[Algorithm[Any]]) -> None:
         """Raise an error unless this fit, which came from a file, is safe to use."""
         kind(training, kind.configured(self.settings), self.state).check()
         check(np.hstack(astuple(self.calibration)), np.float64, (None,), -1e9, 1e9)
+        if self.held_out:
+            (truth, found, misfit, *scores), last = self.held_out, len(training.fingerprints) - 1
+            check(truth, np.int64, (None,), 0, last)
+            check(found.point, np.int64, truth.shape, -1, last)
+            for column in (*found[1:], *misfit, *scores):
+                check(np.nan_to_num(column), np.float64, truth.shape, -1e12, 1e12)
 
     def locator(
         self, training: Training, kind: type[Algorithm[Any]], changes: dict[str, Any]
@@ -47,6 +57,6 @@ class Fit(Struct):
         """With other settings than the tuned ones, it is fitted and calibrated afresh."""
         settings = kind.configured(self.settings | changes)
         if settings == kind.configured(self.settings):
-            return Locator(kind(training, settings, self.state), self.calibration)
+            return Locator(kind(training, settings, self.state), self.calibration, self.held_out)
         algorithm = kind(training, settings)
-        return Locator(algorithm, Calibration.fit(algorithm))
+        return Locator(algorithm, *Calibration.fit(algorithm))

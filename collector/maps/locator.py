@@ -14,6 +14,7 @@ from collector.fingerprints.accesspoints import LEFT_OUT, STRANGER
 from collector.fingerprints.queries import Queries
 from collector.maps.calibration import Calibration
 from collector.maps.fixes import Fixes
+from collector.maps.heldout import HeldOut
 from collector.maps.misfit import MisfitMeter
 from collector.scans.table import Scans
 from surveydb.records import Scan
@@ -29,6 +30,8 @@ class Locator:
 
     algorithm: Algorithm[Any]
     calibration: Calibration
+    held_out: HeldOut | None = None
+    """What the calibration learnt from."""
 
     @property
     def settings(self) -> Mapping[str, Any]:
@@ -43,7 +46,7 @@ class Locator:
         points = self.algorithm.points
         # 1. Number each scan's APs as the map does.
         queries = Queries.of(points.aps, scans) if isinstance(scans, Scans) else scans
-        # 2. The algorithm puts weights on a few reference points.
+        # 2. The algorithm puts weights on a few points.
         votes = self.algorithm.locate(queries)
         # 3. The weights choose a storey, then a position and a named point on it.
         found = tally(points, votes)
@@ -59,19 +62,22 @@ class Locator:
     def _measure_misfit(self) -> MisfitMeter:
         return MisfitMeter(self.algorithm.points)
 
-    def explain(self, scan: Scan) -> dict[str, Any]:
-        """How one scan was located, as plain JSON values: its APs, each step, and the fix."""
+    def explain(self, scan: Scan, row: int | None = None) -> dict[str, Any]:
+        """How one scan was located, as plain JSON values: its APs, each step, and the fix.
+
+        The APs are compared with the point in this `row`, by default the one that was chosen.
+        """
         query = Queries.of(self.algorithm.points.aps, Scans.of([scan]))
         fixes = self.locate(query)
         return {
             "algorithm": self.algorithm.name,
-            **self._compare(scan, query, int(fixes.point[0])),
+            **self._compare(scan, query, int(fixes.point[0]) if row is None else row),
             **self.algorithm.explain(query),
             "fix": msgspec.structs.asdict(fixes[0]),
         }
 
     def _compare(self, scan: Scan, query: Queries, row: int) -> dict[str, list[dict[str, Any]]]:
-        """Set the scan's APs beside those of the point that was chosen."""
+        """Set the scan's APs beside those of a point."""
         points, aps = self.algorithm.points, self.algorithm.points.aps
         entries = np.flatnonzero(points.row == row)
         expected = dict(zip(points.ap[entries].tolist(), entries.tolist(), strict=True))

@@ -16,7 +16,6 @@ from collector.evaluation.scoring import Trial
 from collector.evaluation.testing import evaluate
 from collector.fingerprints.table import Storey
 from collector.locating.stream import Method
-from collector.maps.heldout import HeldOut
 from collector.maps.locator import Locator
 from collector.maps.radiomap import RadioMap
 from collector.reports.intervals import Bootstrap, Interval
@@ -106,10 +105,7 @@ class Study:
         return self._held_out(self.name)
 
     def _held_out(self, name: str) -> CrossValidation:
-        locator = self.locator(name)
-        if self.large and (folds := self.map.training.folds):
-            return CrossValidation(locator, HeldOut.of(locator.algorithm, folds[:1]))
-        return cross_validate(locator)
+        return cross_validate(self.locator(name), quick=self.large)
 
     @cached_property
     def suspects(self) -> list[advice.Suspect]:

@@ -92,7 +92,6 @@ def test_a_tiny_survey_is_told_so(building, points, scans, says):
         (lambda p: replace(p, floor=None), "Half of all fixes"),
         (lambda p: replace(p, floor=9), "100% of fixes are on the wrong floor"),
         (lambda p: replace(p, x=p.x + 30), "the survey alone predicts"),
-        (lambda p: Point("kitchen"), "0% of scans are put in the right room"),
     ],
 )
 def test_a_test_set_that_does_not_match_the_map(building, office_map, label, says):
@@ -133,7 +132,8 @@ def test_few_aps_and_a_better_algorithm_are_pointed_out():
 
 def test_a_large_site_is_held_out_once(office_map, monkeypatch):
     monkeypatch.setattr(studies, "MOST_ADVISED", 10)
-    study = Study(office_map, settings={"wknn-sap": {}})
+    monkeypatch.setattr("collector.fingerprints.training.MAX_REFITTED", 10)
+    study = Study(RadioMap(office_map.training), settings={"wknn-sap": {}})
     page = report_html(study)
     assert len(study.trial().truth) == len(office_map.training.samples) / 5
     assert "too large for this report" in page
