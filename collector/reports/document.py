@@ -1,5 +1,6 @@
 """The report: one HTML file that needs no network and runs no script. Its text: report.jinja."""
 
+import io
 from base64 import b64encode
 from collections.abc import Iterable
 from importlib.metadata import version
@@ -8,6 +9,8 @@ from typing import Any
 
 import jinja2
 import numpy as np
+from matplotlib.figure import Figure
+from PIL.Image import Image
 
 from collector.files import StrPath, replacing
 from collector.fingerprints.table import Storey
@@ -15,8 +18,9 @@ from collector.maps.radiomap import RadioMap
 from collector.outputs import check_output
 from collector.progress import Progress, quietly
 from collector.reports import verdict
-from collector.reports.drawing import COLUMN_IN, NothingToDraw, encode
+from collector.reports.drawing import COLUMN_IN, WEBP, NothingToDraw, encode, styled
 from collector.reports.figures import FIGURES, MOST_STOREYS, draw
+from collector.reports.sheet import Tiled
 from collector.reports.study import Study
 from collector.reports.summary import ApSummary, FloorSummary, of_map
 from collector.reports.words import Row, filled, metres, percent, storey_name
@@ -71,12 +75,8 @@ def report_html(
             figure = draw(study, name)
         except NothingToDraw:
             return None
-        # Plans have too much detail to be kept as vectors.
-        pixels = "floor" in FIGURES[name].options or any(axes.images for axes in figure.axes)
-        kind, media = ("webp", "image/webp") if pixels else ("svg", "image/svg+xml")
-        address = f"data:{media};base64,{b64encode(encode(figure, kind, DPI)).decode()}"
-        about, inches = FIGURES[name].about, figure.get_figwidth()
-        return {"address": address, "about": about, "inches": inches, "half": inches <= COLUMN_IN}
+        half = figure.get_figwidth() <= COLUMN_IN
+        return {"rows": _pictures(figure), "about": FIGURES[name].about, "half": half}
 
     summary = of_map(study.map, named=False)  # A report is passed around.
     return _TEMPLATES.get_template("report.jinja").render(
@@ -88,6 +88,23 @@ def report_html(
         picture=picture,
         version=version("wifiloc"),
     )
+
+
+def _pictures(figure: Figure) -> list[list[tuple[str, float]]]:
+    """Rows of pictures, each a data URL and its width in inches."""
+
+    def address(media: str, data: bytes) -> str:
+        return f"data:image/{media};base64,{b64encode(data).decode()}"
+
+    def webp(tile: Image) -> str:
+        tile.save(file := io.BytesIO(), "webp", **WEBP)
+        return address("webp", file.getvalue())
+
+    if isinstance(figure, Tiled):  # Plans have too much detail to be kept as vectors.
+        with styled():
+            return [[(webp(tile), tile.width / DPI) for tile in row] for row in figure.tiles(DPI)]
+    kind, media = ("webp",) * 2 if any(axes.images for axes in figure.axes) else ("svg", "svg+xml")
+    return [[(address(media, encode(figure, kind, DPI)), figure.get_figwidth())]]
 
 
 def _scores_on(study: Study, floor: FloorSummary) -> Row:

@@ -24,6 +24,8 @@ BLUE, RED, GREEN, ORANGE, PURPLE = "#0072b2", "#d1342f", "#009e73", "#e69f00", "
 SERIES = BLUE, "#d55e00", GREEN, PURPLE, ORANGE, "#56b4e9", "#cc79a7", GREY, INK
 """Mostly Okabe and Ito's colours, which colour-blind readers can tell apart."""
 
+WEBP: dict[str, Any] = {"quality": 82, "method": 1}
+
 _OTHER_SCRIPTS = {"Noto Sans CJK JP", "Arial Unicode MS", "Microsoft YaHei", "Malgun Gothic"}
 _STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # An SSID may hold dollar signs.
@@ -111,7 +113,7 @@ def encode(figure: Figure, kind: str, dpi: float) -> bytes:
     options: dict[str, dict[str, Any]] = {
         "svg": {"metadata": dict.fromkeys(("Date", "Creator", "Format", "Type"))},
         "pdf": {"metadata": {"CreationDate": None}},
-        "webp": {"pil_kwargs": {"quality": 82, "method": 1}},
+        "webp": {"pil_kwargs": dict(WEBP)},
     }
     file = io.BytesIO()
     with styled():

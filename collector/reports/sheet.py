@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.cm import ScalarMappable
 from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
@@ -36,6 +37,28 @@ LEAST_WIDTH_IN = 4.8
 PLAN_DPI, CELLS_PER_IN = 220, 70
 
 
+class Tiled(Figure):
+    """A figure that can be cut up, so that a narrow screen can show its panels under each other."""
+
+    panels: list[Bbox]
+    """In inches."""
+
+    def tiles(self, dpi: float) -> list[list[Image.Image]]:
+        """The pictures of the legend and the colour scale, then those of the panels."""
+        self.set_dpi(dpi)
+        canvas: Any = FigureCanvasAgg(self)
+        canvas.draw()
+        pixels = np.asarray(canvas.buffer_rgba())[::-1, :, :3]  # The bottom row first, as boxes go.
+        panels = [box.transformed(self.dpi_scale_trans) for box in self.panels]
+        keys = [each.get_tightbbox() for each in (*self.legends, *self.axes[len(panels) :])]
+
+        def cut(box: Bbox) -> Image.Image:
+            left, bottom, right, top = box.extents.clip(0).astype(int)
+            return Image.fromarray(pixels[bottom:top, left:right][::-1])
+
+        return [[cut(key.padded(0.05 * dpi)) for key in keys if key], list(map(cut, panels))]
+
+
 class Sheet:
     """One panel for each of `storeys`. `boxes` are what they show, by default the whole floor.
     With `columns`, they are close-ups that fill the page's width."""
@@ -63,7 +86,8 @@ class Sheet:
         step_x, step_y = self.inches + left + GAP_IN, self.inches * shape + over + under
         width = max(columns * step_x, LEAST_WIDTH_IN)
         height = math.ceil(len(storeys) / columns) * step_y + KEY_IN
-        self.figure = Figure((width, height))
+        self.figure = Tiled((width, height))
+        self.figure.panels = []
         self.panels: list[Axes] = []
         self._legend: dict[object, Artist] = {}
         for at, (storey, title, box) in enumerate(zip(storeys, titles, boxes, strict=True)):
@@ -77,6 +101,7 @@ class Sheet:
             self._backdrop(axes, storey)
             (_ticks if ticked else _scale_bar)(axes, box)
             self.panels.append(axes)
+            self.figure.panels.append(Bbox.from_bounds(column * step_x, y - under, step_x, step_y))
 
     def _backdrop(self, axes: Axes, storey: Storey) -> None:
         site = self.study.map.site
