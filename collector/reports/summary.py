@@ -166,10 +166,13 @@ def of_scans(chunks: Iterable[Scans], site: Site, kind: str = "scans") -> Summar
     if deaf := [point for point, count in silent.items() if point and count == points[point]]:
         notes.append(f"Nothing at all was heard at: {listed(deaf)}.")
     if not points:
-        notes.append(
-            "No scan has a place, so no map can be built yet. Record some with `agent scan "
-            "--point`, or name a table's columns: --column x=NAME --column y=NAME."
+        remedy = (
+            "Record some with `agent scan --point`."
+            if "survey" in kind
+            else "Name a table's columns with --column x=NAME --column y=NAME, or give all its "
+            "scans one --point."
         )
+        notes.append(f"No scan has a place, so no map can be built yet. {remedy}")
     start, end = (_date(pick(times)) if times else None for pick in (min, max))
     facts = {"kind": kind, "visits": len(visits), "start": start, "end": end, "notes": notes}
     return _summary(points, ids, site, list(aps.values()), devices, **facts)

@@ -26,8 +26,8 @@ def run(files, tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("line", "says"),
     [
-        ("info site.map --units ft", "leave it out"),
-        ("report site.map --floor 1", "leave it out"),
+        ("info site.map --units ft", "Leave out the options"),
+        ("report site.map --floor 1", "Leave out the options"),
         ("report site.map -o report.pdf", "End it in .html"),
         ("report site.map -o map.html", "is a map"),
         ("report site.map -a blend --preset paper", "no published settings"),
