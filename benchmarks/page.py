@@ -6,7 +6,7 @@ cannot take less than 17 ms.
 
 [table]
 
-Only the advice and the error layer wait for the cross-validation, once for each map.
+Only the points to check and the error layer wait for a cross-validation, once for each map.
 
 Independence: simulated, and no real phone was used.
 """
@@ -75,7 +75,7 @@ def measure(browser, folder, count):
         def press(name):
             return page.get_by_role("button", name=name, exact=True).dispatch_event("click")
 
-        timed("first advice, which cross-validates", lambda: press("Map"), "Expect errors")
+        timed("first advice", lambda: press("Map"), "Expect errors")
         timed("open the page", lambda: page.reload(wait_until="load"), "Expect errors")
         timed("signal layer", lambda: press("Signal"), "mean level")
         timed("error layer", lambda: press("Error"), "Survey more")

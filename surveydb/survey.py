@@ -97,6 +97,12 @@ class Survey:
             keys = [key for (key,) in rows[start : start + BATCH_SCANS]]
             yield self._read(f"scans.id {IN_LIST}", as_json(keys), limit=len(keys))[0]
 
+    def unlabelled(self, among_last: int) -> Batch:
+        """Those of the last scans to arrive that belong to no visit."""
+        after = self.file.last_key() - among_last
+        # The + keeps SQLite from reading every unlabelled scan through the index of visits.
+        return self._read("scans.id > ? AND +scans.visit IS NULL", after, limit=among_last)[0]
+
     def read(self, after: int, limit: int) -> tuple[Batch, int]:
         """Up to `limit` scans with keys above `after`, and the key to go on from."""
         batch, last = self._read("scans.id > ?", after, limit=limit)

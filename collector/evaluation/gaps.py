@@ -14,6 +14,7 @@ from surveydb.site import Room, Site
 
 NEIGHBOURS, REACH_M, REACH_SPACINGS = 32, 10.0, 4.0
 """Halfway to this many neighbours, within the longer of these distances, is still indoors."""
+MOST_POINTS = 2000
 UNSURVEYED_M = 3.0
 """A place is unsurveyed if the nearest point is further than this, and than the spacing."""
 LEAST_STEP_M, MOST_STEPS = 1.0, 12
@@ -50,12 +51,18 @@ class Gaps:
         """From each place to the nearest point of its storey. Infinite if the storey has none."""
         return np.asarray(self._tree.query(places, distance_upper_bound=STOREY_GAP_M / 2)[0])
 
-    def midpoints(self) -> Floats:
-        """Halfway between neighbouring points."""
-        places, count = self._surveyed, len(self._surveyed)
-        near = self._tree.query(places, NEIGHBOURS + 1, distance_upper_bound=self.reach)[1][:, 1:]
-        one, rank = np.nonzero((near < count) & (near > np.arange(count)[:, None]))
-        return np.asarray((places[one] + places[near[one, rank]]) / 2)
+    def midpoints(self, errors: Floats) -> Floats:
+        """Halfway from points to their neighbours. Of many points, only from those with the most
+        of `errors`, times the distance to their neighbours."""
+        places = self._surveyed
+        if len(places) > MOST_POINTS:
+            apart = np.minimum(self._tree.query(places, [5])[0][:, 0], self.reach)
+            places = places[np.argsort(-errors[~self._points.named] * apart)[:MOST_POINTS]]
+        d, near = self._tree.query(
+            places, range(2, NEIGHBOURS + 2), distance_upper_bound=self.reach
+        )
+        one, rank = np.nonzero(np.isfinite(d))
+        return np.asarray((places[one] + self._surveyed[near[one, rank]]) / 2)
 
     @cached_property
     def in_rooms(self) -> list[tuple[Room, Floats]]:

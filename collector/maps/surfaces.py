@@ -1,19 +1,28 @@
-"""Values at reference points, spread into a grid over one floor for drawing."""
+"""Values at surveyed points, spread into a grid over one floor for drawing.
+
+The grid passes through each point's own value. It is Shepard's interpolation: with dᵢ the distances
+to the nearest points, and R that to the next one,
+
+    v = Σ wᵢ vᵢ / Σ wᵢ        wᵢ = (1 / dᵢ − 1 / R)²
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 import scipy
 
-from collector.arrays import Array, Floats
-from collector.fingerprints.table import Fingerprints, Storey
+from collector.arrays import Floats, Ints
+from collector.fingerprints.table import STOREY_GAP_M, Fingerprints, Storey
 
-UNHEARD_DBM = -100.0
-"""Where an AP is drawn on the scale at a point that listened for it in vain."""
+UNHEARD = -np.inf
+"""The level of an AP where it was listened for in vain."""
 USABLE_DBM = -80.0
-"""A weaker AP comes and goes, so it does not count towards coverage."""
+"""A weaker AP comes and goes."""
 CELLS = 240
 """Along a grid's longer side, unless fewer are asked for."""
+NEIGHBOURS = 8
+ERROR_POINTS = 5
+"""One point's held-out error is mostly luck, so this many neighbours pool theirs."""
 LEAST_REACH_M, LEAST_REACH_CELLS = 1.5, 5
 """A point's reach is the floor's spacing, but at least this, and enough cells to be seen."""
 SWELL, SHRINK = 1.3, 0.6
@@ -35,34 +44,52 @@ class Surface(NamedTuple):
 def signal(
     points: Fingerprints, floor: int | None, building: str | None, ap: int, cells: int = CELLS
 ) -> Surface | None:
-    """The mean dBm of the AP with this index."""
-    dbm = np.where(points.listened[:, points.aps.channel[ap]] > 0, UNHEARD_DBM, np.nan)
+    """The mean dBm of the AP with this index, or UNHEARD."""
+    return surface(points, floor, building, levels(points, ap), cells)
+
+
+def coverage(
+    points: Fingerprints, floor: int | None, building: str | None, cells: int = CELLS
+) -> Surface | None:
+    """How many APs a scan hears."""
+    return surface(points, floor, building, heard_aps(points), cells)
+
+
+def levels(points: Fingerprints, ap: int) -> Floats:
+    """For each point, the mean dBm of the AP with this index, UNHEARD, or NaN if no scan there
+    listened on its channel."""
+    dbm = np.where(points.listened[:, points.aps.channel[ap]] > 0, UNHEARD, np.nan)
     entries = points.ap == ap
     dbm[points.row[entries]] = points.mean[entries]
-    return surface(points, floor, building, dbm, cells)
+    return dbm
 
 
-def coverage(points: Fingerprints, floor: int | None, building: str | None) -> Surface | None:
-    """How many radios a scan hears at a usable level."""
-    return surface(points, floor, building, usable_radios(points))
-
-
-def expected_error(
-    points: Fingerprints,
-    floor: int | None,
-    building: str | None,
-    point_errors: Floats,
-    cells: int = CELLS,
-) -> Surface | None:
-    """Metres, from cross-validation's `point_errors`. One point's is mostly luck: blur more."""
-    return surface(points, floor, building, point_errors, cells, blur=0.8)
+def heard_aps(points: Fingerprints) -> Floats:
+    """For each point, how many APs a scan there hears."""
+    return np.bincount(points.row, points.share, len(points)).astype(np.float64)
 
 
 def usable_radios(points: Fingerprints) -> Floats:
     """For each point, how many radios a scan there hears at USABLE_DBM or more."""
-    weight = np.array(points.aps.weight)[points.ap] if points.aps.weight else 1.0
-    heard = (points.mean >= USABLE_DBM) * points.share * weight
+    heard = (points.mean >= USABLE_DBM) * points.share * points.aps.weights[points.ap]
     return np.bincount(points.row, heard, len(points)).astype(np.float64)
+
+
+def errors_around(points: Fingerprints, point_errors: Floats) -> Floats:
+    """For each point, the mean of the nearest `point_errors` that are not NaN, on its storey."""
+    scored, placed = ~np.isnan(point_errors), ~points.named
+    tree, errors = scipy.spatial.KDTree(points.apart[scored]), np.full(len(points), np.nan)
+    d, near = tree.query(points.apart[placed], ERROR_POINTS, distance_upper_bound=STOREY_GAP_M / 2)
+    count = np.isfinite(d).sum(axis=1)
+    total = np.append(point_errors[scored], 0)[near].sum(axis=1)
+    errors[placed] = total / np.where(count, count, np.nan)
+    return errors
+
+
+def rows_on(points: Fingerprints, floor: int | None, building: str | None) -> Ints:
+    """The points of a storey that have coordinates."""
+    here = np.array([storey == Storey(building, floor, True) for storey in points.storeys])
+    return np.flatnonzero(here[points.storey])
 
 
 def surface(
@@ -71,36 +98,42 @@ def surface(
     building: str | None,
     values: Floats,
     cells: int = CELLS,
-    blur: float = 0.5,
 ) -> Surface | None:
-    """Smooth `values`, one for each of `points`, over a floor. None if it has no finite value.
+    """Spread `values`, one for each of `points`, over a floor. None if all there are NaN.
 
-    `blur` is the smoothing as a share of a point's reach.
+    >>> points = RadioMap.load("site.map").fingerprints
+    >>> surface(points, 1, None, heard_aps(points)).values.ndim
+    2
     """
-    here = np.array([storey == Storey(building, floor, True) for storey in points.storeys])
-    known = here[points.storey] & np.isfinite(values)
-    if not known.any():
+    rows = rows_on(points, floor, building)
+    if not len(rows := rows[~np.isnan(values[rows])]):
         return None
-    xy = points.xy[known]
+    xy = points.xy[rows]
     reach = _reach(xy, cells)
     corner, size = xy.min(axis=0) - 1.5 * reach, np.ptp(xy, axis=0) + 3 * reach
     cell = size.max() / cells
-    columns, rows = np.ceil(size / cell).astype(int).tolist()
-    column, row = ((xy - corner) / cell).astype(int).T
-
-    def summed(weights: Floats) -> Array:
-        return np.bincount(row * columns + column, weights, rows * columns).reshape(rows, columns)
-
-    count, total = summed(np.ones(len(xy))), summed(values[known])
-    swollen = scipy.ndimage.distance_transform_edt(count == 0) <= SWELL * reach / cell
+    empty = np.ones(np.ceil(size / cell).astype(int), bool)
+    empty[*((xy - corner) / cell).astype(int).T] = False
+    swollen = scipy.ndimage.distance_transform_edt(empty) <= SWELL * reach / cell
     near = scipy.ndimage.distance_transform_edt(swollen) > SHRINK * reach / cell
-    weight, total = (
-        scipy.ndimage.gaussian_filter(a, blur * reach / cell, mode="constant")
-        for a in (count, total)
-    )
-    grid = np.divide(total, weight, out=np.full(near.shape, np.nan), where=near & (weight > 0))
-    left, bottom = corner.tolist()
-    return Surface(left, bottom, float(columns * cell), float(rows * cell), grid[::-1])
+    grid = np.full(near.shape, np.nan)
+    grid[near] = _interpolated(xy, values[rows], corner + (np.argwhere(near) + 0.5) * cell)
+    left, bottom, width, height = np.append(corner, cell * np.array(grid.shape)).tolist()
+    return Surface(left, bottom, width, height, grid.T[::-1])
+
+
+def _interpolated(xy: Floats, values: Floats, places: Floats) -> Floats:
+    """A place is UNHEARD if most of its weight is. Otherwise only the heard levels count."""
+    d, near = scipy.spatial.KDTree(xy).query(places, NEIGHBOURS + 1)
+    closeness = 1 / np.maximum(d, 1e-6)
+    # Missing neighbours are infinitely far. The factor keeps a weight where all are equally near.
+    w = (closeness[:, :-1] - 0.999 * closeness[:, -1:]) ** 2
+    v = np.append(values, UNHEARD)[near[:, :-1]]
+    heard = (w * np.isfinite(v)).sum(axis=1)
+    total = (w * np.nan_to_num(v, neginf=0)).sum(axis=1)
+    grid = np.full(len(places), UNHEARD)
+    np.divide(total, heard, out=grid, where=heard > w.sum(axis=1) / 2)
+    return grid
 
 
 def _reach(xy: Floats, cells: int) -> float:

@@ -29,7 +29,7 @@ _ON_PLANS = "floor", "building"
 FIGURES = {
     "points": Kind(plans.points, "Surveyed points and AP positions", _ON_PLANS),
     "signal": Kind(plans.signal, "The signal of single APs", (*_ON_PLANS, "ap")),
-    "coverage": Kind(plans.coverage, "How many radios are heard well", _ON_PLANS),
+    "coverage": Kind(plans.coverage, "How many APs a scan hears", _ON_PLANS),
     "expected-error": Kind(plans.expected_error, "The error to expect", _ON_PLANS),
     "errors": Kind(plans.errors, "Where the errors are", _ON_PLANS),
     "cdf": Kind(accuracy.cdf, "How large each algorithm's errors are"),

@@ -12,10 +12,11 @@ from matplotlib.colors import Colormap, ListedColormap, Normalize
 from matplotlib.figure import Figure
 
 from collector.arrays import Floats, Ints
+from collector.evaluation.advice import expected_errors
 from collector.fingerprints.accesspoints import LEFT_OUT
 from collector.fingerprints.table import Storey
 from collector.maps import surfaces
-from collector.reports.drawing import BLUE, INK, ORANGE, RED, NothingToDraw, label
+from collector.reports.drawing import BLUE, INK, ORANGE, PALE, RED, NothingToDraw, label
 from collector.reports.sheet import SURVEYED, Sheet, bounds, key
 from collector.reports.study import Study
 from collector.reports.words import capital, metres, storey_name
@@ -34,6 +35,7 @@ MOST_APS = 6
 _COVERAGE, _ERROR = (
     ListedColormap(colormaps[name](np.linspace(0.14, 1, 200))) for name in ("YlGnBu", "YlOrRd")
 )
+_SIGNAL = colormaps["viridis"].with_extremes(under=PALE)
 _ARROWS: dict[str, Any] = {"angles": "xy", "scale_units": "xy", "scale": 1, "zorder": 4}
 _ARROWS |= {"units": "inches", "width": 0.008, "headwidth": 4.5}
 _GIVEN = key("AP, as given", "^", "white", mec=INK, mew=0.7)
@@ -67,7 +69,7 @@ def points(study: Study, storeys: Sequence[Storey]) -> Figure:
 def _loudness(study: Study) -> Floats:
     """For each AP, a number that grows with how strongly and widely it is heard."""
     points = study.points
-    strength = (points.mean - surfaces.UNHEARD_DBM).clip(0) ** 4 * points.share
+    strength = (points.mean + 100).clip(0) ** 4 * points.share
     return np.bincount(points.ap, strength, len(points.aps)).astype(float)
 
 
@@ -99,7 +101,7 @@ def signal(study: Study, storeys: Sequence[Storey], aps: Sequence[str] | None = 
     grids = [
         surfaces.signal(study.points, at.floor, at.building, ap, sheet.cells) for at, ap in chosen
     ]
-    sheet.paint(grids, _scale(grids, "viridis", 0.0, 10.0), "Signal (dBm); −100 is unheard")
+    sheet.paint(grids, _scale(grids, _SIGNAL, 0.0, 10.0), "Signal (dBm); grey is unheard")
     for axes, (storey, ap) in zip(sheet.panels, chosen, strict=True):
         if positions.storey[ap] == study.points.storeys.index(storey):
             sheet.mark(axes, positions.xy[[ap]], _GIVEN if positions.given[ap] else _ESTIMATED)
@@ -154,30 +156,25 @@ def _named_aps(
 
 def coverage(study: Study, storeys: Sequence[Storey]) -> Figure:
     sheet = Sheet(study, storeys)
-    radios = surfaces.usable_radios(study.points)
-    grids = [
-        surfaces.surface(study.points, at.floor, at.building, radios, sheet.cells) for at in storeys
-    ]
+    grids = [surfaces.coverage(study.points, at.floor, at.building, sheet.cells) for at in storeys]
     high = max(_scale(grids, _COVERAGE, 0.02, 0.0).get_clim()[1], 8)
-    title = f"Radios heard at −{-surfaces.USABLE_DBM:g} dBm or more"
-    sheet.paint(grids, ScalarMappable(Normalize(0, 1.15 * high), _COVERAGE), title)
+    sheet.paint(grids, ScalarMappable(Normalize(0, 1.15 * high), _COVERAGE), "APs in a scan")
     return sheet.finished()
 
 
 def expected_error(study: Study, storeys: Sequence[Storey]) -> Figure:
     if study.large:
         raise NothingToDraw("the map is too large to hold out every point. Try `errors`.")
-    errors = study.validation.point_errors
+    errors = expected_errors(study.validation)
     wanted = [each.point for each in study.suggestions]
     boxes = [bounds(study, storey, _places_on(wanted, storey)) for storey in storeys]
     sheet = Sheet(study, storeys, boxes=boxes)
     grids = [
-        surfaces.expected_error(study.points, at.floor, at.building, errors, sheet.cells)
-        for at in storeys
+        surfaces.surface(study.points, at.floor, at.building, errors, sheet.cells) for at in storeys
     ]
     # A site that is evenly good should not look alarming.
     scale = _scale(grids, _ERROR, 0.02, 1.5 * (study.validation.expected_error or 1.0))
-    sheet.paint(grids, scale, f"Held-out error of {study.name} (m)")
+    sheet.paint(grids, scale, f"Expected error of {study.name} (m)")
     mark = key("survey here next", "o", "white", mec=INK, mew=0.7, ms=8)
     for axes, storey in zip(sheet.panels, storeys, strict=True):
         for number, point in enumerate(wanted, 1):
@@ -233,11 +230,11 @@ def _places_on(places: Sequence[Point], storey: Storey) -> Floats:
 
 def _scale(
     grids: Sequence[surfaces.Surface | None],
-    colours: Colormap | str,
+    colours: Colormap,
     spared: float,
     least_range: float,
 ) -> ScalarMappable:
     """A colour scale over the values, leaving out the share `spared` at each end."""
-    values = [grid.values[np.isfinite(grid.values)] for grid in grids if grid] or [np.zeros(1)]
-    low, high = np.quantile(np.concatenate(values), (spared, 1 - spared))
+    values = np.concatenate([[], *(g.values[np.isfinite(g.values)] for g in grids if g)])
+    low, high = np.quantile(values if len(values) else [0], (spared, 1 - spared))
     return ScalarMappable(Normalize(low, max(high, low + least_range)), colours)

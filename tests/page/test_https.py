@@ -42,7 +42,7 @@ def test_the_page_works_without_a_websocket(browser, building, surveyed_files, t
                 assert link.send(Upload([Scan(heard.readings)])).stored == 1
             user.press("Done")
             user.sees("room 0.01")
-            user.page.get_by_label("Algorithm").select_option("compare")
+            user.press("Compare three")
             expect(user.panel.locator(".key small", has_text="±")).to_have_count(3)
             user.press("Map")
             user.press("Rebuild")
@@ -52,7 +52,7 @@ def test_the_page_works_without_a_websocket(browser, building, surveyed_files, t
             user.context.set_offline(True)
             user.page.route("**/api/**", lambda route: route.abort())
             user.press("Live")
-            user.page.get_by_label("Algorithm").select_option("blend")
+            user.press("Stop comparing")
             expect(offline).to_contain_text("Offline")
             user.page.unroute("**/api/**")
             user.context.set_offline(False)

@@ -1,7 +1,6 @@
 """Locating, uploading, and the state of the devices and the map."""
 
-import asyncio
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
@@ -27,11 +26,6 @@ class Health(Struct):
 
 
 class Choice(Struct):
-    algorithm: Text | None = None
-
-
-class DeviceChoice(Struct):
-    device: Text
     algorithm: Text | None = None
 
 
@@ -83,16 +77,6 @@ async def devices(call: Call) -> list[DeviceStatus]:
     return call.service.devices.statuses()
 
 
-async def explain(call: Call, query: DeviceChoice) -> dict[str, Any]:
-    """Which APs of a device's last scan matched the map, and what the algorithm made of them."""
-    await call.service.follow_survey()
-    device = call.service.devices.by_name.get(query.device)
-    if device is None or not device.trail:
-        raise Refusal(404, "that device has sent no scan since the server started. Wait for one.")
-    locator = await call.service.maps.locator(query.algorithm)
-    return await asyncio.to_thread(locator.explain, device.trail[-1].scan)
-
-
 async def map_state(call: Call) -> MapState:
     """The map in use, and the progress of a build."""
     return call.service.maps.state()
@@ -125,7 +109,6 @@ endpoints = [
     Endpoint("POST", "/api/locate/batch", locate_batch, DEVICES, max_bytes=MAX_BYTES),
     Endpoint("GET", "/api/health", health, ANYONE),
     Endpoint("GET", "/api/devices", devices),
-    Endpoint("GET", "/api/devices/explain", explain),
     Endpoint("GET", "/api/map", map_state),
     Endpoint("POST", "/api/map/build", build, status=202),
     Endpoint("POST", "/api/prune", prune),

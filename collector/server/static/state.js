@@ -22,12 +22,13 @@ export const state = {
   layer: "none",
   ap: null,
 
-  algorithm: null,
+  comparing: false,
+  search: "",
   followed: null,
 };
 
 /** These outlive a reload: phones discard pages whenever they like. */
-const KEPT = ["storey", "tab", "device", "walking", "samples", "visit"];
+const KEPT = ["storey", "tab", "device", "walking", "samples", "visit", "followed"];
 Object.assign(state, JSON.parse(localStorage["wifiloc-page"] ?? "{}"));
 
 const watchers = [];

@@ -1,7 +1,7 @@
 // The page's copy of the site, and of what is worked out from its map.
 
 import { isHere, storeys, remembered, state, update } from "../state.js";
-import { call, get } from "./api.js";
+import { address, call, get } from "./api.js";
 
 const REST_SHARE = 4; // After a fetch, rest this many times as long: every saved scan is a change.
 const MOST_REST_MS = 10_000;
@@ -60,15 +60,23 @@ export function mapChanged(map) {
 
 let advised; // The map that `state.advice` is about.
 
-const advise = remembered(async (built, online) => {
+const advise = remembered((built, online) => {
   if (!online || advised === built) return;
   update({ advice: null });
-  try {
-    const advice = await get("/api/map/advice");
-    if (built !== state.site.map.built) return;
-    advised = built;
-    update({ advice });
-  } catch (error) {
-    update({ advice: { caveat: error.message, suggestions: [], suspects: [] } });
-  }
+  fetchAdvice();
 });
+
+/** A new map's advice comes in two steps, since on a large one the suspects take a while. */
+export async function fetchAdvice() {
+  const { built } = state.site.map;
+  try {
+    for (const quick of advised === built ? [false] : [true, false]) {
+      const advice = await get(address("/api/map/advice", { quick }));
+      if (built !== state.site.map.built) return;
+      update({ advice });
+    }
+    advised = built;
+  } catch (error) {
+    update({ advice: state.advice ?? { caveat: error.message, suggestions: [], suspects: [] } });
+  }
+}

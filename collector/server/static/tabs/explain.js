@@ -1,41 +1,41 @@
-// Which APs of a device's last scan agree with the survey, and which do not.
+// Which APs of a device's last scan agree with the survey where its dot is, and which do not.
 
 import { address, get } from "../net/api.js";
 import { show } from "../ui/dialogs.js";
 import { h } from "../ui/dom.js";
-import { heading, iconButton } from "../ui/widgets.js";
-import { count } from "../ui/words.js";
+import { heading, iconButton, note } from "../ui/widgets.js";
+import { count, pointName, storeyName } from "../ui/words.js";
 
-const VERDICTS = {
-  missing_aps: ["expected, not heard", "warn"],
-  unexpected_aps: ["not heard there in the survey", "warn"],
-  matched_aps: [],
-  unknown_aps: ["new to the map"],
-  ignored_aps: ["left out of the map"],
-};
+const FAR_OFF_DB = 12; // Fading and a body in the way seldom make this much.
+const USUAL_SHARE = 0.5; // An AP that fewer of the survey's scans heard is not missed.
 
-export async function explain(device, algorithm) {
-  const found = await get(address("/api/devices/explain", { device, algorithm }));
-  const dbm = (value) => (value == null ? "–" : value.toFixed(0));
-  const rows = Object.entries(VERDICTS).flatMap(([key, [verdict, tone]]) =>
-    found[key].map(({ bssid, ssid, rssi, surveyed }) =>
-      h(
-        "tr",
-        { class: tone },
-        h("td", ssid, h("small", [bssid, verdict].filter(Boolean).join(" · "))),
-        h("td", dbm(rssi)),
-        h("td", dbm(surveyed)),
-      ),
-    ),
-  );
-  const text = `The last scan of ${device} beside the survey at ${found.fix.point ?? "no point"}, in dBm.`;
+/** `dot` is the tracked fix that the page shows, by `algorithm`. */
+export async function explain(device, algorithm, dot) {
+  const { x, y, floor, building, point } = dot ?? {};
+  const query = { device, algorithm, x, y, floor, building, point };
+  const found = await get(address("/api/devices/explain", query));
+  const farOff = found.matched_aps.filter((ap) => Math.abs(ap.rssi - ap.surveyed) >= FAR_OFF_DB);
+  const matched = found.matched_aps.filter((ap) => !farOff.includes(ap));
+  const missed = (usual) => found.missing_aps.filter((ap) => ap.share >= USUAL_SHARE === usual);
+  const rows = [
+    farOff.map((ap) => line(ap, difference(ap.rssi - ap.surveyed), "warn")),
+    missed(true).map((ap) => line(ap, "expected, not heard", "warn")),
+    found.unexpected_aps.map((ap) => line(ap, "not heard there in the survey", "warn")),
+    matched.map((ap) => line(ap)),
+    missed(false).map((ap) => line(ap, "seldom heard there")),
+    found.unknown_aps.map((ap) => line(ap, "new to the map")),
+    found.ignored_aps.map((ap) => line(ap, "left out of the map")),
+  ];
+  const there = found.compared_with;
+  const beside = there ? ` beside the survey at ${place(there)}, where ${algorithm} puts it` : "";
   const close = show(
     heading(
-      `${count(found.matched_aps.length, "AP")} matched`,
-      text,
+      `${count(matched.length, "AP")} matched${farOff.length ? `, ${farOff.length} far off` : ""}`,
+      `The last scan of ${device}${beside}. Levels are in dBm.`,
       null,
       iconButton("close", "Close", () => close()),
     ),
+    there && note(disagreement(found.fix, dot), "warn"),
     h(
       "table",
       h(
@@ -46,3 +46,28 @@ export async function explain(device, algorithm) {
     ),
   );
 }
+
+const difference = (db) => `${Math.abs(db).toFixed(0)} dB ${db > 0 ? "louder" : "weaker"}`;
+
+const place = (point) =>
+  point.floor == null && !point.building
+    ? pointName(point)
+    : `${pointName(point)} (${storeyName(point)})`;
+
+/** The dot also draws on earlier scans, so the last one may say otherwise. */
+function disagreement(alone, dot) {
+  if (alone.status === "unknown") return "This scan alone gives no position.";
+  const apart = Math.hypot(alone.x - dot.x, alone.y - dot.y);
+  const moved = dot.x == null ? alone.point !== dot.point : apart > dot.radius;
+  if (!moved && storeyName(alone) === storeyName(dot)) return null;
+  const where = place({ ...alone, name: alone.x == null ? alone.point : null });
+  return `This scan alone would put it at ${where}. The dot also draws on earlier scans.`;
+}
+
+const line = ({ bssid, ssid, rssi, surveyed }, verdict, tone) =>
+  h(
+    "tr",
+    { class: tone },
+    h("td", ssid, h("small", [bssid, verdict].filter(Boolean).join(" · "))),
+    [rssi, surveyed].map((level) => h("td", level?.toFixed(0) ?? "–")),
+  );

@@ -2,10 +2,10 @@
 
 import { camera, nearest } from "../map/camera.js";
 import { reveal } from "../map/view.js";
-import { state, update } from "../state.js";
+import { isHere, onUpdate, remembered, state, update } from "../state.js";
 import { h } from "../ui/dom.js";
-import { button, heading, item, list, row, select, stats } from "../ui/widgets.js";
-import { duration, storeyName, metres, percent } from "../ui/words.js";
+import { button, heading, item, list, note, row, stats } from "../ui/widgets.js";
+import { count, duration, storeyName, metres, percent } from "../ui/words.js";
 import { health, noDevice } from "./devices.js";
 import { explain } from "./explain.js";
 import { noMap } from "./map.js";
@@ -13,16 +13,13 @@ import { drawTrack, isFresh, isPlaced, record, tracks } from "./tracks.js";
 
 const COLOURS = ["#3478f6", "#e8710a", "#c944c4", "#0aa3a3", "#7a9a01", "#e5484d"];
 const PUBLISHED = ["wknn-sap", "wsknn"];
-const ALL_THREE = "compare";
 const MOST_DETAILED = 12; // Past this many devices, only the followed one has a trail and a radius.
 const MOST_LISTED = 50;
 
 /** The algorithms to listen to. The first is the one that the headline gives. */
 export function algorithms() {
   const { algorithms: known, default_algorithm: usual } = state.site;
-  if (state.algorithm === ALL_THREE)
-    return [usual, ...PUBLISHED.filter((name) => known.includes(name))];
-  return [state.algorithm ?? usual];
+  return [usual, ...PUBLISHED.filter((name) => state.comparing && known.includes(name))];
 }
 
 const algorithmName = (name) =>
@@ -30,21 +27,26 @@ const algorithmName = (name) =>
 const latest = (track, algorithm = algorithms()[0]) => track.trails[algorithm]?.at(-1);
 const colourOf = (number) => COLOURS[number % COLOURS.length];
 
-/** The device in the headline: the one followed, or else one that is on this floor now. */
+const isShown = (track) => latest(track)?.point != null && isHere(latest(track));
+
+/** The devices on the floor that is shown come first, and of those the ones that are scanning. */
+function ranked() {
+  const rank = (track) => 4 * (track.device === state.followed) + 2 * isShown(track) + isFresh(track);
+  return [...tracks.values()].sort((a, b) => rank(b) - rank(a));
+}
+
+/** The device in the headline: the one followed, or else one on the floor that is shown. */
 function focus() {
-  const all = [...tracks.values()];
-  return (
-    tracks.get(state.followed) ??
-    all.find((track) => isFresh(track) && isPlaced(latest(track))) ??
-    all.find(isFresh) ??
-    all[0]
-  );
+  const [first] = ranked();
+  const nowhere = first && latest(first)?.point == null;
+  return first && (first.device === state.followed || isShown(first) || nowhere) ? first : undefined;
 }
 
 export function located(message) {
   const first = tracks.size === 0;
   record(message);
-  if (first && tracks.size === 1) state.followed ??= focus().device;
+  if (first && tracks.size === 1 && !tracks.has(state.followed))
+    update({ followed: ranked()[0].device });
   if (state.tab !== "live") return;
   keepInSight();
   update();
@@ -54,6 +56,9 @@ function keepInSight() {
   const fix = tracks.has(state.followed) && latest(focus());
   if (fix && fix.status !== "unknown") reveal(fix);
 }
+
+const opened = remembered((tab) => tab === "live" && keepInSight());
+onUpdate(() => opened(state.tab));
 
 function follow(followed) {
   update({ followed });
@@ -67,26 +72,23 @@ export const liveTab = {
   panel() {
     if (!state.site.map.ready) return noMap();
     const track = focus();
-    if (!track && !state.devices.length) return noDevice();
-    if (!track)
+    if (!tracks.size && !state.devices.length) return noDevice();
+    if (!tracks.size)
       return heading(
         "Waiting for a scan",
         `Is agent scan --upload running? ${state.devices[0].device}: ${health(state.devices[0])}`,
       );
-    const choices = [
-      ...state.site.algorithms.map((name) => [name, algorithmName(name)]),
-      [ALL_THREE, "Compare three"],
-    ];
+    if (!track) return [heading("No device on this floor", "Tap one to go to it."), deviceList()];
     return [
       headline(track),
-      state.algorithm === ALL_THREE ? comparison(track) : figures(latest(track)),
+      state.comparing ? comparison(track) : figures(latest(track)),
       row(
-        select("Algorithm", choices, state.algorithm ?? algorithms()[0], (algorithm) =>
-          update({ algorithm }),
+        button(state.comparing ? "Stop comparing" : "Compare three", () =>
+          update({ comparing: !state.comparing }),
         ),
-        button("Why here?", () => explain(track.device, algorithms()[0])),
+        button("Why here?", () => explain(track.device, algorithms()[0], latest(track))),
       ),
-      list("Tap a device to follow it", [...tracks.values()].slice(0, MOST_LISTED).map(listed)),
+      deviceList(),
     ];
   },
 
@@ -116,7 +118,7 @@ export const liveTab = {
     const [first] = algorithms();
     const others = [...tracks.values()].filter((track) => track !== chosen);
     const moving =
-      state.algorithm === ALL_THREE
+      state.comparing
         ? algorithms().map((name, at) => draw(chosen, name, at, { size: 12 - 3.5 * at })) // Rings, when they agree.
         : [...others, chosen].map((track) =>
             draw(track, first, track.number, { label: track.device }),
@@ -135,17 +137,15 @@ function headline(track) {
   const problem = state.devices.find(
     ({ device, state }) => device === track.device && state !== "ok",
   );
-  const warn = (text) => heading(place(fix), `${track.device}: ${text}`, "warn");
+  const who = [track.device, fix?.floor != null && storeyName(fix)].filter(Boolean).join(" · ");
+  const warn = (text) => heading(place(fix), `${who}: ${text}`, "warn");
   if (problem && state.online) return warn(health(problem));
   if (!isFresh(track)) return warn(`last seen ${duration((Date.now() - track.at) / 1000)} ago.`);
   if (fix?.status === "unknown")
     return warn("it hears no AP that the map knows. Survey there, then rebuild the map.");
   if (fix?.status === "uncertain")
     return warn("its scan fits the map badly. If it stays so, survey there.");
-  return heading(
-    place(fix),
-    [track.device, fix?.floor != null && storeyName(fix)].filter(Boolean).join(" · "),
-  );
+  return heading(place(fix), who);
 }
 
 const trust = (fix) =>
@@ -174,6 +174,22 @@ const comparison = (track) =>
       ),
     ),
   );
+
+/** Of too many devices, those that rank first, in an order that stays put under the thumb. */
+function deviceList() {
+  const query = state.search.trim().toLowerCase();
+  const found = ranked().filter(({ device }) => device.toLowerCase().includes(query));
+  const shown = found.slice(0, MOST_LISTED).sort((a, b) => a.number - b.number);
+  const oninput = ({ target }) => update({ search: target.value });
+  const label = "Find a device by name";
+  return [
+    (tracks.size > MOST_LISTED || query) && [
+      h("input", { type: "search", placeholder: label, "aria-label": label, oninput }),
+      note(`Showing ${shown.length} of ${count(tracks.size, "device")}.`),
+    ],
+    list("Tap a device to follow it", shown.map(listed)),
+  ];
+}
 
 const listed = (track) =>
   item({

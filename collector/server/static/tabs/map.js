@@ -1,13 +1,13 @@
 // The Map tab: build the radio map, and see how good it is.
 
-import { heat, reading } from "../map/heat.js";
+import { heat, readAt } from "../map/heat.js";
 import { reveal } from "../map/view.js";
 import { call } from "../net/api.js";
-import { mapChanged } from "../net/site.js";
-import { here, state, update } from "../state.js";
+import { fetchAdvice, mapChanged } from "../net/site.js";
+import { here, isHere, onUpdate, remembered, state, storeys, update } from "../state.js";
 import { h } from "../ui/dom.js";
 import { button, heading, item, list, note, progress, segments, select } from "../ui/widgets.js";
-import { count, metres, percent, pointName, sentence } from "../ui/words.js";
+import { count, metres, percent, pointName, sentence, storeyName } from "../ui/words.js";
 
 const LAYERS = [
   ["none", "Points"],
@@ -17,8 +17,6 @@ const LAYERS = [
 ];
 const MOST_SUSPECTS = 20;
 
-let probe;
-
 export const mapTab = {
   label: "Map",
   heated: true,
@@ -26,7 +24,7 @@ export const mapTab = {
   panel() {
     const { map, editable } = state.site;
     if (!map.ready || map.building || map.error) return noMap();
-    const { expected_error: error, accuracy, caveat, suspects = [] } = state.advice ?? {};
+    const { expected_error: error, accuracy, caveat, suggestions = [], suspects = [] } = state.advice ?? {};
     const title =
       error != null
         ? `Expect errors of ${metres(error)}`
@@ -46,21 +44,29 @@ export const mapTab = {
       !state.advice && note("Checking how accurate it is…"),
       caveat && note(sentence(caveat)),
       ...map.notes.map((text) => note(text)),
+      list("Survey next", suggestions.map(suggestion)),
       list("Points to check", suspects.slice(0, MOST_SUSPECTS).map(suspect)),
     ];
   },
 
-  tapped(at) {
-    probe = at;
-    update();
-  },
+  tapped: readAt,
 
   draw(pen) {
-    if (!probe || !heat()?.bitmap) return;
-    pen.circle(probe, 5, { fill: "ink", stroke: "paper", width: 2 });
-    pen.text(probe, reading(heat(), probe), { size: 15, down: -22 });
+    state.advice?.suggestions.forEach(({ point }, at) => {
+      if (point.x == null || !isHere(point)) return;
+      pen.circle(point, 10, { fill: "paper", stroke: "accent", width: 1.5, dash: [3, 4] });
+      pen.text(point, `${at + 1}`, { colour: "accent", halo: null, down: 0.5 });
+    });
+    const { point, value } = heat()?.tapped ?? {};
+    if (!point) return;
+    pen.circle(point, 5, { fill: "ink", stroke: "paper", width: 2 });
+    pen.text(point, value, { size: 15, down: -22 });
   },
 };
+
+// Live fixes have come in since the advice was given.
+const opened = remembered((tab) => tab === "map" && state.advice && fetchAdvice());
+onUpdate(() => opened(state.tab));
 
 async function build() {
   const { map } = state.site;
@@ -118,6 +124,18 @@ function layers() {
   ];
 }
 
+const placeName = (point) =>
+  storeys().length > 1 ? `${pointName(point)} · ${storeyName(point)}` : pointName(point);
+
+const suggestion = ({ point, reason }, at) =>
+  item({
+    title: placeName(point),
+    text: sentence(reason),
+    mark: `${at + 1}`,
+    colour: "var(--accent)",
+    onclick: () => reveal(point),
+  });
+
 function suspect({ point, reason }) {
   const same = (other) =>
     ["name", "x", "y", "floor", "building"].every((key) => other.point[key] === point[key]);
@@ -126,7 +144,7 @@ function suspect({ point, reason }) {
     if (state.site.editable) update({ tab: "survey", selected: state.site.points.find(same)?.key });
   }
   return item({
-    title: pointName(point),
+    title: placeName(point),
     text: sentence(reason),
     mark: "!",
     colour: "var(--warn)",
