@@ -53,7 +53,7 @@ class Tiled(Figure):
         keys = [each.get_tightbbox() for each in (*self.legends, *self.axes[len(panels) :])]
 
         def cut(box: Bbox) -> Image.Image:
-            left, bottom, right, top = box.extents.clip(0).astype(int)
+            left, bottom, right, top = np.maximum(box.extents, 0).astype(int)
             return Image.fromarray(pixels[bottom:top, left:right][::-1])
 
         return [[cut(key.padded(0.05 * dpi)) for key in keys if key], list(map(cut, panels))]
