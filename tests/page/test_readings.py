@@ -5,8 +5,11 @@ import time
 import numpy as np
 from playwright.sync_api import expect
 
+from collector import RadioMap
+from collector.reports import Study, report_html
+from collector.simulation.office import office
 from surveydb.records import Point, Scan
-from tests.page.driving import DESKTOP, api
+from tests.page.driving import DESKTOP, PHONE, api
 from tests.server.helpers import stored
 
 UPSTAIRS, DOWNSTAIRS = Point(None, 21, 3, 1), Point(None, 3, 3, 0)
@@ -87,3 +90,15 @@ def test_why_here_explains_the_dot_and_marks_what_is_far_off(visit, surveyed, bu
     user.press("Why here?")
     expect(user.dialog).to_contain_text("(Floor 0), where blend puts it")
     expect(user.dialog.locator(".note")).to_contain_text("(Floor 1). The dot also draws on earlier")
+
+
+def test_the_reports_floors_fit_a_phone_at_a_size_that_can_be_read(browser):
+    tower = office(rooms=2, floors=8, aps_per_floor=3)
+    radio_map = RadioMap.from_scans([tower.survey(tower.grid(3.0), 3)], prepare=())
+    with browser.new_context(**PHONE) as context:
+        page = context.new_page()
+        page.set_content(report_html(Study(radio_map, settings={"blend": {}})))
+        panels = page.locator("figure", has_text="The error to expect").locator(".pictures").last
+        boxes = [image.bounding_box() for image in panels.locator("img").all()]
+    assert len(boxes) == 8
+    assert all(box["width"] > 200 and box["x"] + box["width"] <= 390 for box in boxes)
