@@ -191,13 +191,22 @@ CREATE TABLE events (
 );
 CREATE INDEX events_by_device ON events (device, id);
 
-CREATE TABLE journal ( -- edits made on the page, so that they can be undone and redone
-    id INTEGER PRIMARY KEY AUTOINCREMENT,
+CREATE TABLE journal ( -- edits made through a server, so that they can be undone and redone
+    id INTEGER PRIMARY KEY,
     uid TEXT NOT NULL UNIQUE, -- made by the sender, so that sending it twice is harmless
     time REAL NOT NULL,
-    label TEXT NOT NULL,
+    author TEXT NOT NULL, -- a browser's random id
+    topic TEXT, -- 'survey' or 'plan'
+    label TEXT, -- NULL if it changed nothing, or can no longer be undone or redone
     undone INTEGER NOT NULL DEFAULT 0,
-    changes BLOB NOT NULL -- MessagePack
+    frame INTEGER NOT NULL, -- the last of `frames` at the time
+    changes BLOB -- MessagePack: each thing's state before and after. It holds nothing of a scan
+);
+CREATE INDEX journal_open ON journal (id) WHERE label NOT NULL;
+
+CREATE TABLE frames ( -- each new scale, origin or name of a storey
+    id INTEGER PRIMARY KEY,
+    move TEXT NOT NULL -- JSON, as surveydb.editing.frames describes it
 );
 
 CREATE TABLE uploads ( -- how much each server has been sent
@@ -228,7 +237,8 @@ CREATE TRIGGER walk_extended AFTER INSERT ON waypoints BEGIN
 CREATE TRIGGER point_edited AFTER UPDATE OF name, x, y, floor, building, zone ON points BEGIN
     REPLACE INTO edits (visit) SELECT id FROM visits WHERE point = new.id; END;
 
-CREATE TABLE notes ( -- this survey's `id`, when its labels last `changed`, a mark of the last `pruned`
+CREATE TABLE notes ( -- this survey's `id`, when its labels last `changed`, a mark of the last
+    -- `pruned`, and whether the user has `untied` it from latitude and longitude
     name TEXT PRIMARY KEY,
     value NOT NULL
 );

@@ -14,6 +14,7 @@ from collector.fingerprints.holdout import FOLDS, fold_numbers, visited_once
 from collector.fingerprints.queries import Queries
 from collector.fingerprints.table import Fingerprints
 from surveydb.records import Point
+from surveydb.revision import Revision
 from surveydb.site import Site
 
 MAX_REFITTED = 50_000
@@ -44,6 +45,8 @@ class Training(Struct, dict=True):
     """The APs that a refresh retired, or whose levels it learnt."""
     refresh_digests: Array = field(default_factory=lambda: np.empty(0, np.uint64))
     """Of the labelled scans that a refresh learnt from, in rising order. They are no fair test."""
+    revision: Revision | None = None
+    """That of the survey file, if the map was built from one."""
 
     def check(self) -> None:
         """Raise ValueError unless the arrays fit together, as those from a file may not."""

@@ -29,7 +29,9 @@ from surveydb.errors import UserError
 from surveydb.identify import is_database
 from surveydb.jsonform import convert_scan, tidy
 from surveydb.records import Reading, Scan
+from surveydb.revision import current_revision
 from surveydb.site import Site
+from surveydb.survey import Survey
 
 ScanLike = Scan | Mapping[str, Any]
 """A record, its JSON form as a dict, or just {BSSID: dBm}."""
@@ -86,12 +88,17 @@ class RadioMap:
                     )
                 old = cls.load(survey)
                 return cls(old.training, old.digests).prepare(prepare, progress, workers)
-            if workers != ALONE and plain and is_database(survey):
+            revision = None
+            if plain and is_database(survey):
+                with Survey(survey) as opened:  # First: a change during the build makes it stale.
+                    revision = current_revision(opened.file)
+            if workers != ALONE and revision:
                 training, digests = gather_survey(survey, workers)
             else:
                 source = open_source(survey, reading)
                 training, digests = gather(source.scans(), source.site())
             training = screen_aps(mend(cleaned(training), digests))
+            training.revision = revision
             return cls(training, digests).prepare(prepare, progress, workers)
 
     @classmethod

@@ -13,6 +13,7 @@ from collector.server import layers, openapi
 from collector.server.endpoints import ANYONE, DEVICES, NO_TOKEN, Call, Endpoint, bearer
 from collector.server.replies import problem, status_of
 from collector.server.routes import (
+    edits,
     find3,
     find3_lists,
     geolocate,
@@ -43,6 +44,7 @@ ENDPOINTS = [
     *scans.endpoints,
     *surveying.endpoints,
     *plans.endpoints,
+    *edits.endpoints,
     *layers.endpoints,
     *find3.endpoints,
     *find3_lists.endpoints,

@@ -126,7 +126,8 @@ class Credentials:
         """Return the new secret, which is not kept. FIND3's clients need lower case."""
         if not re.fullmatch(NAME_PATTERN, name):
             raise UserError(
-                f"{name!r} cannot name a token. Use up to 40 letters, digits, . _ or -."
+                f"{name!r} cannot name a token. "
+                "Use up to 40 letters, digits, . _ or -, with no space."
             )
         secret = secrets.token_hex(12)
         with self._changing() as stored:

@@ -38,7 +38,7 @@ class MapState(Struct):
     done: float = 0.0
     error: str | None = None
     stale: bool = False
-    """Whether the survey was changed through this server after the map was built."""
+    """Whether the map was built from anything else than the survey as it is now."""
     points: int = 0
     aps: int = 0
     built: float | None = None
@@ -62,13 +62,20 @@ class Maps:
         self._together: dict[str | None, tuple[list[Scan], asyncio.Task[list[Fix]]]] = {}
         self._state = MapState()
         self._version: object = None
+        self._frame = 0
         self._loading = asyncio.Lock()
         self._build: asyncio.Task[None] | None = None
 
     def state(self) -> MapState:
-        built = self._state.built
-        self._state.stale = bool(self._store and built and self._store.changed > built)
+        if self._store and self.current:
+            survey = self._store.revision
+            self._state.stale = bool(survey.labels) and survey != self.current.training.revision
         return self._state
+
+    @property
+    def in_old_frame(self) -> bool:
+        """Whether the site has had a new scale, origin or name of a floor since the build."""
+        return bool(self._store and self.current and self._frame != self._store.revision.frame)
 
     def require(self) -> RadioMap:
         if self.current is not None:
@@ -124,6 +131,8 @@ class Maps:
             default = asyncio.create_task(asyncio.to_thread(_warmed, radio_map, algorithms.DEFAULT))
             await default
             self.current, self._locators = radio_map, {algorithms.DEFAULT: default}
+            if self._store:  # A map that does not say is taken to be in today's frame.
+                self._frame = (radio_map.training.revision or self._store.revision).frame
             state, points = self._state, radio_map.fingerprints
             state.ready, state.error, state.built, state.notes = True, None, built, []
             state.points, state.aps = len(points), len(points.aps.ids)

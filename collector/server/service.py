@@ -6,8 +6,10 @@ import time
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import aclosing, asynccontextmanager, contextmanager, suppress
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, Self, TypeVar
 
+from collector.maps.radiomap import RadioMap
+from collector.scans.table import Scans
 from collector.server.credentials import Credential, Credentials
 from collector.server.devices import Devices, Heard
 from collector.server.following import Batch, Follower
@@ -17,6 +19,7 @@ from collector.server.replies import Refusal, json_text
 from collector.server.store import Store
 from collector.server.visits import RECENT_VISITS, Visit, describe
 from surveydb.errors import UserError
+from surveydb.revision import Revision, current_revision
 from surveydb.site import Georeference
 from surveydb.survey import Survey
 from surveydb.taps.arrivals import histories
@@ -48,8 +51,9 @@ class Service:
         self._intake = (
             Intake(self._store, self.maps, self.devices, self._arrived) if self._store else None
         )
-        self._georeference: Georeference | None = None
-        self._pruned: str | None = None
+        self._facts = _Facts()
+        self._rebuild_due = False
+        self._announced_map: RadioMap | None = None
         self._followers: set[Follower] = set()
         self._pages: set[asyncio.Queue[str]] = set()
         self._labels_changed = asyncio.Event()
@@ -68,9 +72,11 @@ class Service:
 
     @property
     def georeference(self) -> Georeference | None:
-        if self._georeference or self.maps.current is None:
-            return self._georeference
-        return self.maps.current.site.georeference
+        """That which fits the map's coordinates. A map from elsewhere may bring its own."""
+        tie, radio_map = self._facts.georeference, self.maps.current
+        if radio_map is None or (self._facts.untied and not tie):
+            return tie
+        return tie if tie and not self.maps.in_old_frame else radio_map.site.georeference
 
     def identify(self, secret: str) -> Credential | None:
         try:
@@ -87,7 +93,7 @@ class Service:
                 await self.maps.load()
             jobs = [self._tick]
             if self._store:
-                self._pruned, _, self._georeference = await self._store.read(_state)
+                self._facts = await self._store.read(_Facts.of)
                 self.devices.recall(await self._store.read(lambda s: histories(s.file)))
                 labelled = await self._store.read(lambda s: s.places.has_labels())
                 if labelled and not self.maps.current:
@@ -105,13 +111,13 @@ class Service:
     async def edit(self, job: Callable[[Survey], T]) -> T:
         """Change the survey in one transaction, and tell the pages."""
 
-        def change(survey: Survey) -> tuple[T, Georeference | None]:
-            result = job(survey)
+        def change(survey: Survey) -> T:
             self.store.note_change()
-            return result, survey.layout.georeference()
+            return job(survey)
 
-        result, self._georeference = await self.store.write(change)
+        result = await self.store.write(change)
         self._labels_changed.set()
+        await self.follow_survey()
         self.notify(type="changed")
         return result
 
@@ -127,18 +133,22 @@ class Service:
             await self.follow_survey()
 
     async def follow_survey(self) -> None:
-        """Catch up with what other programs have done to the file: imports and pruning."""
+        """Catch up with what has been done to the file, by this program or by another."""
         if self._store is None:
             return
-        pruned, changed, georeference = await self._store.read(_state)
-        if changed > self._store.changed:
-            self._store.changed, self._georeference = changed, georeference
-            self.notify(type="changed")
-        if pruned != self._pruned:
+        facts = await self._store.read(_Facts.of)
+        old, self._facts, self._store.revision = self._facts, facts, facts.revision
+        self._rebuild_due |= facts.revision.frame != old.revision.frame
+        if facts.revision != old.revision:
+            self._labels_changed.set()
+        if self._rebuild_due and not self.maps.state().building:
+            self._rebuild_due = False
+            if self.maps.in_old_frame and facts.revision.labels:
+                self.maps.build(self._store.path)  # Or its fixes would lie off the plan.
+        if facts.pruned != old.pruned:
             asked = time.time()
             left = await self._store.read(lambda survey: histories(survey.file))
             self.devices.forget_pruned(left, asked)
-            self._pruned = pruned
 
     @asynccontextmanager
     async def following(self, follower: Follower) -> AsyncIterator[AsyncIterator[Batch]]:
@@ -190,6 +200,20 @@ class Service:
             await self.maps.follow_file()
             with suppress(Refusal):
                 await self.follow_survey()
+                await self._follow_map()
+
+    async def _follow_map(self) -> None:
+        """A new map may have other coordinates, so the devices' last scans are located again."""
+        if self.maps.current is self._announced_map:
+            return
+        self._announced_map = self.maps.current
+        self.notify(type="changed")
+        last = {device: device.trail[-1] for device in self.devices.latest() if device.trail}
+        if last:
+            fixes = await self.maps.locate(Scans.of([heard.scan for heard in last.values()]))
+            for (device, heard), fix in zip(last.items(), fixes, strict=True):
+                if device.trail and device.trail[-1] is heard:
+                    device.fix = fix
 
     async def _report_visits(self) -> None:
         """Tell pages of each change in a visit, which may be only that time has passed."""
@@ -222,9 +246,18 @@ class Service:
             await asyncio.sleep(min(max(self._keep_s / 10, 1), PRUNE_EVERY_S))
 
 
-def _state(survey: Survey) -> tuple[str | None, float, Georeference | None]:
-    file = survey.file
-    return file.note("pruned"), file.note("changed") or 0.0, survey.layout.georeference()
+class _Facts(NamedTuple):
+    """What the service must know of the survey at all times."""
+
+    revision: Revision = Revision()
+    pruned: str | None = None
+    georeference: Georeference | None = None
+    untied: bool = False
+
+    @classmethod
+    def of(cls, survey: Survey) -> Self:
+        file, tie = survey.file, survey.layout.georeference()
+        return cls(current_revision(file), file.note("pruned"), tie, bool(file.note("untied")))
 
 
 def _needing_survey(part: T | None) -> T:

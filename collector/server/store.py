@@ -12,6 +12,7 @@ from surveydb.delivery import identity
 from surveydb.errors import FileError
 from surveydb.pruning import UnknownDeviceError, clear_log, prune
 from surveydb.records import new_id
+from surveydb.revision import current_revision
 from surveydb.survey import Survey
 from surveydb.taps.runs import begin_run, current_mark
 
@@ -30,8 +31,8 @@ class Store:
         self.mark = current_mark(file, self.run)
         """Where the survey stood after the last job that wrote."""
         self.identity = identity(file)
-        self.changed: float = file.note("changed") or 0.0
-        """When something that a map is built from last changed."""
+        self.revision = current_revision(file)
+        """As the service last saw it."""
         self._reading = Survey(path)
         self._writer, self._reader = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
 
@@ -71,8 +72,7 @@ class Store:
 
     def note_change(self) -> None:
         """Mark the map as out of date. Call it from a writing job."""
-        self.changed = time.time()
-        self._writing.file.set_note("changed", self.changed)
+        self._writing.file.set_note("changed", time.time())
 
 
 def _run(job: Callable[[Survey], T], survey: Survey) -> T:

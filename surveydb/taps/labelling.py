@@ -14,6 +14,7 @@ from msgspec.structs import astuple, replace
 from surveydb.connection import IN_LIST, as_json
 from surveydb.errors import UserError
 from surveydb.records import Point, Waypoint, new_id
+from surveydb.storeys import ShownPlaces
 from surveydb.survey import Survey
 from surveydb.taps.arrivals import Arrival
 
@@ -68,7 +69,7 @@ class _Candidate(NamedTuple):
 
 class Taps:
     def __init__(self, survey: Survey) -> None:
-        self._file, self._places = survey.file, survey.places
+        self._file, self._places = survey.file, ShownPlaces(survey.file)
 
     def _select(self, condition: str, *parameters: object) -> list[Tap]:
         rows = self._file.rows(f"SELECT * FROM taps WHERE {condition}", *parameters)

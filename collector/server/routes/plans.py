@@ -1,24 +1,38 @@
 """Floor plans, rooms, and the site's place on Earth."""
 
 import asyncio
+import math
 import zlib
+from itertools import pairwise
 from typing import Annotated
 from urllib.parse import urlencode
 
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 from starlette.responses import Response
 
 from collector.server.endpoints import Call, Endpoint
 from collector.server.images import MAX_IMAGE_BYTES, checked
 from collector.server.replies import Refusal
+from collector.server.routes.edits import edit
+from surveydb.editing.changes import (
+    Change,
+    Moving,
+    NameStorey,
+    SetExtent,
+    SetGeoreference,
+    SetPlan,
+    SetRoom,
+)
+from surveydb.editing.journal import Journal
 from surveydb.errors import UserError
 from surveydb.records import Floor, Metres, Text
-from surveydb.rescaling import carry
-from surveydb.site import Georeference, Plan, Room, Site
-from surveydb.survey import Survey
+from surveydb.site import Georeference, Plan, Room
+from surveydb.storeys import ShownPlaces
 
 SHAPE_TOLERANCE = 0.02
 MAX_CORNERS = 1000
+LEAST_ROOM_M2 = 0.05
 
 Length = Annotated[float, Meta(ge=0.01, le=1e6)]
 
@@ -27,10 +41,14 @@ class Storey(Struct, kw_only=True):
     floor: Floor | None = None
     building: Text | None = None
 
+    @property
+    def pair(self) -> tuple[int | None, str | None]:
+        return self.floor, self.building
+
 
 class Placement(Storey):
-    left: Metres = 0.0
-    bottom: Metres = 0.0
+    left: Metres | None = None
+    bottom: Metres | None = None
     width: Length | None = None
     height: Length | None = None
 
@@ -42,6 +60,9 @@ class Rescaling(Struct):
     height: Length
     carry: bool = True
     """Whether the floor's points, waypoints and rooms keep their places in the picture."""
+    alone: bool | None = None
+    """Whether the other floors stay, so that this one's latitudes and longitudes change. By
+    default they stay unless the site has a georeference."""
 
 
 class PlanEntry(Struct):
@@ -68,8 +89,8 @@ class RoomOutline(RoomName):
 class Anchor(Struct):
     x: Metres
     y: Metres
-    latitude: Annotated[float, Meta(ge=-89.9, le=89.9)]
-    longitude: Annotated[float, Meta(ge=-180, le=180)]
+    latitude: float
+    longitude: float
 
 
 class Anchors(Struct):
@@ -92,55 +113,86 @@ def _existing(plan: Plan | None) -> Plan:
     return plan
 
 
+async def _entry(call: Call, storey: Storey) -> PlanEntry:
+    plan = await call.service.store.read(lambda survey: survey.layout.plan(*storey.pair))
+    return plan_entry(_existing(plan))
+
+
+def _words(floor: int | None, building: str | None) -> str:
+    words = "the floor" if floor is None else f"floor {floor}"
+    return f"{words} of {building}" if building else words
+
+
 async def put_plan(call: Call, query: Placement, body: bytes) -> PlanEntry:
     """Add or replace a floor's plan: a PNG or JPEG image, or no body for a blank grid.
 
-    Without `width`, the image takes the metres of the one before it. `height` follows its shape.
+    `left`, `bottom` and `width` are by default those of the plan before it. `height` follows the
+    image's shape.
     """
     image, media_type, shape = await asyncio.to_thread(checked, body) if body else (None, None, 0)
 
-    def put(survey: Survey) -> PlanEntry:
+    def put(journal: Journal) -> None:
+        old = journal.survey.layout.plan(*query.pair)
         if query.width and (height := query.height or query.width * shape):
-            extent = query.left, query.bottom, query.width, height
-        elif not query.width and (old := survey.layout.plan(query.floor, query.building)):
+            left = (old.left if old else 0.0) if query.left is None else query.left
+            bottom = (old.bottom if old else 0.0) if query.bottom is None else query.bottom
+            plan = Plan(*query.pair, left, bottom, query.width, height, media_type, image)
+            plan = journal.carry(plan)
+        elif old and not query.width:
             if shape and abs(shape * old.width / old.height - 1) > SHAPE_TOLERANCE:
                 raise UserError("this image has another shape than the last. Set its scale anew.")
-            extent = old.left, old.bottom, old.width, old.height
+            plan = replace(old, media_type=media_type, image=image)
         else:
             raise UserError("a new plan needs its size in metres. Give `width` and `height`.")
-        plan = Plan(query.floor, query.building, *extent, media_type, image)
-        survey.add_site(Site([plan]))
-        return plan_entry(plan)
+        query.floor, query.building = plan.floor, plan.building
+        label = f"{'Replace the' if old else 'Add a'} plan of {_words(*query.pair)}"
+        journal.make(label, SetPlan(query.pair, plan))
 
-    return await call.service.edit(put)
+    await edit(call, put)
+    return await _entry(call, query)
 
 
 async def rescale_plan(call: Call, query: Storey, body: Rescaling) -> PlanEntry:
-    """Change the metres that a plan covers."""
+    """Change the metres that a plan covers. If points move with it, the map is built again."""
 
-    def rescale(survey: Survey) -> PlanEntry:
-        old = _existing(survey.layout.plan(query.floor, query.building))
+    def rescale(journal: Journal) -> None:
+        survey = journal.survey
+        old, tie = _existing(survey.layout.plan(*query.pair)), survey.layout.georeference()
+        alone = not tie if body.alone is None else body.alone
+        alone &= len(ShownPlaces(survey.file).storeys()) > 1
+        stretch = body.width / old.width / (body.height / old.height)
+        if tie and body.carry and not alone and abs(stretch - 1) > 1e-3:
+            raise UserError("a new shape would spoil latitude and longitude. Forget them first.")
         extent = body.left, body.bottom, body.width, body.height
-        new = Plan(old.floor, old.building, *extent, old.media_type, old.image)
-        if body.carry:
-            carry(survey, old, new)
-        survey.add_site(Site([new]))
-        return plan_entry(new)
+        moves: Moving = "nothing" if not body.carry else "storey" if alone else "site"
+        what = "origin" if math.isclose(body.width, old.width) else "scale"
+        journal.make(
+            f"Set the {what} of {_words(*query.pair)}", SetExtent(query.pair, extent, moves)
+        )
 
-    return await call.service.edit(rescale)
+    await edit(call, rescale)
+    return await _entry(call, query)
 
 
-async def _delete(call: Call, what: str, table: str, *which: object) -> None:
-    def delete(survey: Survey) -> None:
-        if not survey.layout.remove(table, *which):
-            raise Refusal(404, f"there is no such {what}. Reload the page.")
+async def name_storey(call: Call, query: Storey, body: Storey) -> None:
+    """Give a floor another number or building, with all that is on it. The map is built again."""
+    label = f"Change {_words(*query.pair)} to {_words(*body.pair)}"
+    await edit(call, lambda journal: journal.make(label, NameStorey(query.pair, body.pair)))
 
-    await call.service.edit(delete)
+
+async def _remove(call: Call, what: str, change: Change) -> None:
+    def remove(journal: Journal) -> None:
+        removal = journal.current(change)
+        if removal.reverse(journal.survey) == removal:
+            raise Refusal(404, f"{what} is not there. Reload the page.")
+        journal.make(f"Remove {what}", removal)
+
+    await edit(call, remove)
 
 
 async def delete_plan(call: Call, query: Storey) -> None:
     """Remove a plan. Its floor's points stay."""
-    await _delete(call, "plan", "plans", query.floor, query.building)
+    await _remove(call, f"the plan of {_words(*query.pair)}", SetPlan(query.pair, None))
 
 
 async def plan_image(call: Call, query: Storey) -> Response:
@@ -158,31 +210,49 @@ async def plan_image(call: Call, query: Storey) -> Response:
 
 async def put_room(call: Call, body: RoomOutline) -> None:
     """Draw a room, in place of its namesake. Points inside it get its name as their zone."""
-    room = Room(body.name, body.floor, body.building, body.outline)
-    await call.service.edit(lambda survey: survey.add_site(Site(rooms=[room])))
+    if not body.name.strip():
+        raise UserError("the room's name is blank. Give it one.")
+    corners = [complex(*corner) - complex(*body.outline[0]) for corner in body.outline]
+    area = abs(sum((a.conjugate() * b).imag for a, b in pairwise(corners))) / 2
+    if area < LEAST_ROOM_M2:
+        raise UserError("that outline has no area. Draw it again, from corners that lie apart.")
+
+    def put(journal: Journal) -> None:
+        room = journal.carry(Room(body.name, *body.pair, body.outline))
+        storey = room.floor, room.building
+        name = ShownPlaces(journal.survey.file).spelling(room.name, storey)
+        journal.make(f"Draw the room {name}", SetRoom(name, storey, replace(room, name=name)))
+
+    await edit(call, put)
 
 
 async def delete_room(call: Call, query: RoomName) -> None:
     """Remove a room."""
-    which = query.name, query.floor, query.building
-    await _delete(call, "room", "rooms", *which)
+    await _remove(call, f"the room {query.name}", SetRoom(query.name, query.pair, None))
 
 
 async def put_georeference(call: Call, body: Anchors) -> Georeference:
     """Tie the site to latitude and longitude by two places. A `scale` far from 1 means a slip."""
     a, b = body.a, body.b
+    for place in a, b:
+        if not (abs(place.latitude) <= 89.9 and abs(place.longitude) <= 180):
+            raise UserError(
+                f"{place.latitude}, {place.longitude} is not on a world map. "
+                "Give the latitude (-90 to 90) first, and then the longitude (-180 to 180)."
+            )
     tie = Georeference.through(
         (a.x, a.y), (a.latitude, a.longitude), (b.x, b.y), (b.latitude, b.longitude)
     )
     if not 1e-3 < tie.scale < 1e3:
         raise UserError("the two places lie far closer on one map than on the other. Check them.")
-    await call.service.edit(lambda survey: survey.add_site(Site(georeference=tie)))
+    label = "Set latitude and longitude"
+    await edit(call, lambda journal: journal.make(label, SetGeoreference(journal.carry(tie))))
     return tie
 
 
 async def delete_georeference(call: Call) -> None:
     """Untie the site from latitude and longitude."""
-    await _delete(call, "georeference", "georeference")
+    await _remove(call, "the tie to latitude and longitude", SetGeoreference(None))
 
 
 endpoints = [
@@ -190,6 +260,7 @@ endpoints = [
     Endpoint("PATCH", "/api/plans", rescale_plan),
     Endpoint("DELETE", "/api/plans", delete_plan),
     Endpoint("GET", "/api/plans/image", plan_image),
+    Endpoint("PUT", "/api/storeys", name_storey),
     Endpoint("PUT", "/api/rooms", put_room),
     Endpoint("DELETE", "/api/rooms", delete_room),
     Endpoint("PUT", "/api/georeference", put_georeference),

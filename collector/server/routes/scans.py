@@ -7,7 +7,7 @@ from msgspec import Meta, Struct
 from collector.maps.fixes import Fix
 from collector.scans.joining import Completer
 from collector.scans.table import Scans
-from collector.server.credentials import NAME_PATTERN, Kind
+from collector.server.credentials import Kind
 from collector.server.devices import DeviceStatus
 from collector.server.endpoints import ANYONE, DEVICES, Call, Endpoint
 from collector.server.intake import Answer
@@ -40,7 +40,8 @@ class Pruned(Struct):
 
 
 class TokenWish(Struct):
-    name: Annotated[str, Meta(pattern=NAME_PATTERN)]
+    name: Text
+    """Up to 40 letters, digits, . _ or -."""
     kind: Kind = "device"
 
 
@@ -79,6 +80,7 @@ async def devices(call: Call) -> list[DeviceStatus]:
 
 async def map_state(call: Call) -> MapState:
     """The map in use, and the progress of a build."""
+    await call.service.follow_survey()
     return call.service.maps.state()
 
 

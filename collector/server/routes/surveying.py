@@ -1,22 +1,36 @@
 """The survey as the page shows and changes it: points, visits and walks."""
 
 import time
-from typing import Annotated
+from functools import partial
+from typing import Annotated, Any, NamedTuple
 
 import msgspec
-from msgspec import Meta, Struct
-from msgspec.structs import replace
+from msgspec import UNSET, Meta, Struct, UnsetType
+from msgspec.structs import asdict, replace
 
 from collector import algorithms
 from collector.server.endpoints import Call, Endpoint
 from collector.server.maps import MapState
 from collector.server.replies import Refusal
+from collector.server.routes.edits import edit, sender
 from collector.server.routes.plans import PlanEntry, plan_entry
 from collector.server.visits import Visit, describe
 from surveydb.delivery import Waypoints
+from surveydb.editing.changes import (
+    PLACE,
+    DropPoint,
+    DropVisit,
+    FileVisit,
+    SetPoint,
+    stored_point,
+    visit_keys,
+)
+from surveydb.editing.journal import Entry, Journal, Sender
 from surveydb.errors import UserError
-from surveydb.records import Point, Seconds, Text, Waypoint
+from surveydb.records import Floor, Metres, Point, Seconds, Text, Waypoint
+from surveydb.revision import current_frame
 from surveydb.site import Georeference, Room, Site
+from surveydb.storeys import ShownPlaces
 from surveydb.survey import Survey
 from surveydb.taps.arrivals import Undated, date_scans, undated
 from surveydb.taps.clocks import compare_clocks
@@ -56,6 +70,10 @@ class Overview(Struct):
     map: MapState
     undated: list[Undated]
     """Scans that no tap takes until `PUT /api/undated` says when they were taken."""
+    edits: list[Entry]
+    """Those of this request's `Wifiloc-Author` that can be undone or redone, oldest first."""
+    frame: int
+    """Send it as `Wifiloc-Frame` with an edit, and its places follow any later scale or origin."""
 
 
 class Owner(Struct):
@@ -86,7 +104,26 @@ class VisitWish(Struct):
     waypoints: Waypoints = msgspec.field(default_factory=list)
 
 
-def _surveyed(survey: Survey) -> tuple[Site, list[PointEntry], list[Walk], list[Undated]]:
+class PointWish(Struct, forbid_unknown_fields=True):
+    """What is left out stays as it is."""
+
+    name: Text | UnsetType | None = UNSET
+    x: Metres | UnsetType = UNSET
+    y: Metres | UnsetType = UNSET
+    floor: Floor | UnsetType | None = UNSET
+    building: Text | UnsetType | None = UNSET
+
+
+class _Surveyed(NamedTuple):
+    site: Site
+    points: list[PointEntry]
+    walks: list[Walk]
+    undated: list[Undated]
+    edits: list[Entry]
+    frame: int
+
+
+def _surveyed(stated: Sender, survey: Survey) -> _Surveyed:
     places = survey.places
     visits = places.visits()
     visited = {visit.point_key for visit in visits}
@@ -97,20 +134,24 @@ def _surveyed(survey: Survey) -> tuple[Site, list[PointEntry], list[Walk], list[
             begun.scans += visit.scans
         else:
             walks[which] = Walk(visit.id, visit.device, visit.scans, places.waypoints(visit.key))
-    return survey.site(), points, list(walks.values()), undated(survey.file)
+    edits, frame = Journal(survey, stated).entries(), current_frame(survey.file)
+    return _Surveyed(survey.site(), points, [*walks.values()], undated(survey.file), edits, frame)
 
 
 async def overview(call: Call) -> Overview:
     """All that there is to draw."""
     service = call.service
     if service.editable:
-        site, points, walks, doubts = await service.store.read(_surveyed)
+        await service.follow_survey()
+        site, points, walks, doubts, edits, frame = await service.store.read(
+            partial(_surveyed, sender(call))
+        )
         visits = await service.visits()
     else:
         radio_map = service.maps.require()
         surveyed = zip(radio_map.fingerprints.points, radio_map.fingerprints.scans, strict=True)
         points = [PointEntry(key, at, 1, int(n)) for key, (at, n) in enumerate(surveyed, 1)]
-        site, walks, visits, doubts = radio_map.site, [], [], []
+        site, walks, visits, doubts, edits, frame = radio_map.site, [], [], [], [], 0
     return Overview(
         service.name,
         service.editable,
@@ -124,15 +165,18 @@ async def overview(call: Call) -> Overview:
         algorithms.DEFAULT,
         service.maps.state(),
         doubts,
+        edits,
+        frame,
     )
 
 
 async def put_visit(call: Call, id: VisitId, body: VisitWish) -> Visit:
     """File a device's scans of a span of time under a point or a walk, whenever they arrive.
 
-    The sender makes the id, and sends the whole visit again whenever it changes.
+    The sender makes the id, and sends the whole visit again whenever it changes. The id is
+    also that of its edit.
     """
-    arrived = time.time()
+    arrived, stated = time.time(), sender(call)
     if body.point and body.waypoints:
         raise UserError("a visit has a point or waypoints, not both. Make two visits.")
     times = body.start, body.end or body.start, *(mark.monotonic for mark in body.waypoints)
@@ -141,15 +185,29 @@ async def put_visit(call: Call, id: VisitId, body: VisitWish) -> Visit:
 
     def tap(survey: Survey) -> Progress:
         behind = compare_clocks(survey.file, [(("", id), body.now, arrived)])["", id]
-        moments = {round(mark.monotonic + behind, 2): mark for mark in body.waypoints}
+        journal, taps = Journal(survey, stated), Taps(survey)
+        moments = {round(m.monotonic + behind, 2): journal.carry(m) for m in body.waypoints}
         marks = [replace(moments[moment], monotonic=moment) for moment in sorted(moments)]
         end = None if body.end is None else body.end + behind
-        samples = body.samples if body.point else None
-        taps = Taps(survey)
-        taps.put(Tap(id, body.device, body.start + behind, end, samples, marks), body.point)
+        point = body.point and _known(survey, journal.carry(body.point))
+        samples = body.samples if point else None
+        taps.put(Tap(id, body.device, body.start + behind, end, samples, marks), point)
+        if not journal.has(id):
+            step = DropVisit(id, body.device, True), DropVisit(id, body.device, False)
+            journal.record(id, f"Survey {point.label}" if point else "Survey a walk", [step])
         return taps.progress(id)
 
     return describe(await call.service.edit(tap), call.service.devices)
+
+
+def _known(survey: Survey, point: Point) -> Point:
+    """A name alone means the point or the room that has it, in any letter case."""
+    if point.x is not None or not point.name:
+        return point
+    places, storey = ShownPlaces(survey.file), (point.floor, point.building)
+    name = places.spelling(point.name, storey)
+    known = (stored_point(survey, key) for key in places.namesakes(name, storey))
+    return next((each for each in known if each.name == name), replace(point, name=name))
 
 
 async def put_undated(call: Call, body: Dating) -> None:
@@ -172,8 +230,8 @@ async def put_undated(call: Call, body: Dating) -> None:
 
 
 async def _drop_visit(call: Call, visit: str, device: str | None, dropped: bool) -> None:
-    def drop(survey: Survey) -> None:
-        found = survey.places.visits_called(visit)
+    def drop(journal: Journal) -> None:
+        found = journal.survey.places.visits_called(visit)
         if device is None:  # A tap is meant before a device's visit that has taken its id.
             found = [v for v in found if v.tap] or [v for v in found if not v.device] or found
         else:
@@ -182,9 +240,15 @@ async def _drop_visit(call: Call, visit: str, device: str | None, dropped: bool)
             raise Refusal(404, "the survey has no such visit. Reload the page.")
         if len({each.device for each in found}) > 1:
             raise Refusal(409, "several devices have a visit with that id. Give `device`.")
-        survey.places.drop_visits([each.key for each in found], dropped)
+        key = found[0].point_key
+        what = f"a visit to {stored_point(journal.survey, key).label}" if key else "a walk"
+        journal.make(f"{_verb(dropped)} {what}", DropVisit(visit, found[0].device, dropped))
 
-    await call.service.edit(drop)
+    await edit(call, drop)
+
+
+def _verb(dropped: bool) -> str:
+    return "Drop" if dropped else "Bring back"
 
 
 async def undo_visit(call: Call, id: Text, query: Owner) -> None:
@@ -197,31 +261,67 @@ async def restore_visit(call: Call, id: Text, query: Owner) -> None:
     await _drop_visit(call, id, query.device, False)
 
 
-async def _edit_point(call: Call, key: int, point: Point | None, dropped: bool = False) -> None:
-    def edit(survey: Survey) -> None:
-        if not survey.places.has_point(key):
-            raise Refusal(404, f"the survey has no point number {key}. Reload the page.")
-        if point:
-            survey.places.update_point(key, point)
-        else:
-            survey.places.drop_point(key, dropped)
+def _point(journal: Journal, key: int) -> Point:
+    if not journal.survey.places.has_point(key):
+        raise Refusal(404, f"the survey has no point number {key}. Reload the page.")
+    return stored_point(journal.survey, key)
 
-    await call.service.edit(edit)
+
+def _set_point(journal: Journal, key: int, values: dict[str, Any]) -> None:
+    """Each of the name, the place and the zone is a change of its own."""
+    old = _point(journal, key)
+    if (name := values.get("name", old.name)) != old.name:
+        label = f"Rename {old.label} to {name}" if name else f"Remove the name {old.label}"
+    else:
+        label = f"Move {old.label}"
+    # A point must have a name or coordinates after each step.
+    parts = [("name",), PLACE, ("zone",)] if name else [PLACE, ("name",), ("zone",)]
+    values, stated = asdict(old) | values, values.keys()
+    changes = [SetPoint(key, {f: values[f] for f in part}) for part in parts if stated & set(part)]
+    if (values["x"] is None) != (values["y"] is None):
+        raise UserError("a place needs both x and y. Give the other too.")
+    journal.make(label, *map(journal.current, changes))
 
 
 async def put_point(call: Call, key: Key, body: Point) -> None:
-    """Move or rename a point. Its scans follow."""
-    await _edit_point(call, key, body)
+    """Set all of a point's fields. Its scans follow."""
+    await edit(call, lambda journal: _set_point(journal, key, asdict(body)))
+
+
+async def change_point(call: Call, key: Key, body: PointWish) -> None:
+    """Move or rename a point. A room that has only a name joins another whose name it is given."""
+    values = {field: value for field, value in asdict(body).items() if value is not UNSET}
+
+    def change(journal: Journal) -> None:
+        old, survey = _point(journal, key), journal.survey
+        places = ShownPlaces(survey.file)
+        taken = places.namesakes(body.name, (old.floor, old.building)) if body.name else []
+        if not (others := [each for each in taken if each != key]):
+            return _set_point(journal, key, values)
+        other = stored_point(survey, others[0])
+        if old.x is not None or len(values) > 1:
+            raise Refusal(409, f"this floor has a point {other.name} already. Choose another name.")
+        moved = [FileVisit(visit, others[0]) for visit in visit_keys(survey, key)]
+        return journal.make(f"Join {old.label} to {other.label}", *moved, DropPoint(key, True))
+
+    await edit(call, change)
+
+
+async def _drop_point(call: Call, key: int, dropped: bool) -> None:
+    def drop(journal: Journal) -> None:
+        journal.make(f"{_verb(dropped)} {_point(journal, key).label}", DropPoint(key, dropped))
+
+    await edit(call, drop)
 
 
 async def drop_point(call: Call, key: Key) -> None:
     """Leave a point out of the survey. Its scans stay."""
-    await _edit_point(call, key, None, dropped=True)
+    await _drop_point(call, key, True)
 
 
 async def restore_point(call: Call, key: Key) -> None:
     """Bring back a point that was dropped."""
-    await _edit_point(call, key, None)
+    await _drop_point(call, key, False)
 
 
 endpoints = [
@@ -231,6 +331,7 @@ endpoints = [
     Endpoint("POST", "/api/visits/{id}/restore", restore_visit),
     Endpoint("PUT", "/api/undated", put_undated),
     Endpoint("PUT", "/api/points/{key}", put_point),
+    Endpoint("PATCH", "/api/points/{key}", change_point),
     Endpoint("DELETE", "/api/points/{key}", drop_point),
     Endpoint("POST", "/api/points/{key}/restore", restore_point),
 ]
