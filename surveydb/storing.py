@@ -74,6 +74,9 @@ class Storer:
             self._insert_scans(heads, keys, visits, digests, new)
             self._insert_readings(batch, keys, new)
             if not all(new):
+                if self.import_key is None:  # The sender may now delete its copy, so no undo may.
+                    sql = f"UPDATE scans SET import = NULL WHERE id {IN_LIST} AND import NOT NULL"
+                    self.file.rows(sql, as_json(keys))
                 late = zip(visits, keys, new, unlabelled, strict=True)
                 self._label([(v, key) for v, key, first, bare in late if v and bare and not first])
         return keys, new

@@ -20,7 +20,7 @@ from collector.maps import mapfile
 from collector.maps.fitting import Fit
 from collector.maps.fixes import Fix, Fixes
 from collector.maps.locator import Locator
-from collector.maps.rehearsal import rehearsing
+from collector.maps.rehearsal import awaits_compiling, rehearsing
 from collector.progress import Progress, quietly
 from collector.scans.joining import Completer, completed
 from collector.scans.table import Scans
@@ -129,7 +129,8 @@ class RadioMap:
         kinds = [kind for kind in map(algorithms.find, names) if kind.name not in self.fitted]
         fits = workers.map(Fit.of, self.training, kinds)
         for done, kind in enumerate(kinds, 1):
-            progress(f"Fitting {kind.name}", done / (len(kinds) + 1))
+            first_time = " (compiling, the first time only)" * awaits_compiling(kind)
+            progress(f"Fitting {kind.name}{first_time}", done / (len(kinds) + 1))
             self.fitted[kind.name] = next(fits)
         return self
 

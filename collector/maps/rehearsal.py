@@ -10,8 +10,10 @@ import subprocess
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from collector import algorithms, jit
+from collector.algorithms.base import Algorithm
 from collector.fingerprints.gathering import gather
 from collector.fingerprints.queries import Queries
 from collector.scans.table import Scans
@@ -22,7 +24,7 @@ from surveydb.records import Point, Reading, Scan
 def rehearsing(names: Iterable[str]) -> Iterator[None]:
     """Compile the papers' algorithms, if they are among `names`, for as long as this lasts."""
     kinds = [algorithms.find(name) for name in names if name in algorithms.PAPERS]
-    waiting = [kind.name for kind in kinds if jit.awaits_compiling(_package_of(kind))]
+    waiting = [kind.name for kind in kinds if awaits_compiling(kind)]
     if not waiting or (os.cpu_count() or 1) < 2:
         yield
         return
@@ -35,8 +37,10 @@ def rehearsing(names: Iterable[str]) -> Iterator[None]:
             process.kill()
 
 
-def _package_of(kind: type) -> str:
-    return kind.__module__.rpartition(".")[0]
+def awaits_compiling(kind: type[Algorithm[Any]]) -> bool:
+    """Whether one of the algorithms that a build fits has kernels that are not in the cache."""
+    package = kind.__module__.rpartition(".")[0]
+    return kind.name in algorithms.PREPARED and jit.awaits_compiling(package)
 
 
 def _rehearse(names: Iterable[str]) -> None:

@@ -159,3 +159,12 @@ def test_the_interpreter_and_the_compiler_agree(site):
         plain = likelihood.likeliest.__wrapped__(*arguments)
     for one, other in zip(plain, likelihood.likeliest(*arguments), strict=True):
         assert one == pytest.approx(other, abs=1e-3)
+
+
+def test_points_with_coordinates_answer_for_a_named_room_that_they_lie_in():
+    west = [point for point in BUILDING.grid(3) if point.x < 12]
+    site = built([*room_visits(1), *room_visits(2), *BUILDING.survey(west, 10)])
+    there = site.locate_many(BUILDING.survey(west, 3, seed=7))
+    assert np.isfinite(there.x).mean() > 0.95
+    east = [point for point in BUILDING.scatter(300, seed=5) if point.x > 18]
+    assert np.isnan(site.locate_many(BUILDING.survey(east, seed=7)).x).mean() > 0.95

@@ -124,6 +124,15 @@ def test_undoing_brings_back_all_that_was_there(survey):
     assert everything() == before
 
 
+def test_undoing_keeps_a_scan_that_its_device_has_sent_since(survey):
+    scans = [scan(name, Point("hall"), visit="v") for name in "12"]
+    with importing(survey, ["a"]) as job:
+        job.add(Batch.of(scans))
+    assert survey.add(scans[:1]) == [False]
+    assert undo_import(survey, job.number) == 1
+    assert [(each.id, each.point) for each in survey.scans()] == [("1", Point("hall"))]
+
+
 def test_undoing_keeps_what_came_later(survey):
     with importing(survey, ["a"]) as job:
         job.add(Batch.of([scan("1", Point("hall"), visit="v")]))

@@ -40,6 +40,9 @@ louder one counts no more, or an AP that is off would push fixes away from itsel
 LOUD_DB = 30.0
 PATCHY_VARIANCE, LOUD_VARIANCE = 0.4, 0.6
 """How much more an AP's level varies where it is seldom heard, and for each LOUD_DB."""
+NAMED_NATS = 7.0
+"""Beside points with coordinates, a room with only a name starts this far behind, for each root of
+the radios heard. Its many places would otherwise outvote the points surveyed inside it."""
 
 TILE = 32
 """An AP's expectations are stored for this many adjacent places at a time, a byte for each."""
@@ -119,6 +122,9 @@ def fit_field(places: Fingerprints, rows: Rows, smoothing: float) -> Field:
     for total, values in zip(sums, (missing, chance), strict=True):
         total[:] = np.bincount(where, values * weight, total.size).reshape(total.shape)
         total[-1] = total.sum(axis=0)
+    if not places.named.all():
+        handicap = NAMED_NATS * np.sqrt(np.median(sums[1, -1, : len(places)]))
+        sums[0, -1, : len(places)] -= handicap * places.named
     padded = np.pad(deaf.T, ((0, 0), (0, -len(places) % TILE))) if deaf.any() else sums[0, :0]
     best = tiles[:, ::2].max(axis=2)
     starts = starts_of(np.bincount(cells // blocks, minlength=len(aps)))
