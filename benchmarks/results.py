@@ -12,7 +12,18 @@ from subprocess import run
 ROOT = Path(__file__).parents[1]
 PAGE = ROOT / "docs/results.md"
 NAMES = (
-    *("accuracy", "rooms", "blend", "trust", "disturbed", "steps", "papers", "walking", "ageing"),
+    *(
+        "accuracy",
+        "rooms",
+        "blend",
+        "trust",
+        "disturbed",
+        "advice",
+        "steps",
+        "papers",
+        "walking",
+        "ageing",
+    ),
     *("speed", "faiss_peer", "first_run", "growth", "importing", "exporting", "reports"),
     *("server_load", "page", "agent_rig", "sharing_rig"),
     *("agent_rotation", "agent_day", "agent_capture"),
