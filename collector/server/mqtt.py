@@ -157,7 +157,7 @@ class _Publisher:
         node = f"{slug(self._prefix)}_{slug(device)}"
         attributes = {"json_attributes_topic": topic}
         # With the state "None", a tracker goes by its coordinates.
-        away = "{{ 'not_home' if value_json.latitude is none else 'None' }}"
+        away = "{{ 'not_home' if value_json.status == 'unknown' else 'None' }}"
         entities = [
             ("sensor", "room", attributes | {"value_template": "{{ value_json.room }}"}),
             ("sensor", "floor", {"value_template": "{{ value_json.floor }}"}),

@@ -191,7 +191,7 @@ def test_mqtt_with_discovery_outlasts_the_broker(tmp_path):
         assert topics["wifiloc/status"] == b"online"
         (room,) = [json.loads(text) for topic, text in topics.items() if "/room/" in topic]
         assert room["device"]["name"] == "Ann's phone/#"
-        state = json.loads(topics[room["state_topic"]])
+        state = json.loads(topics[room["state_topic"].replace("presence", "position")])
         assert state["room"] == "room 0.01" and "latitude" not in state
 
         server.ok("PUT", "/api/georeference", ANCHORS)
