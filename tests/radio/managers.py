@@ -49,6 +49,7 @@ def manager(name):
         Path(path).chmod(0o600)
     with ExitStack() as stack:
         log = stack.enter_context(LOG.open("w"))
+        stack.callback(sh, "ip link set wlan0 up")  # Some take it down as they end.
 
         def start(command):
             options = {"stdout": log, "stderr": subprocess.STDOUT}
