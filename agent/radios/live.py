@@ -169,7 +169,7 @@ class LiveRadio(Radio):
             self.samples, self._stuck_s = self.samples + 1, 0.0
         if self._interval:
             visit.held = [*(h for h in visit.held if whole.time - h.time < SUSPENDED_S), whole]
-            if not rotated:
+            if not rotated and visit.due < visit.end:
                 return self._reschedule(visit, CATCH_UP_S)
             visit.due += max(self._interval - len(visit.held) * PERIOD_S, 0)
             visit.results, visit.held = [join(visit.held)], []

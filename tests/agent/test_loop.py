@@ -103,6 +103,7 @@ def test_with_an_interval_each_scan_holds_all_channels_in_use(speeds):
     assert all(heard_on([scan]) == set(TWELVE_CHANNELS) for scan in scans)
     assert all(27 < b.monotonic - a.monotonic < 33 for a, b in pairwise(scans))
     assert max(reading.age for scan in scans for reading in scan.readings) < 5
+    assert len(list(radio.scans(duration=1))) == 1
 
 
 def test_a_card_with_no_time_to_spare_still_finds_a_new_access_point():
