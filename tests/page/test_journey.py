@@ -70,7 +70,13 @@ def test_the_command_for_a_new_device_has_a_key_that_uploads_but_cannot_read(vis
     user.press("Get the command")
     user.answer("Continue", name="pi")
     command = user.page.locator("code").inner_text()
-    secret, url = re.fullmatch(r"COLLECTOR_TOKEN=(\w+) agent scan --upload (\S+)", command).groups()
+    sudo = re.escape('sudo --preserve-env=COLLECTOR_TOKEN "$(which agent)"')
+    secret, url = re.fullmatch(
+        rf"COLLECTOR_TOKEN=(\w+) {sudo} scan --upload (\S+)", command
+    ).groups()
+    user.context.grant_permissions(["clipboard-read"])
+    user.press("Copy")
+    assert user.page.evaluate("navigator.clipboard.readText()") == command
     assert url == gridded.url
     assert api(gridded, "/api/site", token=secret).status_code in (401, 403)
     scan = {"readings": [{"bssid": "02:00:00:00:00:01", "rssi": -61}], "device": "wlan0"}

@@ -65,7 +65,11 @@ def test_a_wrong_file_or_shape_is_explained(visit, gridded, tmp_path):
     user.choose_picture(picture(tmp_path / "plan.png", 1200))
     user.press("Set its scale")
     scale_by_marks(user, 50)
-    assert any(plan["image"] for plan in site(gridded)["plans"])
+    user.sees("Line the picture up")
+    user.tap(2, 3)  # Where the red spot is, 5 m from the picture's edges.
+    (plan,) = until(lambda: [plan for plan in site(gridded)["plans"] if plan["image"]])
+    assert (plan["left"], plan["bottom"]) == pytest.approx((-3, -2), abs=0.15)
+    user.sees("Connect a scanner")
     user.press("Plan")
     user.sees("× 20.0 m")
 

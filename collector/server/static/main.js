@@ -14,7 +14,8 @@ import { algorithms, liveTab, located } from "./tabs/live.js";
 import { mapTab } from "./tabs/map.js";
 import { planTab } from "./tabs/plan.js";
 import { surveyTab } from "./tabs/survey.js";
-import { progressed } from "./tabs/visits.js";
+import { tracks } from "./tabs/tracks.js";
+import { progressed, reframed } from "./tabs/visits.js";
 import { toast } from "./ui/dialogs.js";
 import { h, patch } from "./ui/dom.js";
 import { icon } from "./ui/icons.js";
@@ -43,6 +44,7 @@ const NEWS = {
 };
 
 const listen = remembered((names) => connect({ algorithms: names }, NEWS));
+const leaveOldFrame = remembered(() => (tracks.clear(), reframed()));
 const scrollUp = remembered(() => $("panel").scrollTo(0, 0));
 
 function tabButton(name) {
@@ -54,6 +56,7 @@ function render() {
   const tab = TABS[state.tab];
   const active = state.tool ? toolTab : tab;
   const layer = tab.heated && heat()?.bitmap ? heat() : undefined;
+  leaveOldFrame(state.site.frame);
   listen(algorithms().join());
   document.body.classList.toggle("mapless", !here().drawable && !state.draft);
   patch($("tabs"), (state.site.editable ? Object.keys(TABS) : ["map"]).map(tabButton));

@@ -16,7 +16,7 @@ export const state = {
   device: null, // The one that surveys.
   walking: false,
   samples: 30,
-  visit: null, // The latest visit: {id, sent, progress, deadline}.
+  visit: null, // The latest visit: {id, frame, sent, progress, deadline}.
   selected: null, // The key of a point, or the id of a walk.
 
   layer: "none",
@@ -104,9 +104,14 @@ const contentsOf = remembered((site) => {
 /** What is on the storey that is shown. `named` are the points without coordinates. */
 export const here = () => contentsOf(state.site, state.storey.floor, state.storey.building);
 
+/** The names of this storey's rooms, drawn or surveyed. */
+export const roomNames = () =>
+  [...new Set([...here().rooms, ...here().named].map(({ name }) => name))].sort();
+
 const stillWanted = remembered((advice, { points }) => {
   const isSurveyed = ({ x, y }) => points.some((point) => point.x === x && point.y === y);
-  return advice?.suggestions.filter(({ point }) => isHere(point) && !isSurveyed(point)) ?? [];
+  const numbered = (advice?.suggestions ?? []).map((each, at) => ({ ...each, mark: `${at + 1}` }));
+  return numbered.filter(({ point }) => isHere(point) && !isSurveyed(point));
 });
 
 /** Where the last map would like points on this storey, less those surveyed since. */

@@ -59,13 +59,19 @@ export function listen(canvas, { tapped, moved }) {
     moved();
   };
 
+  // Keys bring up a cross in the middle, and Enter taps only while that shows.
+  for (const type of ["pointerdown", "blur"])
+    canvas.addEventListener(type, () => canvas.classList.remove("aiming"));
+
   canvas.onkeydown = (event) => {
     if (event.ctrlKey || event.metaKey || event.altKey) return;
-    if (event.key === "Enter") tapped({ x: camera.x, y: camera.y });
-    else if (event.key in KEY_PANS)
+    if (event.key === "Enter") {
+      if (canvas.classList.contains("aiming")) tapped({ x: camera.x, y: camera.y });
+    } else if (event.key in KEY_PANS)
       moved(camera.pan(...KEY_PANS[event.key].map((way) => way * KEY_STEP_PX)));
     else if (event.key in KEY_ZOOMS) moved(camera.zoom(KEY_ZOOMS[event.key]));
     else return;
+    canvas.classList.add("aiming");
     event.preventDefault();
   };
 }

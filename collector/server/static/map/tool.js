@@ -1,6 +1,6 @@
 // Questions that are answered by tapping the map. One takes over the panel until it is done.
 
-import { state, update } from "../state.js";
+import { here, state, update } from "../state.js";
 import { h } from "../ui/dom.js";
 import { button, heading, iconButton, row } from "../ui/widgets.js";
 import { nearest } from "./camera.js";
@@ -8,7 +8,8 @@ import { nearest } from "./camera.js";
 /**
  * Ask for one tap for each of `prompts`, and hand the places to `done`, which ends the tool with
  * `endTool`. Until then a further tap corrects the nearest place. An `outline` takes any number
- * of taps, which snap to the places in `snap`.
+ * of taps. Taps snap to the places in `snap`. The tool keeps the `frame` and the `plan` of its first
+ * tap, since another browser, or a request whose answer was lost, may change them.
  */
 export const startTool = (tool) => update({ tool: { snap: [], ...tool, places: [] } });
 
@@ -39,6 +40,7 @@ export const toolTab = {
 
   tapped(at) {
     const { prompts, places, outline, snap, done } = state.tool;
+    if (!places.length) Object.assign(state.tool, { frame: state.site.frame, plan: here().plan });
     if (outline && places.length > 2 && nearest([places[0]], at)) return done(places);
     if (outline || places.length < prompts.length) places.push(nearest(snap, at, 12) ?? at);
     else places[places.indexOf(nearest(places, at, Infinity))] = at;

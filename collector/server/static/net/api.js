@@ -5,6 +5,14 @@ const PATIENT_MS = 180_000; // For pictures, and for work on a large map.
 
 export const token = localStorage["wifiloc-token"] ?? "";
 
+export const newId = () =>
+  Array.from(crypto.getRandomValues(new Uint32Array(3)), (part) =>
+    part.toString(36).padStart(7, "0"),
+  ).join("");
+
+/** Undo takes back only this browser's edits. */
+const author = (localStorage["wifiloc-author"] ??= newId());
+
 /** Which survey this page is about, and the pin of its server. */
 export const about = {};
 
@@ -17,7 +25,7 @@ export function address(path, query) {
 }
 
 /** `body` is a file or anything for JSON, and so is the result. Errors are fit to show. */
-export async function call(method, path, body, { patient = body instanceof Blob } = {}) {
+export async function call(method, path, body, { patient = body instanceof Blob, id, frame } = {}) {
   const json = body !== undefined && !(body instanceof Blob);
   let response, answer;
   try {
@@ -26,6 +34,9 @@ export async function call(method, path, body, { patient = body instanceof Blob 
       headers: {
         Authorization: `Bearer ${token}`,
         ...(about.survey && { "Wifiloc-Survey": about.survey }),
+        "Wifiloc-Author": author,
+        ...(id && { "Wifiloc-Edit": id }),
+        ...(frame != null && { "Wifiloc-Frame": frame }),
         ...(json && { "Content-Type": "application/json" }),
       },
       body: json ? JSON.stringify(body) : body,

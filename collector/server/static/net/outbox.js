@@ -6,6 +6,8 @@ import { Unreachable, about, call } from "./api.js";
 
 const KEY = "wifiloc-outbox";
 const RETRY_MS = 2000;
+const QUICK_S = 0.5;
+const CLOCK_TRIES = 4;
 
 export const outbox = { answered() {}, refused() {} };
 
@@ -17,17 +19,30 @@ const isForeign = ({ survey }) => survey && survey !== about.survey;
 
 export const waiting = () => stored().filter((request) => !isForeign(request));
 
+/** The requests that were answered after the page's copy of the site was asked for. */
+export const answered = new Set();
+
 function keep(requests) {
   localStorage[KEY] = JSON.stringify([...stored().filter(isForeign), ...requests]);
   update();
 }
 
-export function send(method, path, body) {
+/** A request is {method, path, body, id, frame}. A visit's newer version replaces the last. */
+export function send(request) {
   const requests = waiting();
-  const last = requests.at(-1);
-  if (method === "PUT" && last?.method === method && last.path === path) requests.pop();
-  keep([...requests, { method, path, body, survey: about.survey }]);
+  if (request.id && requests.at(-1)?.id === request.id) requests.pop();
+  keep([...requests, { ...request, survey: about.survey }]);
   flush();
+}
+
+/** A visit's `now` sets its clock, late by the time on the way. The quickest request counts. */
+async function deliver({ method, path, body, id, frame }) {
+  for (let tries = 1; ; tries++) {
+    const sent = now();
+    const timed = body?.start != null;
+    const answer = await call(method, path, timed ? { ...body, now: sent } : body, { id, frame });
+    if (!timed || now() - sent < QUICK_S || tries === CLOCK_TRIES) return answer;
+  }
 }
 
 let flushing = false;
@@ -36,12 +51,9 @@ export async function flush() {
   if (flushing) return;
   flushing = true;
   for (let request; (request = waiting()[0]);) {
-    const { method, path, body } = request;
     try {
-      outbox.answered(
-        await call(method, path, body?.start ? { ...body, now: now() } : body),
-        request,
-      );
+      outbox.answered(await deliver(request), request);
+      answered.add(request);
     } catch (error) {
       if (error instanceof Unreachable) {
         await new Promise((resume) => setTimeout(resume, RETRY_MS));

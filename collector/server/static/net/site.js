@@ -1,7 +1,8 @@
 // The page's copy of the site, and of what is worked out from its map.
 
 import { isHere, storeys, remembered, state, update } from "../state.js";
-import { address, call, get } from "./api.js";
+import { address, get } from "./api.js";
+import { answered, waiting } from "./outbox.js";
 
 const REST_SHARE = 4; // After a fetch, rest this many times as long: every saved scan is a change.
 const MOST_REST_MS = 10_000;
@@ -10,14 +11,15 @@ let running = Promise.resolve();
 let next;
 let restedAt = 0;
 let resting;
+let fetched;
 
 /** Fetch the site again. Calls that come during a fetch share the one after it. */
 export function refresh() {
   next ??= running.then(() => {
     next = undefined;
-    const fetched = load();
-    running = fetched.catch(() => {});
-    return fetched;
+    const loading = load();
+    running = loading.catch(() => {});
+    return loading;
   });
   return next;
 }
@@ -37,19 +39,30 @@ export function refreshAtLeisure() {
 
 async function load() {
   const [started, map] = [performance.now(), state.site?.map];
-  const site = await get("/api/site");
+  const included = [...answered];
+  fetched = await get("/api/site");
+  for (const request of included) answered.delete(request);
   restedAt = performance.now() + REST_SHARE * (performance.now() - started);
-  if (state.site?.map !== map) site.map = state.site.map; // News that came meanwhile is no older.
-  update({ site });
+  showSite(state.site?.map === map ? fetched.map : state.site.map); // News meanwhile is no older.
   if (!storeys().some(isHere)) update({ storey: storeys()[0] ?? { floor: null, building: null } });
   mapChanged(state.site.map);
 }
 
-/** Change the site now. Unlike a surveyor's taps, this needs a connection. */
-export async function edit(method, path, body) {
-  const answer = await call(method, path, body);
-  await refresh();
-  return answer;
+/** The requests whose effect the fetched site may lack, oldest first. */
+export const unseen = () => [...answered, ...waiting()];
+
+/** Show the site with the edits that are on their way: in a dead zone, the next builds on them. */
+export function showSite(map = state.site.map) {
+  let { points, walks } = fetched;
+  const requests = unseen();
+  const undone = new Map(requests.map(({ turns, undone }) => [turns, undone]));
+  for (const { id, key, shown, walk } of requests) {
+    if (id && undone.get(id)) continue;
+    const changed = (each) => (shown ? [{ ...each, point: { ...each.point, ...shown } }] : []);
+    if (key) points = points.flatMap((each) => (each.key === key ? changed(each) : [each]));
+    if (walk) walks = walks.filter(({ id, device }) => id !== walk.id || device !== walk.device);
+  }
+  update({ site: { ...fetched, points, walks, map } });
 }
 
 export function mapChanged(map) {

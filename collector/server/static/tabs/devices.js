@@ -4,19 +4,26 @@ import { call, uploadAddress } from "../net/api.js";
 import { state, update } from "../state.js";
 import { ask, nameField, show } from "../ui/dialogs.js";
 import { h } from "../ui/dom.js";
-import { button, heading, item, list, note } from "../ui/widgets.js";
+import { button, heading, item, list, note, row } from "../ui/widgets.js";
 import { count, duration, sentence } from "../ui/words.js";
 
-export const noDevice = () => [
+export const noDevice = (aside) => [
   heading(
     "Connect a scanner",
     "A browser cannot scan Wi-Fi. Carry a laptop or a Raspberry Pi that runs the agent, and it shows up here.",
+    null,
+    aside,
   ),
   h(".foot", button("Get the command", addDevice, { kind: "primary" })),
 ];
 
-export const whichDevice = () => [
-  heading("Which scanner do you carry?", "Its scans will be filed under the points that you tap."),
+export const whichDevice = (aside) => [
+  heading(
+    "Which scanner do you carry?",
+    "Its scans will be filed under the points that you tap.",
+    null,
+    aside,
+  ),
   list(
     null,
     state.devices.map((each) =>
@@ -33,23 +40,35 @@ export const whichDevice = () => [
 export function addDevice() {
   const question = {
     title: "Name the device",
-    text: "It gets a key of its own, which can send scans but read nothing.",
+    text: "Use letters, digits, . _ or -. It gets a key of its own, which can send scans but read nothing.",
     action: "Continue",
   };
   ask({ ...question, fields: [nameField("Name", "pi")] }, async ({ name }) => {
     const address = await uploadAddress();
     const { secret } = await call("POST", "/api/tokens", { name, kind: "device" });
     const local = ["localhost", "127.0.0.1", "[::1]"].includes(location.hostname);
+    // Only root may start scans. sudo drops the environment, and has its own PATH.
+    const sudo = 'sudo --preserve-env=COLLECTOR_TOKEN "$(which agent)"';
+    const command = h("code", `COLLECTOR_TOKEN=${secret} ${sudo} scan --upload ${address}`);
     const close = show(
       heading(`Run this on ${name}`, "Copy it now: the key is shown only once."),
-      h("code", `COLLECTOR_TOKEN=${secret} agent scan --upload ${address}`),
+      command,
       local &&
         note(
           "That address works on this computer only. For another one, start collector serve with --host 0.0.0.0 and use the address that it prints.",
         ),
-      button("Done", () => close(), { kind: "primary" }),
+      row(
+        button("Done", () => close()),
+        button("Copy", ({ target }) => copy(command, target), { kind: "primary" }),
+      ),
     );
   });
+}
+
+/** `navigator.clipboard` is missing on a page that came over plain HTTP. */
+function copy(element, pressed) {
+  getSelection().selectAllChildren(element);
+  if (document.execCommand("copy")) pressed.textContent = "Copied";
 }
 
 export function health({ state, message, aps, seen }) {

@@ -1,7 +1,7 @@
 // Tie the site to latitude and longitude.
 
 import { endTool, startTool } from "../map/tool.js";
-import { edit } from "../net/site.js";
+import { edit } from "../net/edits.js";
 import { ask, toast } from "../ui/dialogs.js";
 import { percent } from "../ui/words.js";
 
@@ -40,7 +40,7 @@ export function tieToEarth() {
         const odd = Math.abs(scale - 1) > SCALE_TOLERANCE;
         toast(
           odd
-            ? `Saved, but on Earth those spots are ${percent(scale)} as far apart as on the plan. Check them and the scale.`
+            ? `Saved, but on Earth those spots are ${percent(scale)} as far apart as on the plan. Check the scale, and that each latitude comes first.`
             : "The site is tied to latitude and longitude.",
         );
       }),

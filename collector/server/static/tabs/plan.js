@@ -1,15 +1,17 @@
 // The Plan tab: pictures and grids, and their scale and origin.
 
 import { distance } from "../map/camera.js";
+import { corners } from "../map/ground.js";
 import { decode } from "../map/pictures.js";
 import { endTool, startTool } from "../map/tool.js";
 import { Unreachable, address } from "../net/api.js";
-import { edit } from "../net/site.js";
+import { edit, undoButtons, undoNote } from "../net/edits.js";
 import { here, storeyOf, storeys, state, update } from "../state.js";
 import { ask, metresField, show, toast } from "../ui/dialogs.js";
 import { h } from "../ui/dom.js";
-import { button, heading, iconButton, item, list, row } from "../ui/widgets.js";
+import { button, heading, item, list, row } from "../ui/widgets.js";
 import { storeyName, metres } from "../ui/words.js";
+import { nameStorey, offerToNameOthers, storeyFields } from "./storeys.js";
 import { tieToEarth, untie } from "./earth.js";
 import { drawRoom, removeRoom } from "./rooms.js";
 
@@ -29,12 +31,17 @@ export const planTab = {
         heading(
           "Add a floor plan",
           "A photo of the fire-escape plan will do. With no picture, start from a blank grid.",
+          null,
+          undoButtons("plan"),
         ),
         h(
           ".foot",
           sources(storeys().length > 0),
           !drawable && button("Survey rooms by name instead", () => update({ tab: "survey" })),
+          storeys().length > 0 &&
+            row(button("Name floor", nameStorey), button("Add floor", addFloor)),
         ),
+        undoNote("plan"),
       ];
     }
     const { georeference } = state.site;
@@ -46,7 +53,7 @@ export const planTab = {
         storeyName(plan),
         `${metres(plan.width)} × ${metres(plan.height)}${tied || ""}`,
         null,
-        iconButton("bin", "Remove this plan", removePlan),
+        undoButtons("plan"),
       ),
       h(
         ".foot",
@@ -58,9 +65,11 @@ export const planTab = {
         row(
           tile("Draw room", "room", drawRoom),
           tile("Lat/long", "globe", tieToEarth),
+          tile("Name floor", "pencil", nameStorey),
           tile("Add floor", "plus", addFloor),
         ),
       ),
+      undoNote("plan"),
       list(
         "Rooms",
         rooms.map((room) =>
@@ -68,6 +77,7 @@ export const planTab = {
         ),
       ),
       georeference && button("Forget latitude and longitude", untie, { kind: "danger" }),
+      button("Remove this plan", removePlan, { kind: "danger" }),
     ];
   },
 };
@@ -94,50 +104,38 @@ function addFloor() {
   );
 }
 
-function storeyFields(forHere) {
+function newStoreyFields(forHere) {
   if (forHere) return [];
-  const { floor, building } = state.storey;
-  const above =
-    Math.max(
-      floor ?? -1,
-      ...storeys().map((storey) => (storey.building === building ? (storey.floor ?? -1) : -1)),
-    ) + 1;
-  return [
-    {
-      name: "floor",
-      label: "Floor (0 is the ground, −1 the basement)",
-      type: "number",
-      value: above,
-      min: -1000,
-      max: 1000,
-    },
-    {
-      name: "building",
-      label: "Building (if the site has several)",
-      value: building,
-      required: building != null,
-    },
-  ];
+  const { building } = state.storey;
+  const floors = storeys().filter((storey) => storey.building === building);
+  const floor = floors.length ? Math.max(...floors.map((storey) => storey.floor ?? 0)) + 1 : 0;
+  return storeyFields({ floor, building });
 }
 
-async function savePlan(forHere, answers, box, file) {
-  const storey = forHere ? state.storey : storeyOf(answers);
-  if (!forHere && state.site.plans.some((plan) => storeyName(plan) === storeyName(storey))) {
-    throw new Error(`${storeyName(storey)} has a plan already. Choose another floor.`);
-  }
-  await edit("PUT", planAt(storey, box), file);
-  endTool();
-  update({ storey, tab: "survey" });
+/** The function that saves a plan. It knows the plans of now, as a lost answer may add its own. */
+function planSaver(forHere, file) {
+  const { plans } = state.site;
+  return async (answers, box) => {
+    const storey = forHere ? state.storey : storeyOf(answers);
+    if (!forHere && plans.some((plan) => storeyName(plan) === storeyName(storey))) {
+      throw new Error(`${storeyName(storey)} has a plan already. Choose another floor.`);
+    }
+    await edit("PUT", planAt(storey, box), file);
+    endTool();
+    update({ storey, tab: "survey" });
+    offerToNameOthers();
+  };
 }
 
 function blankGrid(forHere) {
+  const save = planSaver(forHere);
   const fields = [
     metresField("width", "Width in metres", 30),
     metresField("height", "Depth in metres", 20),
-    ...storeyFields(forHere),
+    ...newStoreyFields(forHere),
   ];
   ask({ title: "Blank grid", fields }, ({ width, height, ...answers }) =>
-    savePlan(forHere, answers, { width, height }),
+    save(answers, { width, height }),
   );
 }
 
@@ -159,7 +157,7 @@ function choosePicture(forHere) {
   chooser.click();
 }
 
-/** Two taps and a distance. `save` gets the factor by which lengths change. */
+/** Two taps and a distance. `save` gets the factor by which lengths change, and the first tap. */
 function measure(fields, save) {
   startTool({
     title: "Set the scale",
@@ -176,7 +174,7 @@ function measure(fields, save) {
         ({ length, ...answers }) => {
           if (!distance(a, b))
             throw new Error("Both taps are on one spot. Cancel, and tap the other end.");
-          return save(length / distance(a, b), answers);
+          return save(length / distance(a, b), answers, a);
         },
       ),
   });
@@ -190,9 +188,23 @@ function scalePicture(forHere, file, sizes) {
     height: (DRAFT_WIDTH_M * sizes[0].height) / sizes[0].width,
   };
   update({ draft: { sizes, box } });
-  measure(storeyFields(forHere), (factor, answers) =>
-    savePlan(forHere, answers, scaled(box, factor), file),
-  );
+  const save = planSaver(forHere, file);
+  measure(newStoreyFields(forHere), (factor, answers, first) => {
+    if (!forHere || !here().drawable) return save(answers, scaled(box, factor));
+    // The floor has coordinates already, and the picture must fit them.
+    endTool();
+    startTool({
+      title: "Line the picture up",
+      prompts: ["Tap the spot where that length began again, on the floor as it is now."],
+      snap: here().rooms.flatMap(corners),
+      done: ([{ x, y }]) =>
+        save(answers, {
+          ...scaled(box, factor),
+          left: x - factor * first.x,
+          bottom: y - factor * first.y,
+        }),
+    });
+  });
 }
 
 const scaled = (box, factor) =>
@@ -201,19 +213,33 @@ const scaled = (box, factor) =>
 /** Points that were tapped belong to the picture; points that were measured belong to the metres. */
 function carryFields() {
   const { points, walks, rooms } = here();
-  const label = "Points and rooms move with the picture. Untick if their metres are right already.";
-  return points.length + walks.length + rooms.length
-    ? [{ name: "carry", type: "checkbox", checked: true, label }]
-    : [];
+  const tied = Boolean(state.site.georeference);
+  const checkbox = (name, checked, label) => ({ name, type: "checkbox", checked, label });
+  return [
+    (tied || points.length + walks.length + rooms.length > 0) &&
+      checkbox(
+        "carry",
+        true,
+        "Points and rooms move with the picture. Untick if their metres are right already.",
+      ),
+    storeys().length > 1 &&
+      checkbox(
+        "together",
+        tied,
+        tied
+          ? "All floors move together, and keep their latitudes and longitudes. Untick to line this one up with the others, which changes its own."
+          : "All floors move together. Leave it unticked to line this one up with the others.",
+      ),
+  ].filter(Boolean);
 }
 
-async function reframe(box, carry = true) {
-  await edit("PATCH", planAt(state.storey), { ...box, carry });
+async function reframe(box, { carry = true, together }) {
+  await edit("PATCH", planAt(state.storey), { ...box, carry, alone: !together });
   endTool();
 }
 
 function rescale() {
-  measure(carryFields(), (factor, { carry }) => reframe(scaled(here().plan, factor), carry));
+  measure(carryFields(), (factor, answers) => reframe(scaled(state.tool.plan, factor), answers));
 }
 
 const numberField = (name, label, limit, value) => ({
@@ -238,9 +264,10 @@ function moveOrigin() {
       "Tap a spot whose coordinates you know, or one that every floor has, such as a stairwell.",
     ],
     done: ([at]) =>
-      ask({ title: "Coordinates of that spot", fields }, ({ x, y, carry }) => {
-        const { left, bottom, width, height } = here().plan;
-        return reframe({ left: left + x - at.x, bottom: bottom + y - at.y, width, height }, carry);
+      ask({ title: "Coordinates of that spot", fields }, ({ x, y, ...answers }) => {
+        const { left, bottom, width, height } = state.tool.plan;
+        const box = { left: left + x - at.x, bottom: bottom + y - at.y, width, height };
+        return reframe(box, answers);
       }),
   });
 }

@@ -3,11 +3,13 @@
 import { corners } from "../map/ground.js";
 import { endTool, startTool } from "../map/tool.js";
 import { address } from "../net/api.js";
-import { edit } from "../net/site.js";
-import { here, state } from "../state.js";
+import { edit } from "../net/edits.js";
+import { here, roomNames, state } from "../state.js";
 import { ask, nameField } from "../ui/dialogs.js";
 
 export function drawRoom() {
+  const drawn = here().rooms.map(({ name }) => name.toLowerCase());
+  const choices = roomNames().filter((name) => !drawn.includes(name.toLowerCase()));
   const outline = (places) => {
     if (places.length !== 2) return places;
     const [a, b] = places;
@@ -27,10 +29,10 @@ export function drawRoom() {
         {
           title: "Name the room",
           text: "Positions inside it will carry this name.",
-          fields: [nameField("Name")],
+          fields: [nameField("Name", null, { choices })],
         },
         async ({ name }) => {
-          if (here().rooms.some((room) => room.name === name))
+          if (drawn.includes(name.toLowerCase()))
             throw new Error("This floor has a room of that name. Choose another.");
           await edit("PUT", "/api/rooms", {
             name,

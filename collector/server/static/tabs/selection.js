@@ -1,13 +1,14 @@
 // A point or a walk that was tapped: scan it again, move, rename or drop it.
 
+import { distance } from "../map/camera.js";
 import { endTool, startTool } from "../map/tool.js";
-import { send } from "../net/outbox.js";
-import { here, remembered, state, update } from "../state.js";
-import { ask, nameField, toast } from "../ui/dialogs.js";
+import { queue } from "../net/edits.js";
+import { here, remembered, roomNames, state, update } from "../state.js";
+import { ask, nameField } from "../ui/dialogs.js";
 import { h } from "../ui/dom.js";
 import { button, heading, iconButton, note, row } from "../ui/widgets.js";
-import { count, pointName, sentence } from "../ui/words.js";
-import { discard, isRunning, offerUndo, startVisit, surveyor } from "./visits.js";
+import { count, metres, pointName, sentence } from "../ui/words.js";
+import { dropWalk, isRunning, startVisit, surveyor } from "./visits.js";
 
 const find = remembered(
   ({ named, points }, wanted) => wanted && named.concat(points).find(({ key }) => key === wanted),
@@ -23,25 +24,12 @@ export const toCentimetres = ({ x, y }) => ({ x: +x.toFixed(2), y: +y.toFixed(2)
 const deselect = () => update({ selected: null });
 
 export function pointPanel({ key, point, visits, scans }) {
-  const path = `/api/points/${key}`;
+  const called = pointName(point);
 
-  function change(request, changed, reverse) {
-    const show = (point) => {
-      const others = state.site.points.filter((each) => each.key !== key);
-      const points = point ? [...others, { key, point, visits, scans }] : others;
-      update({ site: { ...state.site, points }, visit: isRunning() ? state.visit : null });
-    };
-    send(...request);
-    show(changed); // At once: in a dead zone, the next change must build on this one.
-    return offerUndo(() => {
-      send(...reverse);
-      show(point);
-    });
-  }
-
-  function alter(changes) {
-    const changed = { ...point, ...changes };
-    return change(["PUT", path, changed], changed, ["PUT", path, point]);
+  /** Meanwhile the point is `shown` with these changes, or not at all. */
+  function change(label, method, body, shown = body) {
+    if (!isRunning()) update({ visit: null });
+    queue(label, { method, path: `/api/points/${key}`, body, key, shown });
   }
 
   const doubt = state.advice?.suspects.find(
@@ -50,29 +38,35 @@ export function pointPanel({ key, point, visits, scans }) {
 
   const move = () =>
     startTool({
-      title: `Move ${pointName(point)}`,
+      title: `Move ${called}`,
       prompts: ["Tap where it belongs. Its scans go with it."],
       done([at]) {
-        toast("Moved.", ["Undo", alter(toCentimetres(at))]);
+        change(`Move ${called}`, "PATCH", { ...toCentimetres(at), ...state.storey });
         endTool();
       },
     });
 
-  const rename = () =>
-    ask(
-      { title: "Name this point", fields: [nameField("Name", point.name, point.x == null)] },
-      alter,
-    );
-
-  function drop() {
-    const undo = change(["DELETE", path], null, ["POST", `${path}/restore`]);
-    deselect();
-    toast(`Dropped ${pointName(point)}.`, ["Undo", undo]);
+  function saveName({ name }) {
+    const isTaken = (other) => other.key !== key && other.name?.toLowerCase() === name.toLowerCase();
+    const other = name && [...here().named, ...here().points].find(isTaken);
+    if (other && point.x != null)
+      throw new Error(`This floor has a point ${other.name} already. Choose another name.`);
+    if (other) change(`Join ${called} to ${other.name}`, "PATCH", { name }, null);
+    else change(`Rename ${called}`, "PATCH", { name });
   }
+
+  function rename() {
+    const room = point.x == null && { required: true, choices: roomNames() };
+    const text = room && "Give it another room's name, and the two become one.";
+    const field = nameField("Name", point.name, room || { required: false });
+    ask({ title: "Name this point", text, fields: [field] }, saveName);
+  }
+
+  const drop = () => (change(`Drop ${called}`, "DELETE"), deselect());
 
   return [
     heading(
-      pointName(point),
+      called,
       `${count(scans, "scan")} in ${count(visits, "visit")}`,
       null,
       iconButton("close", "Close", deselect),
@@ -90,16 +84,20 @@ export function pointPanel({ key, point, visits, scans }) {
   ];
 }
 
-export const walkPanel = ({ id, device, scans, waypoints }) => [
-  heading(
-    "Walk",
-    `${count(scans, "scan")} by ${device} along ${count(waypoints.length, "waypoint")}`,
-    null,
-    iconButton("close", "Close", deselect),
-  ),
+/** A title and a line that tell one walk from another. */
+export function walkWords({ device, scans, waypoints }) {
+  const length = waypoints.reduce((sum, to, at) => sum + distance(waypoints[at - 1] ?? to, to), 0);
+  return [
+    `${pointName(waypoints[0])} → ${pointName(waypoints.at(-1))}`,
+    [metres(length), count(scans, "scan"), device].filter(Boolean).join(" · "),
+  ];
+}
+
+export const walkPanel = (walk) => [
+  heading(...walkWords(walk), null, iconButton("close", "Close", deselect)),
   h(
     ".foot",
-    button("Drop this walk", () => (discard(id, device), deselect()), {
+    button("Drop this walk", () => (dropWalk(walk), deselect()), {
       kind: "danger",
       symbol: "bin",
     }),

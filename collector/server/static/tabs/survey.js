@@ -3,14 +3,14 @@
 import { nearest } from "../map/camera.js";
 import { drawWalk } from "../map/ground.js";
 import { reveal } from "../map/view.js";
+import { undoButtons, undoNote } from "../net/edits.js";
 import { now, waiting } from "../net/outbox.js";
-import { here, isHere, state, suggestions, update } from "../state.js";
+import { here, isHere, roomNames, state, suggestions, update } from "../state.js";
 import { ask, nameField, toast } from "../ui/dialogs.js";
 import { h } from "../ui/dom.js";
 import {
   button,
   heading,
-  iconButton,
   item,
   list,
   note,
@@ -29,19 +29,19 @@ import {
   toCentimetres,
   walkKey,
   walkPanel,
+  walkWords,
 } from "./selection.js";
 import { undatedNotes } from "./undated.js";
 import {
   addWaypoint,
-  canUndo,
-  discard,
+  cancel,
+  finishWalk,
   isInTouch,
   isRunning,
   retry,
   startVisit,
   stop,
   surveyor,
-  undo,
   undoWaypoint,
 } from "./visits.js";
 
@@ -56,8 +56,8 @@ export const surveyTab = {
     if (isRunning()) return state.visit.sent.point ? staying() : walking();
     if (selectedPoint()) return pointPanel(selectedPoint());
     if (selectedWalk()) return walkPanel(selectedWalk());
-    if (!surveyor() && state.devices.length) return [whichDevice(), undatedNotes()];
-    return [surveyor() ? ready() : noDevice(), undatedNotes(), lists()];
+    const start = surveyor() ? ready : state.devices.length ? whichDevice : noDevice;
+    return [start(undoButtons("survey")), undoNote("survey"), undatedNotes(), lists()];
   },
 
   tapped(at) {
@@ -79,21 +79,25 @@ export const surveyTab = {
   },
 
   draw(pen) {
-    suggestions().forEach(({ point }, at) => {
+    suggestions().forEach(({ point, mark }) => {
       if (point.x == null) return;
       pen.circle(point, 10, { fill: "paper", stroke: "accent", width: 1.5, dash: [3, 4] });
-      pen.text(point, `${at + 1}`, { colour: "accent", halo: null, down: 0.5 });
+      pen.text(point, mark, { colour: "accent", halo: null, down: 0.5 });
     });
     for (const { point } of state.advice?.suspects ?? []) {
       if (isHere(point) && point.x != null) pen.circle(point, 10, { stroke: "warn", width: 2 });
     }
-    const unsent = new Map(waiting().map(({ path, body }) => [path, body]));
-    for (const body of unsent.values()) drawVisit(pen, body ?? {}, "warn");
+    const unsent = new Map();
+    for (const { method, path, body, turns, undone } of waiting()) {
+      if (method === "PUT") unsent.set(path, body);
+      else if (!turns || undone) unsent.delete(turns ? `/api/visits/${turns}` : path);
+    }
+    for (const body of unsent.values()) drawVisit(pen, body, "warn");
     if (selectedPoint()?.x != null) pen.circle(selectedPoint(), 13, { stroke: "accent", width: 3 });
     if (selectedWalk()) drawVisit(pen, selectedWalk(), "accent");
     if (!state.visit) return;
-    const { point } = state.visit.sent;
-    if (isRunning()) drawVisit(pen, state.visit.sent, "accent");
+    const { point } = state.visit.progress ?? state.visit.sent; // The collector's is in today's frame.
+    if (isRunning()) drawVisit(pen, { ...state.visit.sent, point }, "accent");
     else if (point && state.visit.progress?.state === "done" && !state.selected)
       drawVisit(pen, { point }, "good");
     if (isRunning() && point?.x != null && isHere(point)) {
@@ -146,7 +150,7 @@ function staying() {
       ".foot",
       progress(shareDone()),
       row(
-        button("Cancel", () => discard(state.visit.id)),
+        button("Cancel", cancel),
         !isInTouch() && state.online && button("Retry", retry),
         button("Stop here", () => stop()),
       ),
@@ -167,7 +171,7 @@ function walking() {
       ".foot",
       row(
         button("Undo tap", undoWaypoint, { symbol: "undo" }),
-        button("Finish walk", () => stop(), { kind: "primary" }),
+        button("Finish walk", finishWalk, { kind: "primary" }),
       ),
     ),
   ];
@@ -217,7 +221,7 @@ function outcome() {
   ];
 }
 
-function ready() {
+function ready(aside) {
   const device = surveyor();
   const [title, text, tone] = outcome();
   const choices = [
@@ -225,13 +229,10 @@ function ready() {
     [null, "Add a device…"],
   ];
   const choose = (chosen) => (chosen ? update({ device: chosen }) : (addDevice(), update()));
+  const fields = [nameField("Name of the room", null, { choices: roomNames() })];
   const named = () =>
-    ask(
-      { title: "Where are you?", fields: [nameField("Name of the room")], action: "Scan" },
-      ({ name }) =>
-        startVisit(
-          here().named.find((point) => point.name === name)?.point ?? { name, ...state.storey },
-        ),
+    ask({ title: "Where are you?", fields, action: "Scan" }, ({ name }) =>
+      startVisit({ name, ...state.storey }),
     );
   const modes = [
     [false, "Stand"],
@@ -239,7 +240,7 @@ function ready() {
   ];
   const failed = tone && tone !== "good" && state.online && state.visit.sent.point;
   return [
-    heading(title, text, tone, iconButton("undo", "Undo", undo, !canUndo())),
+    heading(title, text, tone, aside),
     state.online && device.state !== "ok" && !failed && note(health(device), "warn"),
     h(
       ".foot",
@@ -270,7 +271,7 @@ function ready() {
 
 function lists() {
   const choose = (selected) => () => update({ selected });
-  const advised = ({ point, reason }, at) => {
+  const advised = ({ point, reason, mark }) => {
     const onclick = () =>
       point.x == null
         ? update({ selected: here().named.find(({ name }) => name === point.name)?.key })
@@ -278,32 +279,29 @@ function lists() {
     return item({
       title: pointName(point),
       text: sentence(reason),
-      mark: `${at + 1}`,
+      mark,
       colour: "var(--accent)",
       onclick,
     });
   };
   const colour = "var(--good)";
+  const unplaced = here().drawable ? " · not on the plan: Move puts it there" : "";
   return [
     list("Survey next", suggestions().map(advised)),
     list(
       "Rooms",
       here().named.map(({ name, key, scans }) =>
-        item({ title: name, text: count(scans, "scan"), colour, onclick: choose(key) }),
+        item({ title: name, text: count(scans, "scan") + unplaced, colour, onclick: choose(key) }),
       ),
     ),
     list(
       "Walks",
       here()
         .walks.slice(-50)
-        .map((walk) =>
-          item({
-            title: count(walk.scans, "scan"),
-            text: walk.device,
-            colour,
-            onclick: choose(walkKey(walk)),
-          }),
-        ),
+        .map((walk) => {
+          const [title, text] = walkWords(walk);
+          return item({ title, text, colour, onclick: choose(walkKey(walk)) });
+        }),
     ),
   ];
 }

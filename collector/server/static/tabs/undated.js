@@ -1,6 +1,6 @@
 // Scans whose time the collector cannot establish. No tap takes them until the surveyor dates them.
 
-import { edit } from "../net/site.js";
+import { edit } from "../net/edits.js";
 import { state } from "../state.js";
 import { ask, show, toast } from "../ui/dialogs.js";
 import { button, heading, item, list, note } from "../ui/widgets.js";

@@ -1,20 +1,21 @@
 // Taps as the phone knows them. They need no connection: the collector is told when
 // each began and ended, and files the scans of that time whenever both have arrived.
 
-import { address } from "../net/api.js";
+import { address, newId } from "../net/api.js";
+import { queue } from "../net/edits.js";
 import { now, outbox, send } from "../net/outbox.js";
 import { refresh } from "../net/site.js";
 import { state, update } from "../state.js";
 import { toast } from "../ui/dialogs.js";
 import { getReady, signal } from "../ui/signal.js";
+import { pointName } from "../ui/words.js";
 
 const SPARE_SHARE = 1.1; // Out of touch, a visit lasts this much longer than its scans should take,
 const SPARE_S = 1; // and this.
 
 const pathOf = (id) => `/api/visits/${id}`;
 
-/** How to take back each change, oldest first. Those of visits are kept under their ids. */
-const undoable = new Map();
+const tapped = new Set(); // The ids of this page's visits.
 
 /** The device that surveys. Among several it is never guessed: another's scans would spoil the map. */
 export function surveyor() {
@@ -32,89 +33,82 @@ export const isInTouch = () => state.online && state.visit.progress?.state !== "
 
 function begin(details, extra) {
   getReady();
-  const id = Array.from(crypto.getRandomValues(new Uint32Array(3)), (part) =>
-    part.toString(36).padStart(7, "0"),
-  ).join("");
-  const { device } = surveyor();
-  update({ device, selected: null, visit: { id, sent: { device, start: now() }, ...extra } });
+  const [id, { frame }, { device }] = [newId(), state.site, surveyor()];
+  tapped.add(id);
+  update({ device, selected: null, visit: { id, frame, sent: { device, start: now() }, ...extra } });
   amend(details);
-  return id;
 }
+
+const nameOf = ({ point }) => (point ? pointName(point) : "a walk");
 
 function amend(changes) {
   const visit = { ...state.visit, sent: { ...state.visit.sent, ...changes } };
+  const { id, frame, sent: body } = visit;
   update({ visit });
-  send("PUT", pathOf(visit.id), visit.sent);
+  send({ method: "PUT", path: pathOf(id), body, id, frame, label: `Survey ${nameOf(body)}` });
 }
 
 export function startVisit(point) {
   stop();
   const { samples } = state;
   const deadline = now() + (SPARE_SHARE * samples) / (surveyor().rate || 1) + SPARE_S;
-  const id = begin({ point, samples }, { deadline });
-  undoable.set(id, () => discard(id));
+  begin({ point, samples }, { deadline });
 }
 
 export function addWaypoint({ x, y }) {
-  const waypoint = () => ({ monotonic: now(), x, y, ...state.storey });
   if (!isRunning()) begin({ waypoints: [] });
-  amend({ waypoints: [...state.visit.sent.waypoints, waypoint()] });
+  const waypoint = { monotonic: now(), x, y, ...state.storey };
+  amend({ waypoints: [...state.visit.sent.waypoints, waypoint] });
 }
 
 export function undoWaypoint() {
   const waypoints = state.visit.sent.waypoints.slice(0, -1);
   if (waypoints.length) amend({ waypoints });
-  else forget(state.visit.id);
+  else cancel();
 }
 
-export function stop(end = now()) {
-  if (!isRunning()) return;
+export const stop = (end = now()) => isRunning() && amend({ end });
+
+export function finishWalk() {
+  if (state.visit.sent.waypoints.length > 1) stop();
+  else toast("A walk needs a second tap, where it ends.", ["Cancel the walk", cancel]);
+}
+
+/** Take the latest visit out of the survey. Its scans stay, unlabelled. */
+export function cancel() {
+  if (!state.visit) return;
+  stop(); // Or it would go on recording once it is brought back.
   const { id, sent } = state.visit;
-  if (sent.waypoints?.length < 2) return forget(id);
-  amend({ end });
-  if (sent.waypoints) undoable.set(id, () => discard(id));
+  update({ visit: null });
+  queue(`Cancel ${nameOf(sent)}`, { method: "DELETE", path: pathOf(id) });
 }
 
 export function retry() {
-  const { id, sent } = state.visit;
-  forget(id);
-  startVisit(sent.point);
+  const { point } = state.visit.progress ?? state.visit.sent;
+  cancel();
+  startVisit(point);
 }
 
-function forget(id, device) {
-  undoable.delete(id);
-  send("DELETE", device ? address(pathOf(id), { device }) : pathOf(id));
+export function dropWalk({ id, device }) {
   if (state.visit?.id === id) update({ visit: null });
+  const path = address(pathOf(encodeURIComponent(id)), { device });
+  queue("Drop a walk", { method: "DELETE", path, walk: { id, device } });
 }
 
-/** Take a visit out of the survey. Its scans stay, unlabelled. */
-export function discard(id, device) {
-  if (state.visit?.id === id) stop(); // Or it would go on recording once it is put back.
-  forget(id, device);
-  const restore = `${pathOf(id)}/restore`;
-  const putBack = () => send("POST", device ? address(restore, { device }) : restore);
-  toast("Taken out of the survey.", ["Put back", putBack]);
-}
-
-/** Let Undo call `reverse`. Returns the function that does so out of turn. */
-export function offerUndo(reverse) {
-  const takeBack = () => undoable.delete(reverse) && reverse();
-  undoable.set(reverse, takeBack);
-  return takeBack;
-}
-
-export const canUndo = () => undoable.size > 0 || Boolean(state.visit);
-
-export function undo() {
-  if (undoable.size) [...undoable.values()].at(-1)();
-  else if (state.visit) discard(state.visit.id);
+/** All of a visit's places are in one frame, so a walk ends if the coordinates change under it. */
+export function reframed() {
+  if (!state.visit || state.visit.frame === state.site.frame) return;
+  if (isRunning() && state.visit.sent.point) return;
+  if (isRunning()) toast("The floor's coordinates changed, so the walk has ended. Start another.");
+  stop();
+  update({ visit: null });
 }
 
 /** News of a visit from the collector. */
 export function progressed(progress) {
   const { visit } = state;
   if (visit?.id !== progress.id) {
-    if (progress.state === "failed" && undoable.has(progress.id))
+    if (progress.state === "failed" && tapped.has(progress.id))
       toast(`An earlier point needs scanning again. ${progress.message}`);
     return;
   }

@@ -25,11 +25,11 @@ export function show(...children) {
 }
 
 /**
- * Ask for `fields`, each an input's attributes and a `label`, and hand the answers to `submit`
- * by name. If that fails, the dialog stays open with the reason, so nothing typed is lost.
+ * Ask for `fields`, each an input's attributes and a `label`, and perhaps `choices` to offer.
+ * The answers go to `submit` by name. If that fails, the dialog stays open with the reason.
  */
 export function ask({ title, text, fields = [], action = "Save", kind = "primary" }, submit) {
-  const inputs = fields.map(({ label, ...attributes }) =>
+  const inputs = fields.map(({ label, choices, ...attributes }) =>
     h("input", { required: attributes.type !== "checkbox", autocomplete: "off", ...attributes }),
   );
   const problem = h("p.note.bad", { role: "alert" });
@@ -39,6 +39,8 @@ export function ask({ title, text, fields = [], action = "Save", kind = "primary
     event.preventDefault();
     confirm.disabled = true;
     try {
+      const blank = inputs.findIndex((input) => input.required && answer(input) == null);
+      if (blank >= 0) throw new Error(`“${fields[blank].label}” is blank. Fill it in.`);
       await submit(Object.fromEntries(inputs.map((input) => [input.name, answer(input)])));
       close();
     } catch (error) {
@@ -52,7 +54,10 @@ export function ask({ title, text, fields = [], action = "Save", kind = "primary
       "form",
       { onsubmit },
       heading(title, text),
-      fields.map(({ label }, at) => h("label", h("span", label), inputs[at])),
+      fields.map(({ label, choices }, at) => [
+        h("label", h("span", label), inputs[at]),
+        choices?.length > 0 && offer(choices, inputs[at]),
+      ]),
       problem,
       row(
         button("Cancel", () => close()),
@@ -62,18 +67,24 @@ export function ask({ title, text, fields = [], action = "Save", kind = "primary
   );
 }
 
+const offer = (choices, input) =>
+  h(
+    ".choices",
+    choices.map((choice) => button(choice, () => (input.value = choice))),
+  );
+
 function answer(input) {
   if (input.type === "checkbox") return input.checked;
   if (!input.value.trim()) return null;
   return input.type === "number" ? input.valueAsNumber : input.value.trim();
 }
 
-export const nameField = (label, value, required = true) => ({
+export const nameField = (label, value, more) => ({
   name: "name",
   label,
   value,
-  required,
   maxlength: 256,
+  ...more,
 });
 
 export const metresField = (name, label, value) => ({
