@@ -97,7 +97,7 @@ class Server:
 
     def __exit__(self, *_: object) -> None:
         with self._sockets:
-            self._uvicorn.should_exit = True
+            self._uvicorn.should_exit = self.service.stopping = True
             self._thread.join()
 
     def _listen(self, sockets: ExitStack) -> None:

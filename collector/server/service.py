@@ -48,6 +48,8 @@ class Service:
         self.survey_id = self._store.id if self._store else "none"
         self.maps = Maps(map_path, self._store, self._map_changed)
         self.devices = Devices()
+        self.stopping = False
+        """Streams then end by themselves. One that had to be cut off would log a traceback."""
         self._intake = (
             Intake(self._store, self.maps, self.devices, self._arrived) if self._store else None
         )

@@ -26,14 +26,14 @@ def admit(service: Service, secret: str, kinds: Collection[str]) -> Credential:
 
 
 async def push(service: Service, receive: Receive, secret: str, *senders: Sender) -> None:
-    """Run the senders until one ends, the client leaves or its secret is revoked."""
+    """Run the senders until one ends, the client leaves or is revoked, or the server stops."""
 
     async def listen() -> None:
         while not (await receive())["type"].endswith(".disconnect"):
             pass
 
     async def guard() -> None:
-        while service.identify(secret):
+        while service.identify(secret) and not service.stopping:
             await asyncio.sleep(0.5)
 
     tasks = [asyncio.create_task(job()) for job in (listen, guard, *senders)]

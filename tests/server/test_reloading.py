@@ -1,5 +1,6 @@
 """The map under a running server: bad files, builds, and algorithms that are fitted late."""
 
+from contextlib import ExitStack
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -9,7 +10,7 @@ from collector.ageing import refresh
 from collector.maps.fitting import Fit
 from collector.maps.radiomap import RadioMap
 from collector.scans.table import Scans
-from tests.server.helpers import (
+from tests.server.helpers import Client, (
     OFFICE,
     Client,
     eventually,
@@ -69,3 +70,11 @@ def test_a_build_keeps_what_a_refresh_found(tmp_path):
         assert any("refresh" in note for note in owner.build()["notes"])
     aps = RadioMap.load(tmp_path / "survey.map").fingerprints.aps.ids
     assert new in aps and aps == refreshed.fingerprints.aps.ids
+
+
+def test_the_server_stops_quietly_with_a_stream_open(tmp_path, caplog):
+    with ExitStack() as outlasting, serving(tmp_path) as client:
+        browser = outlasting.enter_context(Client(client.url))
+        lines = outlasting.enter_context(browser.stream("GET", "/api/live")).iter_lines()
+        assert next(lines).startswith("data: ")
+    assert not caplog.records
