@@ -65,7 +65,7 @@ def test_every_kind_of_edit_is_undone_and_redone_after_a_restart(tmp_path):
     with serving(tmp_path) as client:
         labels = [each["label"] for each in site(client)["edits"]]
         assert labels == [
-            *("Add a plan of floor 0", "Survey 3,3", "Rename 3,3 to desk", "Move desk"),
+            *("Add the plan of floor 0", "Survey 3,3", "Rename 3,3 to desk", "Move desk"),
             *("Draw the room a", "Set latitude and longitude", "Set the scale of floor 0"),
             *("Change floor 0 to floor 2 of B", "Remove the room a", "Drop desk"),
         ]

@@ -1,8 +1,8 @@
 """The map under a running server: bad files, builds, and algorithms that are fitted late."""
 
-from contextlib import ExitStack
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
 import pytest
 
@@ -10,7 +10,7 @@ from collector.ageing import refresh
 from collector.maps.fitting import Fit
 from collector.maps.radiomap import RadioMap
 from collector.scans.table import Scans
-from tests.server.helpers import Client, (
+from tests.server.helpers import (
     OFFICE,
     Client,
     eventually,

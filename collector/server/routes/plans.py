@@ -145,7 +145,7 @@ async def put_plan(call: Call, query: Placement, body: bytes) -> PlanEntry:
         else:
             raise UserError("a new plan needs its size in metres. Give `width` and `height`.")
         query.floor, query.building = plan.floor, plan.building
-        label = f"{'Replace the' if old else 'Add a'} plan of {_words(*query.pair)}"
+        label = f"{'Replace' if old else 'Add'} the plan of {_words(*query.pair)}"
         journal.make(label, SetPlan(query.pair, plan))
 
     await edit(call, put)

@@ -194,7 +194,7 @@ async def put_visit(call: Call, id: VisitId, body: VisitWish) -> Visit:
         taps.put(Tap(id, body.device, body.start + behind, end, samples, marks), point)
         if not journal.has(id):
             step = DropVisit(id, body.device, True), DropVisit(id, body.device, False)
-            journal.record(id, f"Survey {point.label}" if point else "Survey a walk", [step])
+            journal.record(id, f"Survey {point.label if point else _walk(marks)}", [step])
         return taps.progress(id)
 
     return describe(await call.service.edit(tap), call.service.devices)
@@ -241,10 +241,17 @@ async def _drop_visit(call: Call, visit: str, device: str | None, dropped: bool)
         if len({each.device for each in found}) > 1:
             raise Refusal(409, "several devices have a visit with that id. Give `device`.")
         key = found[0].point_key
-        what = f"a visit to {stored_point(journal.survey, key).label}" if key else "a walk"
+        if key:
+            what = f"a visit to {stored_point(journal.survey, key).label}"
+        else:
+            what = _walk(journal.survey.places.waypoints(found[0].key))
         journal.make(f"{_verb(dropped)} {what}", DropVisit(visit, found[0].device, dropped))
 
     await edit(call, drop)
+
+
+def _walk(marks: list[Waypoint]) -> str:
+    return f"a walk from {Point(None, marks[0].x, marks[0].y).label}" if marks else "a walk"
 
 
 def _verb(dropped: bool) -> str:

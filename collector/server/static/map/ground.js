@@ -25,11 +25,11 @@ export function drawGround(pen, { plan, rooms, points, walks }, picture, layer, 
   for (const room of rooms)
     pen.line(corners(room), { closed: true, stroke: picture ? "accent" : "wall", width: 1.5 });
   for (const { waypoints } of walks) drawWalk(pen, waypoints, { alpha: faint ? 0.25 : 0.7 });
-  const inSight = drawPoints(pen, points, faint, layer ? "ink" : faint ? "wall" : "good");
   const lettering = layer
     ? { colour: "white", halo: "#00000059" }
     : { colour: picture ? "ink" : "soft" };
   for (const room of rooms) drawRoomName(pen, room, lettering);
+  const inSight = drawPoints(pen, points, faint, layer ? "ink" : faint ? "wall" : "good");
   if (!faint && inSight.length <= MOST_NAMES) {
     for (const point of inSight)
       if (point.name) pen.text(point, point.name, { down: 15, size: 11 });

@@ -57,7 +57,7 @@ export const surveyTab = {
     if (selectedPoint()) return pointPanel(selectedPoint());
     if (selectedWalk()) return walkPanel(selectedWalk());
     const start = surveyor() ? ready : state.devices.length ? whichDevice : noDevice;
-    return [start(undoButtons("survey")), undoNote("survey"), undatedNotes(), lists()];
+    return [start(undoButtons("survey")), undoNote("survey"), hearing(), undatedNotes(), lists()];
   },
 
   tapped(at) {
@@ -263,11 +263,13 @@ function ready(aside) {
           ),
       ),
     ),
-    state.online &&
-      device.state === "ok" &&
-      note(`${device.device}: ${health(device).replace("H", "h")}`),
   ];
 }
+
+const hearing = (device = surveyor()) =>
+  state.online &&
+  device?.state === "ok" &&
+  note(`${device.device}: ${health(device).replace("H", "h")}`);
 
 function lists() {
   const choose = (selected) => () => update({ selected });

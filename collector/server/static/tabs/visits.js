@@ -39,7 +39,8 @@ function begin(details, extra) {
   amend(details);
 }
 
-const nameOf = ({ point }) => (point ? pointName(point) : "a walk");
+const nameOf = ({ point, waypoints }) =>
+  point ? pointName(point) : `a walk from ${pointName(waypoints[0])}`;
 
 function amend(changes) {
   const visit = { ...state.visit, sent: { ...state.visit.sent, ...changes } };
@@ -56,9 +57,9 @@ export function startVisit(point) {
 }
 
 export function addWaypoint({ x, y }) {
-  if (!isRunning()) begin({ waypoints: [] });
   const waypoint = { monotonic: now(), x, y, ...state.storey };
-  amend({ waypoints: [...state.visit.sent.waypoints, waypoint] });
+  if (isRunning()) amend({ waypoints: [...state.visit.sent.waypoints, waypoint] });
+  else begin({ waypoints: [waypoint] });
 }
 
 export function undoWaypoint() {
@@ -89,10 +90,10 @@ export function retry() {
   startVisit(point);
 }
 
-export function dropWalk({ id, device }) {
+export function dropWalk({ id, device, waypoints }) {
   if (state.visit?.id === id) update({ visit: null });
   const path = address(pathOf(encodeURIComponent(id)), { device });
-  queue("Drop a walk", { method: "DELETE", path, walk: { id, device } });
+  queue(`Drop ${nameOf({ waypoints })}`, { method: "DELETE", path, walk: { id, device } });
 }
 
 /** All of a visit's places are in one frame, so a walk ends if the coordinates change under it. */
