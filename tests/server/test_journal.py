@@ -6,7 +6,7 @@ The model keeps places in the picture, where no scale or origin changes them.
 from dataclasses import dataclass, field
 
 import pytest
-from hypothesis import settings
+from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
@@ -184,4 +184,4 @@ def server(tmp_path):
 
 
 TestEditing = Editing.TestCase
-TestEditing.settings = settings(max_examples=12, stateful_step_count=30)
+TestEditing.settings = settings(max_examples=40, stateful_step_count=50, phases=[Phase.generate])

@@ -2,8 +2,9 @@
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import suppress
 
+import httpx
 import pytest
 
 from collector.ageing import refresh
@@ -72,9 +73,16 @@ def test_a_build_keeps_what_a_refresh_found(tmp_path):
     assert new in aps and aps == refreshed.fingerprints.aps.ids
 
 
-def test_the_server_stops_quietly_with_a_stream_open(tmp_path, caplog):
-    with ExitStack() as outlasting, serving(tmp_path) as client:
-        browser = outlasting.enter_context(Client(client.url))
-        lines = outlasting.enter_context(browser.stream("GET", "/api/live")).iter_lines()
-        assert next(lines).startswith("data: ")
+def test_the_server_stops_quietly_though_a_page_reconnects_at_once(tmp_path, caplog):
+    def listen(url):
+        with Client(url) as browser:
+            for _ in "the stream", "its successor":
+                with suppress(httpx.HTTPError), browser.stream("GET", "/api/live") as stream:
+                    for _ in stream.iter_lines():
+                        heard.set()
+
+    heard = threading.Event()
+    with ThreadPoolExecutor() as pool, serving(tmp_path) as client:
+        pool.submit(listen, client.url)
+        assert heard.wait(60)
     assert not caplog.records
