@@ -2,7 +2,8 @@
 
 How long each program takes from its start to join a WPA2 network, alone and while the agent scans
 on the same card, and the agent's longest wait for a scan meanwhile. wpa_supplicant is limited to
-six channels, and the others scan as they like. Each figure is the median of three runs.
+six channels, and the others scan as they like. Each figure is the median of three runs, and iwd
+remembers the channel after the first. The agent and the program share one emulated core.
 
 [table]
 
