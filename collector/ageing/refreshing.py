@@ -58,6 +58,8 @@ def refresh(
     """
     progress("Comparing the scans with the map", 0.0)
     log = Recent.of(radio_map, chunks, all_bands)
+    if 0 < log.surveyed == log.seen:  # Nothing is new since the survey, so nothing has changed.
+        return radio_map, Changes([], log.seen, 0, 0.0, 0, log.surveyed)
     locator, old = radio_map.locator(), relisted(radio_map.training, log.aps)
     known, found = mapped(old), _since_the_change(locator, old, log)
     vanished, unheard, moved, found = _judge(locator, old, found)

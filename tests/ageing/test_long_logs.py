@@ -73,7 +73,9 @@ def test_the_surveys_own_scans_are_passed_over(site):
     assert found(changes) == EVERY_CHANGE
     assert changes.earlier == len(SURVEY)
     with pytest.raises(UserError, match="1,368 are those that the map was built from"):
-        refreshed(site, SURVEY)
+        refreshed(site, SURVEY + walk(NOW)[:5])
+    same, changes = refreshed(site, SURVEY)
+    assert (same, changes.aps, changes.used, changes.earlier) == (site, [], 0, len(SURVEY))
 
 
 @pytest.mark.parametrize("before", [200, 1000, 8000])

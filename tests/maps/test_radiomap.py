@@ -78,7 +78,7 @@ def test_explain_shows_which_aps_matched():
 
 
 def test_nothing_to_build_from_is_a_failure_with_counts():
-    with pytest.raises(UserError, match="of 3 scans, 1 have a position"):
+    with pytest.raises(UserError, match="of 1 scan with a place, none heard an AP"):
         RadioMap.from_scans([Scans.of([scan({"a": -50}), scan({"a": -50}), scan({}, WEST)])])
 
 
