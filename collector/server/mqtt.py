@@ -136,15 +136,23 @@ class _Publisher:
         if fix.status != "ok":
             state |= dict.fromkeys(("room", "zone", "point", "floor"))
         self._tell(topic, AWAY | state)
-        self._expire_in(topic, heard.seen + EXPIRE_S - time.time())
+        self._expire_in(topic, heard.seen + EXPIRE_S - time.time(), device)
 
     def _tell(self, topic: str, presence: Mapping[str, Any]) -> None:
         if _is_news(self._sent.get(topic, {}), presence):
             self._sent[topic] = presence
             self._client.publish(topic, json_text(presence), 1, retain=True)
 
-    def _expire_in(self, topic: str, seconds: float) -> None:
+    def _expire_in(self, topic: str, seconds: float, name: str = "") -> None:
         def expire() -> None:
+            # A phone that lies still repeats its system's cached scan, which is only contact.
+            # An agent names its channels, and stays in contact even when it cannot scan.
+            device = self._service.devices.by_name.get(name)
+            last = device.trail[-1] if device and device.trail else None
+            cached = last and last.aps and last.scan.frequencies is None
+            if device and cached and (left := device.contact + EXPIRE_S - time.time()) > 0:
+                self._expire_in(topic, left, name)
+                return
             self._tell(topic, AWAY)
             del self._sent[topic], self._expiries[topic]
 

@@ -1,7 +1,7 @@
 """What FIND3's clients do beyond the usual, and FIND3's lists."""
 
 from surveydb.records import Point
-from tests.server.helpers import HERE, Client
+from tests.server.helpers import HERE, Client, scans_at
 from tests.server.test_protocols import android, levels
 
 FAR = Point(None, 21.0, 12.0, 0)
@@ -45,3 +45,13 @@ def test_the_lists_show_only_the_familys_own_devices(empty):
         assert passive.items() < groups[0]["devices"][0].items()
         assert ask("by_location", history=0)["locations"] == []
         assert ask("efficacy")["efficacy"]["accuracy_breakdown"] == {"den": 1, "hall": 1}
+
+
+def test_efficacy_gives_a_held_out_point_credit_for_its_nearest_neighbour(empty):
+    family = empty.secret("home", "find3")
+    for x in (3.0, 4.0, 20.0, 21.0):
+        point = Point(None, x, 3.0, 0)
+        empty.upload(scans_at(point, 8, point=point))
+    empty.ok("GET", f"/api/v1/calibrate/{family}")
+    shares = empty.ok("GET", f"/api/v1/efficacy/{family}")["efficacy"]["accuracy_breakdown"]
+    assert shares == {"3,3": 1, "4,3": 1, "20,3": 1, "21,3": 1}

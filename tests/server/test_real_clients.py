@@ -2,6 +2,7 @@
 
 import json
 import socket
+import time
 from http.client import HTTPResponse
 from urllib.parse import urlsplit
 
@@ -12,7 +13,7 @@ from collector.server import mqtt
 from surveydb.records import Reading
 from surveydb.site import Georeference
 from tests.server.helpers import eventually, free_port, scans_at, serving
-from tests.server.test_protocols import ANCHORS, levels, mosquitto
+from tests.server.test_protocols import ANCHORS, android, levels, mosquitto
 
 GEOCLUE = (
     "POST /v1/geolocate?key={key} HTTP/1.1\r\nContent-Type: application/json\r\n"
@@ -82,3 +83,30 @@ def test_home_assistant_sees_a_device_come_and_go(tmp_path, monkeypatch):
             eventually(lambda: home.states() == away)  # It left while the server was down.
             send_until(here)
             eventually(lambda: home.states() == away)
+
+
+def test_a_phone_that_repeats_its_cached_scan_stays_home_until_it_stops(tmp_path, monkeypatch):
+    port, wifi, statuses = free_port(), levels()[0], []
+
+    def seen():
+        while not messages.empty():
+            topic, payload = messages.get()
+            if topic.endswith("/presence"):
+                statuses.append(json.loads(payload)["status"])
+        return statuses
+
+    monkeypatch.setattr(mqtt, "EXPIRE_S", 2)
+    with (
+        mosquitto(tmp_path, port) as messages,
+        serving(tmp_path, mapped=True, mqtt=f"127.0.0.1:{port}") as server,
+    ):
+        family = server.secret("home", "find3")
+        while not seen():
+            wifi["06:00:00:00:99:01"] = -90 - (wifi.get("06:00:00:00:99:01") == -90)
+            server.ok("POST", "/data", android(family, wifi))
+            time.sleep(0.1)
+        for _ in range(30):
+            assert "not stored" in server.ok("POST", "/data", android(family, wifi))["message"]
+            time.sleep(0.1)
+        assert seen() == ["ok"]
+        eventually(lambda: seen() == ["ok", "unknown"])

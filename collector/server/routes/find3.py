@@ -170,6 +170,7 @@ async def find3_data(call: Call, body: Find3Scan) -> Reply:
     """FIND3: store a scan. With `l`, it is a survey scan of that place."""
     credential, scan = _read(call.service, body)
     if _is_cached(call.service, credential, scan):
+        call.service.devices.contact(credential.device(scan.device), time.time())
         return reply("not stored: the same as the last scan")
     await _take(call.service, credential, scan)
     return reply("inserted data")

@@ -77,13 +77,16 @@ async def find3_by_location(call: Call, family: str, query: Filters) -> Reply:
 
 
 async def find3_efficacy(call: Call, family: str) -> Reply:
-    """FIND3: for each place, the share of held-out scans that were put there."""
+    """FIND3: for each place, the share of held-out scans that were put there.
+
+    A point outside any room may have been held out whole. The nearest other point is then right.
+    """
     find3.family_of(call.service, family)
     result = await validated(call.service.maps.require())
     hits = defaultdict(list)
-    for truth, fix in zip(result.truth, result.fixes, strict=True):
-        place = truth.zone or truth.label
-        hits[place].append(find3.guess_of(fix).location == place)
+    for truth, fix, right in zip(result.truth, result.fixes, result.results.right, strict=True):
+        hit = find3.guess_of(fix).location == truth.zone if truth.zone else bool(right)
+        hits[truth.zone or truth.label].append(hit)
     efficacy = {
         "accuracy_breakdown": {place: sum(right) / len(right) for place, right in hits.items()},
         "confusion_metrics": {},
