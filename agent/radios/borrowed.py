@@ -37,7 +37,7 @@ class BorrowedScans(Radio):
         start, watch = self._clock.now(), SleepWatch()
         end = start + (duration or math.inf)
         while self.samples != samples and (left := end - self._clock.now()) > 0:
-            if heard := self._card.overhear(min(left, FIRST_SCAN_S)):
+            if heard := self._card.overhear(min(left, FIRST_SCAN_S), oldest_s=math.inf):
                 if sweep:
                     watch.check()
                 self.samples, self.elapsed_s = self.samples + 1, heard.time - start

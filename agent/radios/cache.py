@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from agent.capture.elements import parse_elements
+from agent.capture.elements import Elements, parse_elements
 from agent.clock import now
 from agent.radios.base import CardError
 from agent.radios.cards import Result, overlaps
@@ -41,10 +41,11 @@ class Cache:
         return self._fresh(since, frequencies)
 
     def after_others_scan(self, since: float, frequencies: set[int]) -> Result:
-        """Leave out the channels on which a level may be older than its time.
+        """Leave out the channels on which a level may be older than its time, or an AP was missed.
 
         Hearing an AP from the next channel renews its time, but not its level. That cannot be told
         from a steady level, so only what was there before the other program's turn is doubted.
+        A scan that probes misses hidden networks.
         """
         before = set(map(_level, self._entries))
         self.read()
@@ -54,6 +55,11 @@ class Cache:
             if _level(entry) in before and self._age(entry) <= self.time - since
         }
         doubtful = {each for each in steady if overlaps(each, frequencies - {each})}
+        doubtful.update(
+            _frequency(entry)
+            for entry in self._entries
+            if self._age(entry) > self.time - since and not _elements(entry).ssid
+        )
         heard = self._fresh(since, frequencies - doubtful)
         self._entries = []
         return heard
@@ -78,7 +84,7 @@ class Cache:
             if not WEAKEST_DBM <= dbm < 0:
                 self._skipped[NO_SIGNAL] += 1
                 continue
-            elements = parse_elements(entry.get(Bss.ELEMENTS, b""), bssid, frequency)
+            elements = _elements(entry)
             if elements.cut_off:
                 self._skipped[CUT_ELEMENT] += 1
             self._readings.add(bssid, elements.ssid, dbm, frequency, age)
@@ -87,6 +93,10 @@ class Cache:
 
 def _frequency(entry: Attributes) -> int:
     return number(entry[Bss.FREQUENCY])
+
+
+def _elements(entry: Attributes) -> Elements:
+    return parse_elements(entry.get(Bss.ELEMENTS, b""), entry[Bss.BSSID], _frequency(entry))
 
 
 def _level(entry: Attributes) -> tuple[bytes, float]:

@@ -17,8 +17,8 @@ class Channel(msgspec.Struct):
     usefulness: float
     misses: int = 0
     """How many times in a row it was silent."""
-    hidden: bool = False
-    """Whether a hidden network is on it."""
+    hidden: int = 0
+    """For how many more scans it is taken to have a hidden network, unless one is heard again."""
 
 
 class Memory(msgspec.Struct):

@@ -23,6 +23,7 @@ Attributes = dict[int, bytes]
 
 REPLY_TIMEOUT_S = 15.0
 DATAGRAM_BYTES = 1 << 16
+STATION_SIGNAL = 7  # Within Attribute.STATION, in dBm.
 
 
 class Command(IntEnum):
@@ -31,6 +32,7 @@ class Command(IntEnum):
     GET_INTERFACE = 5
     NEW_INTERFACE = 7
     DEL_INTERFACE = 8
+    GET_STATION = 17
     NEW_STATION = 19
     GET_REG = 31
     GET_SCAN = 32
@@ -50,6 +52,7 @@ class Attribute(IntEnum):
     IFINDEX = 3
     IFNAME = 4
     IFTYPE = 5
+    STATION = 21
     BANDS = 22
     SUPPORTED_IFTYPES = 32
     REG_ALPHA2 = 33

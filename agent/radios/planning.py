@@ -53,10 +53,8 @@ class Planner:
     def plan(self, now: float, budget: float, spare_until: float) -> list[Request]:
         """One request a card. The rotation may take `budget` seconds; the rest must end in time."""
         self._rotation = self._fit_rotation(budget)
-        # Listening also finds hidden networks, but is slower. If it does not fit, only probe.
-        hidden = {frequency for frequency in self._rotation if self._known[frequency].hidden}
         requests = self._empty()
-        if self._fill(requests, self._rotation, budget, hidden):
+        if self._fill(requests, self._rotation, budget):
             requests = self._empty()
             longest_ago = sorted(self._rotation, key=lambda f: self._visited.get(f, -1))
             self._fill(requests, longest_ago, budget)
@@ -108,9 +106,9 @@ class Planner:
             channel = self._known[frequency] = Channel(card, worth)
         channel.usefulness += 0.2 * (worth - channel.usefulness)
         channel.misses = 0 if readings else channel.misses + 1
-        if readings:
-            channel.hidden = any(not reading.ssid for reading in readings)
-        elif channel.misses >= FORGET_AFTER:
+        hidden = any(not reading.ssid for reading in readings)
+        channel.hidden = FORGET_AFTER if hidden else max(channel.hidden - 1, 0)
+        if channel.misses >= FORGET_AFTER:
             del self._known[frequency]
 
     def _fit_rotation(self, budget: float) -> list[int]:
@@ -144,7 +142,8 @@ class Planner:
         for position, frequency in enumerate(frequencies):
             card = self._choose_card(requests, frequency)
             request = requests[card]
-            channels = request.listen if frequency in listen else request.probe
+            hidden = frequency in self._known and self._known[frequency].hidden
+            channels = request.listen if hidden or frequency in listen else request.probe
             channels.append(frequency)
             if self._expect(card, request) > budget and len(request.frequencies) > 1:
                 left.append(channels.pop())

@@ -1,6 +1,7 @@
 """A card that scans over nl80211, and shares the radio with other programs."""
 
 import errno
+import math
 from collections import Counter
 from collections.abc import Callable, Collection
 from contextlib import ExitStack, closing, suppress
@@ -11,7 +12,8 @@ from agent.radios.base import CardError, RadioError
 from agent.radios.cache import Cache
 from agent.radios.cards import Request, Result, join
 from agent.radios.interfaces import Interface, find_again, usable_channels
-from agent.radios.nl80211 import Command, Nl80211
+from agent.radios.nl80211 import STATION_SIGNAL, Attribute, Command, Nl80211, attributes, number
+from agent.radios.planning import ROTATION_S
 from agent.radios.sharing import AFTER_OWN_SCAN_S, Sharing
 from surveydb.channels import BANDS
 
@@ -19,7 +21,10 @@ SCAN_TIMEOUT_S = 6.0  # A request is planned to take one second.
 BUSY_WAIT_S = 1.0
 LONGEST_WAIT_S = 10.0
 """A connected card can take half a minute over another program's scan of all channels. After this
-long that scan is aborted, and the program goes on with what it has heard."""
+long that scan is aborted, if the connection is strong."""
+ROAMING_DBM = -65
+"""Below this, NetworkManager and iwd may be looking for a better AP. An aborted scan would hide the
+upper channels from the one, and make the other give up."""
 EVENT_DELAY_S = 1.0  # Another program's scan may have begun this long before we read of it.
 DWELL_TU = 108
 """Beacons come every 100 time units. Unless told, Realtek and Qualcomm cards listen for less."""
@@ -65,15 +70,19 @@ class ScanningCard:
             self._recover()
             raise RadioError(f"{self.name} could not scan: {error.strerror or error}.") from None
 
-    def overhear(self, timeout: float) -> Result | None:
-        """Wait for the end of another program's scan, and return what is new in it."""
+    def overhear(self, timeout: float, oldest_s: float = ROTATION_S) -> Result | None:
+        """Wait for the end of another program's scan, and return what is new in it.
+
+        What a long scan heard over `oldest_s` ago is left out, as the card may have moved since.
+        """
         deadline = now() + timeout
         while ended := self._sharing.next_end(deadline):
             self._busy_since = None
-            since = max(self._cache.time, (ended.started or 0) - EVENT_DELAY_S)
+            started, oldest = ended.started or -math.inf, now() - oldest_s
+            since = max(self._cache.time, started - EVENT_DELAY_S, oldest)
             heard = self._cache.after_others_scan(since, ended.frequencies & self.channels)
             # A silent channel counts only if it surely had its turn. Most of 6 GHz is skipped.
-            whole = ended.started is not None and not ended.aborted
+            whole = started > oldest and not ended.aborted
             heard.frequencies = {f for f in heard.frequencies if whole and f not in BANDS["6 GHz"]}
             heard.frequencies.update(r.frequency for r in heard.readings if r.frequency)
             if heard.frequencies:
@@ -121,11 +130,18 @@ class ScanningCard:
             if error.errno not in (errno.EBUSY, errno.EAGAIN):  # brcmfmac says the latter.
                 raise
             self._busy_since = self._busy_since or now()
-            if now() - self._busy_since > LONGEST_WAIT_S and find_again(self._interface).connected:
+            if now() - self._busy_since > LONGEST_WAIT_S and self._connection_is_strong():
                 self._abort()
             return False
         self._busy_since = None
         return True
+
+    def _connection_is_strong(self) -> bool:
+        peers = self._netlink.dump(Command.GET_STATION, IFINDEX=self._interface.index)
+        signals = (
+            attributes(peer.get(Attribute.STATION, b"")).get(STATION_SIGNAL) for peer in peers
+        )
+        return any(ROAMING_DBM < number(each or b"", signed=True) < 0 for each in signals)
 
     def _await_own_scan(self) -> set[int]:
         triggered = now()

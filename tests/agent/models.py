@@ -124,6 +124,7 @@ class Kernel(Simulated):
         self.cache = {}  # The level of each BSSID, and when it was heard.
         self.frames = deque()  # What the running scan is still to hear, or has just heard.
         self.scans = []  # The start and the end of each.
+        self.connection_dbm = None
 
     def request(self, command, flags, given):
         self.clock.time += 0.001
@@ -132,6 +133,9 @@ class Kernel(Simulated):
             return [reply({Attribute.BANDS: {0: {1: channels}}})]
         if command == Command.GET_SCAN:
             return [reply({Attribute.BSS: entry}) for entry in self._entries()]
+        if command == Command.GET_STATION:
+            dbm = self.connection_dbm
+            return [reply({Attribute.STATION: {7: struct.pack("b", dbm)}})] if dbm else []
         if command == Command.ABORT_SCAN:
             self.frames = deque(each for each in self.frames if each[0] <= self.clock.time)
             self.scans[-1][1] = self.clock.time

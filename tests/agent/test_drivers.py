@@ -1,7 +1,6 @@
 """The agent's contract on every modelled card, alone and beside another program."""
 
 from collections import Counter
-from dataclasses import replace
 from itertools import islice, pairwise
 
 import pytest
@@ -16,6 +15,9 @@ from tests.agent.models import AP, INTERFACE, MODELS, REALTEKS_OWN, Kernel
 
 SITES = {
     "home": lambda: [AP(2412, -40), AP(2437, -50), *(AP(2437, -60, b"") for _ in range(3))],
+    "a hidden network on each channel": lambda: [
+        AP(f, -50, ssid) for f in (2412, 2437, 2462, *range(5180, 5321, 20)) for ssid in (b"a", b"")
+    ],
     "three bands": lambda: [AP(f, -50) for f in (2412, 2462, 5180, 5500, 5975, 5995)],
     "overlapping": lambda: [AP(f, -50) for f in (*range(2412, 2473, 5), 5180, 5745)],
 }
@@ -111,17 +113,31 @@ def test_no_scan_is_started_while_another_program_connects(kernel):
     assert 2.8 <= kernel.scans[before][0] - start < 3.1
 
 
-@pytest.mark.parametrize(("connected", "gap"), [(True, (10, 13)), (False, (15, 30))])
-def test_a_long_scan_is_used_and_only_on_a_connected_card_cut_short(
-    monkeypatch, model, connected, gap
+@pytest.mark.parametrize(("dbm", "gap"), [(-50, (10, 14)), (-70, (15, 30)), (None, (15, 30))])
+def test_a_long_scan_is_cut_short_only_on_a_strong_connection_and_leaves_no_old_level(
+    monkeypatch, model, dbm, gap
 ):
-    kernel = Kernel(monkeypatch, model, [AP(2412, -40)])
-    kernel.interface = replace(INTERFACE, connected=connected)
+    kernel = Kernel(monkeypatch, model, [ap := AP(2412, -40)])
+    kernel.connection_dbm = dbm
     scans = kernel.radio().scans()
     last = next(scans)
-    next(iter(kernel.aps.values())).dbm = -70
-    kernel.scan([2412, 5500], probes=True, slowness=20e3 / (model.probe_ms + model.radar_ms))
-    following = next(scans)
+    ap.dbm = -60
+    kernel.scan([2412, 5500, 5520], probes=True, slowness=10e3 / model.radar_ms)
+    ap.dbm = -70
+    following = next(scan for scan in scans if scan.readings)
     assert gap[0] < following.monotonic - last.monotonic < gap[1]
     assert levels(following) == {2412: -70}
-    assert (5500 in following.frequencies) != connected
+
+
+def test_a_short_scan_by_another_program_is_used_but_not_where_it_missed_a_hidden_network(
+    monkeypatch,
+):
+    aps = [AP(2412, -40), AP(5180, -50), hidden := AP(5180, -60, b"")]
+    kernel = Kernel(monkeypatch, MODELS["Intel"], aps)
+    card = kernel.card()
+    assert len(card.hear(Request(listen=[2412, 5180]), 0).readings) == 3
+    hidden.loss = 1
+    kernel.clock.time += 2
+    kernel.scan([2412, 5180, 5745], probes=True)
+    heard = card.overhear(5)
+    assert (levels(heard), heard.frequencies) == ({2412: -40}, {2412, 5745})

@@ -22,14 +22,16 @@ def test_a_program_connects_while_the_agent_scans(name):
             assert managers.joined()
 
 
-def test_a_background_scan_of_half_a_minute_is_cut_short():
+@pytest.mark.parametrize(("dbm", "gap"), [(-50, (10, 20)), (-75, (20, 60))])
+def test_a_background_scan_of_half_a_minute_is_cut_short_unless_the_card_may_roam(dbm, gap):
+    sh(f"set-signal 3 {dbm}; set-signal 5 off")
     with managers.manager("wpa_supplicant"), open_radio(["wlan0"], frequencies=[2412]) as radio:
         rig.wait_for(managers.joined)
         scans = radio.scans()
         taken = [next(scans)]
         sh("wpa_cli -iwlan0 scan freq=2400-7200; sleep 1")
         taken += [next(scans), next(scans)]
-        assert 10 < max(b.monotonic - a.monotonic for a, b in pairwise(taken)) < 25
+        assert gap[0] < max(b.monotonic - a.monotonic for a, b in pairwise(taken)) < gap[1]
         assert all(bssid(0) in levels([scan]) for scan in taken)
         assert managers.joined()
 
