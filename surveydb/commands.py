@@ -60,8 +60,8 @@ class Commands(click.Group):
             raise click.ClickException(printable(error)) from None
         except ModuleNotFoundError as error:
             library = str(error.name).partition(".")[0]
-            target = _EXTRAS.get(library, ".")
-            message = f'this needs {library}. In wifiloc\'s folder, run: pip install "{target}"'
+            command = f'{sys.executable} -m pip install "{_EXTRAS.get(library, ".")}"'
+            message = f"this needs {library}. In wifiloc's folder, run: {command}"
             raise click.ClickException(message) from None
         except BrokenPipeError:
             raise  # The reader has had enough; click ends quietly.

@@ -85,7 +85,7 @@ class Device:
             status.message = "Out of touch. An agent keeps its scans and sends them when it can."
         elif age is None or age > self.patience:
             status.state = "stalled"
-            status.message = "Connected, but not scanning. Run `agent doctor` on it."
+            status.message = "Connected, but it has no new scans. On an agent, run `agent doctor`."
         elif self.trail and not any(heard.aps for heard in islice(reversed(self.trail), 3)):
             status.state = "empty"
             status.message = "Its scans are empty. Check that Wi-Fi and location access are on."

@@ -77,7 +77,8 @@ def test_the_small_install_locates_but_does_not_build(tmp_path):
     assert found == pytest.approx([office_map().locate(scan).x for scan in scans], abs=0.01)
     write_survey(tmp_path / "survey.db")
     refusal = python("-m", "collector", "build", "survey.db", "-o", "new.map").stderr
-    assert b'needs numba. In wifiloc\'s folder, run: pip install "."' in refusal
+    assert b"needs numba. In wifiloc's folder, run: " in refusal
+    assert refusal.endswith(b' -m pip install "."\n')
 
 
 def test_a_plain_install_reads_a_long_table_and_names_the_extras(tmp_path):
