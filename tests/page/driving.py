@@ -56,7 +56,7 @@ class User:
         page.on("console", lambda line: "Policy" in line.text and self.faults.append(line.text))
         page.on("request", self._check_address)
         self.panel, self.toast = page.locator("#panel"), page.locator("#toast")
-        self.dialog = page.locator("dialog")
+        self.dialog = page.locator("dialog[open]")  # A closed one lingers for a moment.
         page.goto(server.link)
         page.locator("#tabs button").first.wait_for()
 
