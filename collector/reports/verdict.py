@@ -222,13 +222,19 @@ def _coverage(study: Study) -> Iterator[Weakness]:
 
 
 def _radius(study: Study) -> Iterator[Weakness]:
-    held = study.scores[study.name].get("radius_coverage") if study.test else None
-    if held and held.interval and held.interval[1] < COVERAGE and held.value < COVERAGE - 0.05:
-        trial = study.trial()
-        times = np.nanquantile(trial.errors / trial.fixes.radius, COVERAGE)
+    if study.test is None or not study.metric:
+        return
+    trial = study.trial()
+    # Where nothing was surveyed, the remedy is to survey.
+    radii = np.where(study.outside, np.nan, trial.errors / trial.fixes.radius)
+    held = np.where(np.isnan(radii), np.nan, radii <= 1)
+    interval, share = study.bootstrap.mean(held), float(np.nanmean(held))
+    if interval and interval[1] < COVERAGE and share < COVERAGE - 0.05:
+        where = " in the surveyed area" * bool(study.outside.any())
         yield Weakness(
-            f"The stated radius is too small: it holds {percent(held.value)} of the errors.",
-            f"Allow {times:.1f} times the radius, or add a survey from another day.",
+            f"The stated radius is too small: it holds {percent(share)} of the errors{where}.",
+            f"Allow {np.nanquantile(radii, COVERAGE):.1f} times the radius, or add a survey from "
+            "another day.",
         )
 
 
