@@ -21,7 +21,7 @@ PAUSE_S = 0.1
 @dataclass
 class Batch:
     replay: bool
-    """Whether these are old scans, on a map that is new to the follower."""
+    """Whether these are old scans, on a map or in a frame that is new to the follower."""
     heard: list[Heard]
     fixes: dict[str, list[Fix]]
     """By algorithm."""
@@ -47,12 +47,12 @@ class Follower:
         self._wake.set()
 
     async def batches(self, maps: Maps, devices: Devices) -> AsyncGenerator[Batch, None]:
-        radio_map = None
+        edition = None
         steps: dict[str, Callable[[Scans], Fixes]] = {}
         while True:
             self._wake.clear()
-            if replay := maps.current is not radio_map:
-                radio_map = maps.current
+            if replay := maps.current is not None and maps.edition != edition:
+                edition = maps.edition
                 for name in self.algorithms:
                     locator = await maps.locator(name)
                     steps[name] = Tracker(locator).update if self.track else locator.locate
@@ -62,11 +62,14 @@ class Follower:
             heard = list(self._waiting)
             self._waiting.clear()
             if steps and heard:
-                yield Batch(replay, heard, await asyncio.to_thread(_locate, steps, heard))
+                found = await asyncio.to_thread(_locate, steps, heard)
+                if maps.edition != edition:  # These scans will be among those replayed.
+                    continue
+                yield Batch(replay, heard, {name: maps.carried(found[name]) for name in found})
                 await asyncio.sleep(PAUSE_S)
             await self._wake.wait()
 
 
-def _locate(steps: dict[str, Callable[[Scans], Fixes]], heard: list[Heard]) -> dict[str, list[Fix]]:
+def _locate(steps: dict[str, Callable[[Scans], Fixes]], heard: list[Heard]) -> dict[str, Fixes]:
     scans = Scans.of([each.scan for each in heard])
-    return {name: list(step(scans)) for name, step in steps.items()}
+    return {name: step(scans) for name, step in steps.items()}

@@ -125,19 +125,20 @@ class Advice(Struct):
 
 async def signal(call: Call, query: SignalQuery) -> Layer:
     """The mean dBm of one AP over a floor, and the APs to choose from."""
-    return await asyncio.to_thread(_signal, call.service.maps.require().fingerprints, query)
+    radio_map = await call.service.maps.in_frame()
+    return await asyncio.to_thread(_signal, radio_map.fingerprints, query)
 
 
 async def coverage(call: Call, query: FloorQuery) -> Layer:
     """How many APs a scan hears, over a floor."""
-    points = call.service.maps.require().fingerprints
+    points = (await call.service.maps.in_frame()).fingerprints
     aps = surfaces.heard_aps(points)
     return await asyncio.to_thread(_layer, points, query, aps, 0, aps.max())
 
 
 async def error(call: Call, query: FloorQuery) -> Layer:
     """The error to expect in metres, over a floor."""
-    radio_map = call.service.maps.require()
+    radio_map = await call.service.maps.in_frame()
     result, errors = await validated(radio_map), await _derived(radio_map, expected_errors)
     top = float(np.quantile(np.nan_to_num(errors), TOP_SHARE))
     high = max(top, TOP_TIMES * (result.expected_error or 0))
@@ -146,7 +147,7 @@ async def error(call: Call, query: FloorQuery) -> Layer:
 
 async def point(call: Call, query: PlaceQuery) -> PointValues:
     """The values of the layers at the surveyed point nearest to a place."""
-    radio_map = call.service.maps.require()
+    radio_map = await call.service.maps.in_frame()
     points = radio_map.fingerprints
     row = _nearest(points, query, query.x, query.y)
     here, metres = points.take(np.array([row])), math.dist(points.xy[row], (query.x, query.y))
@@ -167,6 +168,7 @@ async def point(call: Call, query: PlaceQuery) -> PointValues:
 async def explain(call: Call, query: DotQuery) -> dict[str, Any]:
     """A device's last scan beside the survey at a place, and what the algorithm made of it."""
     await call.service.follow_survey()
+    await call.service.maps.in_frame()
     device = call.service.devices.by_name.get(query.device)
     if device is None or not device.trail:
         raise Refusal(404, "that device has sent no scan since the server started. Wait for one.")
@@ -184,7 +186,7 @@ async def explain(call: Call, query: DotQuery) -> dict[str, Any]:
 
 async def advice(call: Call, query: AdviceQuery) -> Advice:
     """The error to expect, where to survey next, and points that seem mislabelled."""
-    radio_map, live = call.service.maps.require(), None
+    radio_map, live = await call.service.maps.in_frame(), None
     if call.service.editable:
         scans = await call.service.store.read(lambda survey: survey.unlabelled(LIVE_SCANS))
         live = await asyncio.to_thread(lambda: radio_map.locate_many(Scans.of(scans)))

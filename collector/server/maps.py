@@ -14,14 +14,15 @@ from msgspec import Struct
 
 import collector
 from collector import algorithms
-from collector.maps.fixes import Fix
+from collector.maps.fixes import Fix, Fixes
 from collector.maps.locator import Locator
 from collector.maps.radiomap import RadioMap
 from collector.scans.table import Scans
 from collector.server.replies import Refusal, sentence
 from collector.server.store import Store
+from surveydb.editing.frames import Move
 from surveydb.errors import UserError
-from surveydb.records import Reading, Scan
+from surveydb.records import Point, Reading, Scan
 from surveydb.text import printable
 
 INLINE_SCANS = 64
@@ -53,6 +54,16 @@ def _warmed(radio_map: RadioMap, algorithm: str) -> Locator:
     return locator
 
 
+def _carried(fix: Fix, likeliest: Point, moves: list[Move]) -> Fix:
+    for move in moves:
+        fix.radius = fix.radius and fix.radius * move.stretch((fix.floor, fix.building))
+        place = move.carry(Point("fix", fix.x, fix.y, fix.floor, fix.building))
+        fix.x, fix.y, fix.floor, fix.building = place.x, place.y, place.floor, place.building
+        likeliest = move.carry(likeliest)
+    fix.point = likeliest.label
+    return fix
+
+
 class Maps:
     def __init__(self, path: Path, store: Store | None, tell: Callable[[], None]) -> None:
         """`tell` is called whenever :meth:`state` changes."""
@@ -73,9 +84,27 @@ class Maps:
         return self._state
 
     @property
-    def in_old_frame(self) -> bool:
-        """Whether the site has had a new scale, origin or name of a floor since the build."""
-        return bool(self._store and self.current and self._frame != self._store.revision.frame)
+    def moves(self) -> list[Move]:
+        """Each new scale, origin or name of a floor that the site has had since the build."""
+        return self._store.moves[self._frame :] if self._store and self.current else []
+
+    @property
+    def edition(self) -> object:
+        """It changes whenever a scan would get another fix."""
+        return self.current, self.moves
+
+    def carried(self, fixes: Fixes) -> list[Fix]:
+        """The current map's fixes, in today's frame."""
+        if not (moves := self.moves):
+            return list(fixes)
+        pairs = zip(fixes, fixes.point, strict=True)
+        return [fix if row < 0 else _carried(fix, fixes.points[row], moves) for fix, row in pairs]
+
+    async def in_frame(self) -> RadioMap:
+        """The map, for those who read its points. One in an old frame is about to be replaced."""
+        if self.moves:
+            await self.built()
+        return self.require()
 
     def require(self) -> RadioMap:
         if self.current is not None:
@@ -95,13 +124,17 @@ class Maps:
         if name not in self._locators:
             algorithms.find(name)
             self._locators[name] = asyncio.create_task(asyncio.to_thread(_warmed, radio_map, name))
-        return await asyncio.shield(self._locators[name])
+        locator = await asyncio.shield(self._locators[name])
+        return locator if self.current is radio_map else await self.locator(name)
 
     async def locate(self, scans: Scans, algorithm: str | None = None) -> list[Fix]:
         locator = await self.locator(algorithm)
         if len(scans) <= INLINE_SCANS:
-            return list(locator.locate(scans))
-        return list(await asyncio.to_thread(locator.locate, scans))
+            return self.carried(locator.locate(scans))
+        radio_map, fixes = self.current, await asyncio.to_thread(locator.locate, scans)
+        if self.current is not radio_map:  # The new map may be in another frame.
+            return await self.locate(scans, algorithm)
+        return self.carried(fixes)
 
     async def locate_one(self, scan: Scan, algorithm: str | None = None) -> Fix:
         """Requests that come in together share one search, which costs little more than one."""

@@ -3,12 +3,11 @@
 import asyncio
 import logging
 import time
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import aclosing, asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple, Self, TypeVar
 
-from collector.maps.radiomap import RadioMap
 from collector.scans.table import Scans
 from collector.server.credentials import Credential, Credentials
 from collector.server.devices import Devices, Heard
@@ -18,6 +17,7 @@ from collector.server.maps import Maps
 from collector.server.replies import Refusal, json_text
 from collector.server.store import Store
 from collector.server.visits import RECENT_VISITS, Visit, describe
+from surveydb.editing.frames import Move, moves_since
 from surveydb.errors import UserError
 from surveydb.revision import Revision, current_revision
 from surveydb.site import Georeference
@@ -55,7 +55,7 @@ class Service:
         )
         self._facts = _Facts()
         self._rebuild_due = False
-        self._announced_map: RadioMap | None = None
+        self._announced = self.maps.edition
         self._followers: set[Follower] = set()
         self._pages: set[asyncio.Queue[str]] = set()
         self._labels_changed = asyncio.Event()
@@ -74,11 +74,14 @@ class Service:
 
     @property
     def georeference(self) -> Georeference | None:
-        """That which fits the map's coordinates. A map from elsewhere may bring its own."""
+        """In today's frame, as fixes are. A map from elsewhere may bring its own."""
         tie, radio_map = self._facts.georeference, self.maps.current
-        if radio_map is None or (self._facts.untied and not tie):
+        if tie or self._facts.untied or radio_map is None:
             return tie
-        return tie if tie and not self.maps.in_old_frame else radio_map.site.georeference
+        tie = radio_map.site.georeference
+        for move in self.maps.moves:
+            tie = tie and move.carry(tie)
+        return tie
 
     def identify(self, secret: str) -> Credential | None:
         try:
@@ -139,14 +142,17 @@ class Service:
         if self._store is None:
             return
         facts = await self._store.read(_Facts.of)
-        old, self._facts, self._store.revision = self._facts, facts, facts.revision
-        self._rebuild_due |= facts.revision.frame != old.revision.frame
+        old, self._facts = self._facts, facts
+        self._store.revision, self._store.moves = facts.revision, list(facts.moves)
+        if facts.revision.frame != old.revision.frame:
+            self._rebuild_due = True
+            self._arrived([], False)
         if facts.revision != old.revision:
             self._labels_changed.set()
         if self._rebuild_due and not self.maps.state().building:
             self._rebuild_due = False
-            if self.maps.in_old_frame and facts.revision.labels:
-                self.maps.build(self._store.path)  # Or its fixes would lie off the plan.
+            if self.maps.moves and facts.revision.labels:
+                self.maps.build(self._store.path)  # Or its layers would lie off the plan.
         if facts.pruned != old.pruned:
             asked = time.time()
             left = await self._store.read(lambda survey: histories(survey.file))
@@ -205,10 +211,10 @@ class Service:
                 await self._follow_map()
 
     async def _follow_map(self) -> None:
-        """A new map may have other coordinates, so the devices' last scans are located again."""
-        if self.maps.current is self._announced_map:
+        """On a new map or in a new frame, the devices' last scans are located again."""
+        if self.maps.edition == self._announced:
             return
-        self._announced_map = self.maps.current
+        self._announced = self.maps.edition
         self.notify(type="changed")
         last = {device: device.trail[-1] for device in self.devices.latest() if device.trail}
         if last:
@@ -255,11 +261,13 @@ class _Facts(NamedTuple):
     pruned: str | None = None
     georeference: Georeference | None = None
     untied: bool = False
+    moves: Sequence[Move] = ()
 
     @classmethod
     def of(cls, survey: Survey) -> Self:
         file, tie = survey.file, survey.layout.georeference()
-        return cls(current_revision(file), file.note("pruned"), tie, bool(file.note("untied")))
+        untied, moves = bool(file.note("untied")), moves_since(file, 0)
+        return cls(current_revision(file), file.note("pruned"), tie, untied, moves)
 
 
 def _needing_survey(part: T | None) -> T:

@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from collector.server.replies import Refusal
 from surveydb.delivery import identity
+from surveydb.editing.frames import moves_since
 from surveydb.errors import FileError
 from surveydb.pruning import UnknownDeviceError, clear_log, prune
 from surveydb.records import new_id
@@ -32,7 +33,8 @@ class Store:
         """Where the survey stood after the last job that wrote."""
         self.identity = identity(file)
         self.revision = current_revision(file)
-        """As the service last saw it."""
+        self.moves = moves_since(file, 0)
+        """Both as the service last saw them. `moves[n]` leads from frame n to the next."""
         self._reading = Survey(path)
         self._writer, self._reader = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
 

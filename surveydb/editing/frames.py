@@ -43,6 +43,10 @@ class Move(Struct, frozen=True):
             raise UserError("that scale would put points off the Earth. Check the distance.")
         return x, y
 
+    def stretch(self, storey: Storey) -> float:
+        """At most how many times longer a distance on that storey becomes."""
+        return max(self.kx, self.ky) if self.storey in (None, storey) else 1.0
+
     def carry(self, thing: Placed) -> Placed:
         """The same thing in the new frame."""
         if isinstance(thing, Georeference):

@@ -1,10 +1,12 @@
 """Edits and their undoing, one frame for the site, and a map that knows its survey."""
 
+import json
 import shutil
 
 import pytest
 
 from collector.maps.radiomap import RadioMap
+from collector.server.maps import Maps
 from surveydb.records import Point, Waypoint
 from surveydb.site import Georeference
 from surveydb.survey import Survey
@@ -122,8 +124,7 @@ def test_geolocate_follows_a_new_origin_at_once_and_the_map_is_built_again(tmp_p
     write_survey(tmp_path / "survey.db")
     RadioMap.build(tmp_path / "survey.db", prepare=["blend"]).save(tmp_path / "survey.map")
     with serving(tmp_path) as client:
-        client.ok("PUT", "/api/georeference", ANCHORS)
-        client.build()
+        client.ok("PUT", "/api/georeference", ANCHORS)  # The map does not have it yet.
         (scan,) = scans_at()
         heard = [{"macAddress": r.bssid, "signalStrength": r.rssi} for r in scan.readings]
         path = f"/v1/geolocate?key={client.secret('laptop', 'geolocate')}"
@@ -135,10 +136,38 @@ def test_geolocate_follows_a_new_origin_at_once_and_the_map_is_built_again(tmp_p
         (plan,) = site(client)["plans"]
         client.ok("PATCH", "/api/plans", plan | {"left": plan["left"] + 100}, floor=0)
         assert ask().json()["location"] == pytest.approx(before, abs=1e-6)
-        eventually(lambda: client.ok("GET", "/api/devices")[0]["fix"]["x"] > fix["x"] + 99, 300)
+        assert client.ok("GET", "/api/layers/coverage", floor=0)["left"] > 90
+        assert not client.ok("GET", "/api/map")["stale"]
+        eventually(lambda: client.ok("GET", "/api/devices")[0]["fix"]["x"] > fix["x"] + 99)
         assert ask().json()["location"] == pytest.approx(before, abs=3e-6)
         client.ok("DELETE", "/api/georeference")
         assert ask().status_code == 404
+
+
+def test_fixes_are_in_the_new_frame_before_the_map_is(tmp_path, monkeypatch):
+    def streamed():
+        news = (json.loads(line.removeprefix("data: ")) for line in lines if line)
+        return next(each for each in news if each["type"] == "fixes")["fixes"][0]["fixes"]["blend"]
+
+    write_survey(tmp_path / "survey.db")
+    monkeypatch.setattr(Maps, "build", lambda *_: None)
+    with serving(tmp_path, mapped=True) as client:
+        (scan,) = scans_at()
+        (old,) = client.upload([scan])["fixes"]
+        with client.stream("GET", "/api/live?track=false") as stream:
+            lines = stream.iter_lines()
+            assert streamed() == old
+            plan = site(client)["plans"][0]
+            assert (plan["floor"], plan["left"], plan["bottom"]) == (0, 0, 0)
+            box = {"left": 100, "width": 2 * plan["width"], "height": 2 * plan["height"]}
+            client.ok("PATCH", "/api/plans", plan | box, floor=0)
+            moved = streamed()
+        expected = 2 * old["x"] + 100, 2 * old["y"], 2 * old["radius"]
+        assert (moved["x"], moved["y"], moved["radius"]) == pytest.approx(expected)
+        assert moved["point"] in {point.label for point in points(client)} - {old["point"]}
+        client.ok("PUT", "/api/storeys", {"floor": 7, "building": "B"}, floor=0)
+        assert client.ok("POST", "/api/locate", scan) == moved | {"floor": 7, "building": "B"}
+        eventually(lambda: client.ok("GET", "/api/devices")[0]["fix"]["floor"] == 7)
 
 
 def test_a_first_floor_without_a_number_takes_taps_and_can_be_numbered(empty):
