@@ -103,6 +103,7 @@ def test_a_walk_is_timed_by_a_quick_request_and_returns_when_dropped(visit, grid
         expect(user.toast).to_contain_text("needs a second tap")
         user.tap(22, 7.5)
         ended = time.time()
+        assert not user.toast.inner_text()
         user.press("Finish walk")
         user.page.route("**/api/visits/*", delay, times=1)
         user.context.set_offline(False)
@@ -115,6 +116,18 @@ def test_a_walk_is_timed_by_a_quick_request_and_returns_when_dropped(visit, grid
     until(lambda: not site(gridded)["walks"])
     user.panel.get_by_role("button", name="Undo").click()
     assert until(lambda: site(gridded)["walks"]) == [walk]
+
+
+def test_taking_back_a_walks_only_tap_is_no_failure(visit, gridded, building):
+    user = visit(gridded)
+    with Scanner(gridded, building):
+        user.press("Walk")
+        user.tap(2, 7.5)
+        until(lambda: site(gridded)["walks"])
+        user.press("Undo tap")
+        user.sees("Undo: Drop a walk")
+        until(lambda: not user.page.evaluate("JSON.parse(localStorage['wifiloc-outbox']).length"))
+        assert "scanning again" not in user.toast.inner_text()
 
 
 def test_rooms_are_offered_by_name_and_the_first_floor_gets_its_number(visit, empty, building):

@@ -7,19 +7,19 @@ import { endTool, toolTab } from "./map/tool.js";
 import { showScene } from "./map/view.js";
 import { about, get } from "./net/api.js";
 import { connect } from "./net/news.js";
-import { flush, waiting } from "./net/outbox.js";
+import { flush, foreign, waiting } from "./net/outbox.js";
 import { mapChanged, refresh, refreshAtLeisure } from "./net/site.js";
 import { here, onUpdate, remembered, state, update } from "./state.js";
 import { algorithms, liveTab, located } from "./tabs/live.js";
 import { mapTab } from "./tabs/map.js";
 import { planTab } from "./tabs/plan.js";
 import { surveyTab } from "./tabs/survey.js";
-import { tracks } from "./tabs/tracks.js";
 import { progressed, reframed } from "./tabs/visits.js";
 import { toast } from "./ui/dialogs.js";
 import { h, patch } from "./ui/dom.js";
 import { icon } from "./ui/icons.js";
 import { button, heading } from "./ui/widgets.js";
+import { count } from "./ui/words.js";
 
 const TABS = { plan: planTab, survey: surveyTab, map: mapTab, live: liveTab };
 const $ = (id) => document.getElementById(id);
@@ -44,7 +44,7 @@ const NEWS = {
 };
 
 const listen = remembered((names) => connect({ algorithms: names }, NEWS));
-const leaveOldFrame = remembered(() => (tracks.clear(), reframed()));
+const leaveOldFrame = remembered(reframed);
 const scrollUp = remembered(() => $("panel").scrollTo(0, 0));
 
 function tabButton(name) {
@@ -89,6 +89,8 @@ async function start() {
   onUpdate(render);
   update({ tab: editable ? (state.tab ?? firstTab) : "map", visit: known ? state.visit : null });
   flush();
+  if (foreign().length)
+    toast(`Not sent: ${count(foreign().length, "change")} to another survey. Serve that one here.`);
 }
 
 // Whatever a button set going and could not finish is said, with its reason.

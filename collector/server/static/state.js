@@ -109,10 +109,15 @@ export const roomNames = () =>
   [...new Set([...here().rooms, ...here().named].map(({ name }) => name))].sort();
 
 const stillWanted = remembered((advice, { points }) => {
-  const isSurveyed = ({ x, y }) => points.some((point) => point.x === x && point.y === y);
+  const isSurveyed = (at) =>
+    at.x != null &&
+    points.some(({ point }) => ["x", "y", "floor", "building"].every((k) => point[k] == at[k]));
   const numbered = (advice?.suggestions ?? []).map((each, at) => ({ ...each, mark: `${at + 1}` }));
-  return numbered.filter(({ point }) => isHere(point) && !isSurveyed(point));
+  return numbered.filter(({ point }) => !isSurveyed(point));
 });
 
-/** Where the last map would like points on this storey, less those surveyed since. */
-export const suggestions = () => stillWanted(state.advice, here());
+/** Where the last map would like points, less those surveyed since. Each keeps its number. */
+export const allSuggestions = () => stillWanted(state.advice, state.site);
+
+/** Those on the storey that is shown. */
+export const suggestions = () => allSuggestions().filter(({ point }) => isHere(point));

@@ -1,6 +1,7 @@
 // The layers of signal, coverage and expected error: fetched as numbers and coloured here.
 
 import { address, get } from "../net/api.js";
+import { edition } from "../net/site.js";
 import { remembered, state, update } from "../state.js";
 import { h } from "../ui/dom.js";
 import { count, metres, pointName } from "../ui/words.js";
@@ -33,8 +34,8 @@ const FAR_M = 3;
 
 let loaded = {};
 
-const load = remembered(async (name, ap, floor, building, built) => {
-  const key = JSON.stringify([name, ap, floor, building, built]);
+const load = remembered(async (name, ap, floor, building, edition) => {
+  const key = JSON.stringify([name, ap, floor, building, edition]);
   if (loaded.key === key && loaded.bitmap) return; // Only the connection changed.
   const mine = (loaded = { key, name, loading: true, aps: loaded.aps });
   try {
@@ -55,14 +56,7 @@ const load = remembered(async (name, ap, floor, building, built) => {
 export function heat() {
   const { layer, ap, storey, site, online } = state;
   if (layer === "none" || !site.map.ready) return undefined;
-  load(
-    layer,
-    layer === "signal" ? ap : null,
-    storey.floor,
-    storey.building,
-    site.map.built,
-    online,
-  );
+  load(layer, layer === "signal" ? ap : null, storey.floor, storey.building, edition(), online);
   return loaded;
 }
 

@@ -31,7 +31,7 @@ export function queue(label, request) {
   const entry = { id: newId(), label };
   send({ id: entry.id, frame: tappedFrame(), ...request, label });
   showSite();
-  toast(`${label}: done.`, ["Undo", () => turn(entry, true)]);
+  toast(`${state.online ? "Done" : "Kept to send"}: ${label}.`, ["Undo", () => turn(entry, true)]);
 }
 
 function history(topic) {

@@ -18,12 +18,13 @@ const stored = () => JSON.parse(localStorage[KEY] ?? "[]");
 const isForeign = ({ survey }) => survey && survey !== about.survey;
 
 export const waiting = () => stored().filter((request) => !isForeign(request));
+export const foreign = () => stored().filter(isForeign);
 
 /** The requests that were answered after the page's copy of the site was asked for. */
 export const answered = new Set();
 
 function keep(requests) {
-  localStorage[KEY] = JSON.stringify([...stored().filter(isForeign), ...requests]);
+  localStorage[KEY] = JSON.stringify([...foreign(), ...requests]);
   update();
 }
 

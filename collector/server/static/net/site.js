@@ -68,27 +68,30 @@ export function showSite(map = state.site.map) {
 export function mapChanged(map) {
   state.site.map = map;
   update();
-  if (map.ready) advise(map.built, state.online);
+  if (map.ready) advise(edition(), state.online);
 }
 
-let advised; // The map that `state.advice` is about.
+/** Advice and layers hold for one map, in one frame. */
+export const edition = () => `${state.site.map.built} ${state.site.frame}`;
 
-const advise = remembered((built, online) => {
-  if (!online || advised === built) return;
+let advised; // The edition that `state.advice` is about.
+
+const advise = remembered((current, online) => {
+  if (!online || advised === current) return;
   update({ advice: null });
   fetchAdvice();
 });
 
 /** A new map's advice comes in two steps, since on a large one the suspects take a while. */
 export async function fetchAdvice() {
-  const { built } = state.site.map;
+  const asked = edition();
   try {
-    for (const quick of advised === built ? [false] : [true, false]) {
+    for (const quick of advised === asked ? [false] : [true, false]) {
       const advice = await get(address("/api/map/advice", { quick }));
-      if (built !== state.site.map.built) return;
+      if (asked !== edition()) return;
       update({ advice });
     }
-    advised = built;
+    advised = asked;
   } catch (error) {
     update({ advice: state.advice ?? { caveat: error.message, suggestions: [], suspects: [] } });
   }

@@ -4,7 +4,16 @@ import { heat, readAt } from "../map/heat.js";
 import { reveal } from "../map/view.js";
 import { call } from "../net/api.js";
 import { fetchAdvice, mapChanged } from "../net/site.js";
-import { here, isHere, onUpdate, remembered, state, storeys, update } from "../state.js";
+import {
+  allSuggestions,
+  here,
+  onUpdate,
+  remembered,
+  state,
+  storeys,
+  suggestions,
+  update,
+} from "../state.js";
 import { h } from "../ui/dom.js";
 import { button, heading, item, list, note, progress, segments, select } from "../ui/widgets.js";
 import { count, metres, percent, pointName, sentence, storeyName } from "../ui/words.js";
@@ -24,7 +33,7 @@ export const mapTab = {
   panel() {
     const { map, editable } = state.site;
     if (!map.ready || map.building || map.error) return noMap();
-    const { expected_error: error, accuracy, caveat, suggestions = [], suspects = [] } = state.advice ?? {};
+    const { expected_error: error, accuracy, caveat, suspects = [] } = state.advice ?? {};
     const title =
       error != null
         ? `Expect errors of ${metres(error)}`
@@ -44,7 +53,7 @@ export const mapTab = {
       !state.advice && note("Checking how accurate it is…"),
       caveat && note(sentence(caveat)),
       ...map.notes.map((text) => note(text)),
-      list("Survey next", suggestions.map(suggestion)),
+      list("Survey next", allSuggestions().map(suggestion)),
       list("Points to check", suspects.slice(0, MOST_SUSPECTS).map(suspect)),
     ];
   },
@@ -52,17 +61,21 @@ export const mapTab = {
   tapped: readAt,
 
   draw(pen) {
-    state.advice?.suggestions.forEach(({ point }, at) => {
-      if (point.x == null || !isHere(point)) return;
-      pen.circle(point, 10, { fill: "paper", stroke: "accent", width: 1.5, dash: [3, 4] });
-      pen.text(point, `${at + 1}`, { colour: "accent", halo: null, down: 0.5 });
-    });
+    drawSuggestions(pen);
     const { point, value } = heat()?.tapped ?? {};
     if (!point) return;
     pen.circle(point, 5, { fill: "ink", stroke: "paper", width: 2 });
     pen.text(point, value, { size: 15, down: -22 });
   },
 };
+
+export function drawSuggestions(pen) {
+  for (const { point, mark } of suggestions()) {
+    if (point.x == null) continue;
+    pen.circle(point, 10, { fill: "paper", stroke: "accent", width: 1.5, dash: [3, 4] });
+    pen.text(point, mark, { colour: "accent", halo: null, down: 0.5 });
+  }
+}
 
 // Live fixes have come in since the advice was given.
 const opened = remembered((tab) => tab === "map" && state.advice && fetchAdvice());
@@ -127,11 +140,11 @@ function layers() {
 const placeName = (point) =>
   storeys().length > 1 ? `${pointName(point)} · ${storeyName(point)}` : pointName(point);
 
-const suggestion = ({ point, reason }, at) =>
+const suggestion = ({ point, reason, mark }) =>
   item({
     title: placeName(point),
     text: sentence(reason),
-    mark: `${at + 1}`,
+    mark,
     colour: "var(--accent)",
     onclick: () => reveal(point),
   });

@@ -22,6 +22,7 @@ import {
 } from "../ui/widgets.js";
 import { count, duration, pointName, sentence } from "../ui/words.js";
 import { addDevice, health, noDevice, whichDevice } from "./devices.js";
+import { drawSuggestions } from "./map.js";
 import {
   pointPanel,
   selectedPoint,
@@ -79,11 +80,7 @@ export const surveyTab = {
   },
 
   draw(pen) {
-    suggestions().forEach(({ point, mark }) => {
-      if (point.x == null) return;
-      pen.circle(point, 10, { fill: "paper", stroke: "accent", width: 1.5, dash: [3, 4] });
-      pen.text(point, mark, { colour: "accent", halo: null, down: 0.5 });
-    });
+    drawSuggestions(pen);
     for (const { point } of state.advice?.suspects ?? []) {
       if (isHere(point) && point.x != null) pen.circle(point, 10, { stroke: "warn", width: 2 });
     }

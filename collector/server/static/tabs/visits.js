@@ -6,7 +6,7 @@ import { queue } from "../net/edits.js";
 import { now, outbox, send } from "../net/outbox.js";
 import { refresh } from "../net/site.js";
 import { state, update } from "../state.js";
-import { toast } from "../ui/dialogs.js";
+import { hideToast, toast } from "../ui/dialogs.js";
 import { getReady, signal } from "../ui/signal.js";
 import { pointName } from "../ui/words.js";
 
@@ -58,6 +58,7 @@ export function startVisit(point) {
 
 export function addWaypoint({ x, y }) {
   const waypoint = { monotonic: now(), x, y, ...state.storey };
+  hideToast(); // It may offer to cancel a walk that had only one tap.
   if (isRunning()) amend({ waypoints: [...state.visit.sent.waypoints, waypoint] });
   else begin({ waypoints: [waypoint] });
 }
@@ -80,6 +81,7 @@ export function cancel() {
   if (!state.visit) return;
   stop(); // Or it would go on recording once it is brought back.
   const { id, sent } = state.visit;
+  tapped.delete(id); // That it has no scans is no failure.
   update({ visit: null });
   queue(`Cancel ${nameOf(sent)}`, { method: "DELETE", path: pathOf(id) });
 }

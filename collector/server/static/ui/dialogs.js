@@ -7,14 +7,15 @@ import { sentence } from "./words.js";
 const TOAST_MS = 7000;
 let toastTimer;
 
+const toastBox = () => document.getElementById("toast");
+export const hideToast = () => patch(toastBox());
+
 /** Say something over the map, with an optional [label, action]. */
 export function toast(text, action) {
-  const box = document.getElementById("toast");
-  const hide = () => patch(box);
-  const act = () => (hide(), action[1]());
-  patch(box, h("div", h("span", sentence(text)), action && button(action[0], act)));
+  const act = () => (hideToast(), action[1]());
+  patch(toastBox(), h("div", h("span", sentence(text)), action && button(action[0], act)));
   clearTimeout(toastTimer);
-  toastTimer = setTimeout(hide, TOAST_MS);
+  toastTimer = setTimeout(hideToast, TOAST_MS);
 }
 
 /** Show a dialog, and return the function that closes it. */

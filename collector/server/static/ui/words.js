@@ -14,7 +14,9 @@ export function duration(seconds) {
 
 export const pointName = (point) => point.name ?? `${point.x.toFixed(1)}, ${point.y.toFixed(1)}`;
 
+const buildingName = (name) => (/^\d+$/.test(name) ? `Building ${name}` : name);
+
 export const storeyName = ({ floor, building }) =>
-  [building, floor != null && `Floor ${floor}`].filter(Boolean).join(" · ") || "One floor";
+  [buildingName(building), floor != null && `Floor ${floor}`].filter(Boolean).join(" · ") || "One floor";
 
 export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
