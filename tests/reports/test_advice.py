@@ -11,6 +11,7 @@ from collector.evaluation.advice import suggestions
 from collector.evaluation.crossval import cross_validate
 from collector.maps.locator import Locator
 from collector.reports import Study, verdict
+from collector.scans.table import Scans
 from collector.simulation.office import office, office_site
 from surveydb.records import Point
 from surveydb.site import Site
@@ -36,13 +37,21 @@ def test_the_rooms_or_the_test_show_what_is_missing(test, site):
     study = study_of(GRID, test, site)
     assert ("No points cover 8 rooms: room 0.09; room 0.10" in said(study)) == site
     assert ("from any point. Their mean error is" in said(study)) == test
-    assert "refresh" not in said(study)
+    assert "refresh" not in said(study) and "times the radius" not in said(study)
     assert [each.point.x > 24 for each in study.suggestions] == [True] * 5
     assert all(each.reason.startswith("in ") == site for each in study.suggestions)
 
 
 def test_a_whole_survey_lacks_nothing():
     assert "Survey there" not in said(study_of(BUILDING.grid(3.0)))
+
+
+def test_a_radius_that_fails_where_it_was_surveyed_is_named():
+    scans = BUILDING.survey([point for point in BUILDING.scatter(200) if point.x < 20], seed=1)
+    askew = Scans.of([replace(s, point=replace(s.point, x=20 - s.point.x)) for s in scans])
+    study = Study(study_of(GRID, test=False).map, [askew], {"blend": {}})
+    held = study.scores["blend"]["radius_coverage"].value
+    assert f"radius is too small: it holds {held:.0%} of the errors." in said(study)
 
 
 def test_a_floor_with_no_points_is_named():
