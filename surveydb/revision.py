@@ -13,6 +13,8 @@ class Revision(Struct, frozen=True):
     None while the survey has no visits."""
     frame: int = 0
     """How many times coordinates or storeys have been redefined."""
+    survey: str | None = None
+    """The id of the first visit, which tells this survey and its copies from any other."""
 
 
 def current_frame(file: Connection) -> int:
@@ -26,4 +28,5 @@ def current_revision(file: Connection) -> Revision:
         FROM visits ORDER BY id DESC LIMIT 1"""
     )
     marks = file.note("changed"), file.value("SELECT max(id) FROM edits"), last_visit
-    return Revision(as_json(marks) if last_visit else None, current_frame(file))
+    survey = file.value("SELECT uid FROM visits ORDER BY id LIMIT 1")
+    return Revision(as_json(marks) if last_visit else None, current_frame(file), survey)

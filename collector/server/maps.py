@@ -164,8 +164,9 @@ class Maps:
             default = asyncio.create_task(asyncio.to_thread(_warmed, radio_map, algorithms.DEFAULT))
             await default
             self.current, self._locators = radio_map, {algorithms.DEFAULT: default}
-            if self._store:  # A map that does not say is taken to be in today's frame.
-                self._frame = (radio_map.training.revision or self._store.revision).frame
+            if self._store:  # Any map but this survey's own is taken to be in today's frame.
+                then, now = radio_map.training.revision, self._store.revision
+                self._frame = (then if then and then.survey == now.survey else now).frame
             state, points = self._state, radio_map.fingerprints
             state.ready, state.error, state.built, state.notes = True, None, built, []
             state.points, state.aps = len(points), len(points.aps.ids)

@@ -4,13 +4,22 @@ import json
 import shutil
 
 import pytest
+from msgspec.structs import replace
 
 from collector.maps.radiomap import RadioMap
 from collector.server.maps import Maps
 from surveydb.records import Point, Waypoint
 from surveydb.site import Georeference
 from surveydb.survey import Survey
-from tests.server.helpers import HERE, eventually, office_map, scans_at, serving, write_survey
+from tests.server.helpers import (
+    HERE,
+    eventually,
+    office_map,
+    scans_at,
+    serving,
+    surveyed,
+    write_survey,
+)
 from tests.server.test_surveying import THERE, Story
 
 ANCHORS = {
@@ -243,3 +252,17 @@ def test_a_map_is_stale_unless_it_was_built_from_the_survey_as_it_is(tmp_path):
             opened.add(scans_at(point=THERE))
         assert client.ok("GET", "/api/map")["stale"]
         assert put_in_place("own.map")
+
+
+def test_a_map_of_another_survey_is_not_moved_by_this_ones_old_origins(tmp_path, monkeypatch):
+    write_survey(tmp_path / "survey.db")
+    with Survey(tmp_path / "other.db", "create") as other:
+        other.add([replace(each, visit=f"other {each.visit}") for each in surveyed()])
+    monkeypatch.setattr(Maps, "build", lambda *_: None)
+    with serving(tmp_path) as client:
+        (plan,) = site(client)["plans"]
+        client.ok("PATCH", "/api/plans", plan | {"left": plan["left"] + 100}, floor=0)
+    RadioMap.build(tmp_path / "other.db", prepare=["blend"]).save(tmp_path / "survey.map")
+    with serving(tmp_path) as client:
+        (fix,) = client.upload(scans_at())["fixes"]
+    assert fix["x"] == pytest.approx(HERE.x, abs=4)
