@@ -1,5 +1,8 @@
 """The `collector` command. Each module here is a subcommand."""
 
+import atexit
+import gc
+
 import click
 
 from surveydb.commands import Commands
@@ -30,3 +33,6 @@ def main() -> None:
       collector build survey.db -o site.map
       agent scan --json | collector locate site.map -
     """
+    # Numba and SciPy make so many objects that searching them for cycles takes a fifth of a build.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
