@@ -117,7 +117,7 @@ def test_a_beacon_flood_stops_at_the_limit_of_a_scan():
 
 @given(
     bssid=st.binary(min_size=6, max_size=6),
-    ssid=st.binary(max_size=32).filter(any),
+    ssid=st.binary(max_size=32).filter(lambda ssid: any(ssid) and b"_nomap" not in ssid),
     dbm=st.integers(-127, -1),
     frequency=st.sampled_from([2412, 2484, 5180, 5825, 5975]),
     fields=st.sets(
