@@ -10,7 +10,6 @@ column is the geometric mean of the ratios.
   ratio is a lower bound.
 - The peer of the whole process is a script that imports scikit-learn, loads a fitted model and
   predicts.
-- The gain comes with size. On small surveys, the peer's batch can be quicker than `blend`'s.
 
 Independence: the code was profiled on public surveys, so assume that it is tuned on these.
 """
