@@ -32,6 +32,8 @@ EDGE_DBM = -100.0
 DIMENSIONS = 32
 """Signals are projected on this many random axes. That keeps d to about an eighth, and lets a k-d
 tree find the matches."""
+MANY_POINTS = 10_000
+"""With more, the matches are found only roughly, which keeps the time nearly linear."""
 USUAL = 0.75
 """The quantile that counts as usual. Up to a quarter of the labels may be wrong."""
 GAP_TIMES, FIT_TIMES, HOME_TIMES = 2.0, 1.5, 1.7
@@ -134,6 +136,8 @@ def above_edge(table: Fingerprints) -> "scipy.sparse.csr_array":
 
 def _nearest_others(among: Floats, queries: Floats, own: Ints, k: int) -> tuple[Array, Array]:
     """The distances and indices of each query's `k` nearest rows of `among`, other than `own`."""
-    distance, index = scipy.spatial.KDTree(among).query(queries, k + 1, eps=0.5)
+    # In many dimensions, a close search of a large tree visits most of it, so it is made looser.
+    eps = 0.5 if len(among) <= MANY_POINTS or among.shape[1] <= 3 else 4.0
+    distance, index = scipy.spatial.KDTree(among).query(queries, k + 1, eps=eps)
     others = np.argsort(index == own[:, None], axis=1, kind="stable")[:, :k]
     return np.take_along_axis(distance, others, 1), np.take_along_axis(index, others, 1)

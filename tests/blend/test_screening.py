@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
-from collector.fingerprints import hotspots, screening
+from collector.fingerprints import hotspots, mislabels, screening
 from surveydb.records import Point, Reading
 from tests.blend.surveys import (
     BUILDING,
@@ -88,3 +88,11 @@ def test_the_notes_name_a_device_that_reads_high():
     [note] = screening.notes(built(survey).training)
     assert "tablet +7 dB" in note
     assert "simulated -2 dB" in note
+
+
+def test_the_rough_search_of_a_large_survey_still_finds_a_lost_decimal_mark(monkeypatch):
+    monkeypatch.setattr(mislabels, "MANY_POINTS", 0)
+    true = SURVEY[300].point
+    wrong = replace(true, x=true.x + 1500)
+    site = built([replace(each, point=wrong) if each.point == true else each for each in SURVEY])
+    assert [point for point, _ in site.training.mislabelled] == [wrong]
