@@ -31,10 +31,11 @@ class HeldOut(NamedTuple):
     @classmethod
     def of(cls, algorithm: Algorithm[Any], folds: Iterable[Fold]) -> Self:
         """Refit an algorithm, with its settings, on each fold. There must be at least one."""
-        refitted = refits(type(algorithm), algorithm.settings, folds)
-        return cls(
-            *_joined([_located(each, each.fold.scans, each.fold.truth) for each in refitted])
-        )
+        parts = []
+        for refit in refits(type(algorithm), algorithm.settings, folds):
+            meter = MisfitMeter(refit.algorithm.points)
+            parts.append(_located(refit, meter, refit.fold.scans, refit.fold.truth))
+        return cls(*_joined(parts))
 
     @classmethod
     def plain_and_disturbed(cls, algorithm: Algorithm[Any], folds: Iterable[Fold]) -> list[Self]:
@@ -42,15 +43,16 @@ class HeldOut(NamedTuple):
         plain, disturbed, random = [], [], np.random.default_rng(0)
         for refit in refits(type(algorithm), algorithm.settings, folds):
             scans, truth, aps = refit.fold.scans, refit.fold.truth, refit.algorithm.points.aps
-            plain.append(_located(refit, scans, truth))
+            meter = MisfitMeter(refit.algorithm.points)
+            plain.append(_located(refit, meter, scans, truth))
             for first, disturb in enumerate(DISTURBANCES[: len(truth)]):
                 rows = np.arange(first, len(truth), len(DISTURBANCES))
                 spoilt = disturb(scans.take(rows), aps, random)
-                disturbed.append(_located(refit, spoilt, truth[rows]))
+                disturbed.append(_located(refit, meter, spoilt, truth[rows]))
         return [cls(*_joined(parts)) for parts in (plain, disturbed)]
 
 
-def _located(refit: Refit[Any], scans: Queries, truth: Ints) -> HeldOut:
+def _located(refit: Refit[Any], meter: MisfitMeter, scans: Queries, truth: Ints) -> HeldOut:
     fold, rest, votes = refit.fold, refit.algorithm.points, refit.algorithm.locate(scans)
     points, found = fold.whole.fingerprints, refit.tally(votes)
     x, y = points.xy[truth].T
@@ -58,7 +60,7 @@ def _located(refit: Refit[Any], scans: Queries, truth: Ints) -> HeldOut:
     in_rest[fold.rows[:-1]] = np.arange(len(rest))
     true_points = [points.points[row] for row in truth.tolist()]
     right, ties = named_rightly(rest.points, in_rest[found.point], true_points)
-    misfit, error = MisfitMeter(rest)(scans, votes), np.hypot(found.x - x, found.y - y)
+    misfit, error = meter(scans, votes), np.hypot(found.x - x, found.y - y)
     return HeldOut(truth, found, misfit, error, right / np.sqrt(ties))
 
 
